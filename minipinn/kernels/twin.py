@@ -1,0 +1,125 @@
+"""The kernels in plain NumPy: the formulas that csrc/ makes fast.
+
+With d coordinates, m features, n points and q operators, and z = 2πi·w, c = a − ib:
+
+    f(x)     = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x) = Re Σ_k c_k exp(z_k·x)
+    D_o f(x) = Re Σ_k σ_o(z_k) c_k exp(z_k·x)
+
+On exp(z·x), ∂/∂x_l is multiplication by z_l. So the operator D_o is multiplication by a
+polynomial σ_o(z), its symbol.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minipinn.kernels.points import Array, Points
+
+Complex = NDArray[np.complex128]
+Gradient = tuple[Array, Array, Array]  # by a (m,), b (m,) and w (m, d)
+
+
+@dataclass(frozen=True)
+class Operators:
+    """q constant-coefficient operators: σ_o(z) = Σ_t weights[o, t] Π_l z_l^orders[t, l]."""
+
+    orders: NDArray[np.intc]  # (terms, d)
+    weights: Array  # (q, terms)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def symbols(self, z: Complex) -> Complex:
+        """σ_o(z_k), as (q, m), for z of shape (m, d)."""
+        return self.weights @ np.prod(z ** self.orders[:, None, :], axis=-1)
+
+    def derivative(self, l: int) -> "Operators":
+        """The operators whose symbols are ∂σ_o/∂z_l."""
+        lowered = self.orders.copy()
+        lowered[:, l] = np.maximum(lowered[:, l] - 1, 0)
+        return Operators(lowered, self.weights * self.orders[:, l])
+
+
+def forward(a: Array, b: Array, w: Array, operators: Operators, points: Points) -> Array:
+    """F[o, i] = D_o f(x_i), as (q, n)."""
+    z = 2j * np.pi * w
+    C = operators.symbols(z) * (a - 1j * b)  # (q, m)
+    centres, offsets, index = _separate(points)
+    along = C[:, None, :] * np.exp(offsets @ z.T)  # (q, offsets, m)
+    F = np.empty((len(operators), len(offsets), len(centres)))
+    for rows in _chunks(len(centres), len(w)):
+        F[:, :, rows] = (along @ np.exp(z @ centres[rows].T)).real
+    return F.reshape(len(operators), len(offsets) * len(centres))[:, index]
+
+
+def backward(
+    a: Array, b: Array, w: Array, operators: Operators, points: Points, G: Array, frozen: bool
+) -> Gradient:
+    """The gradient of L = Σ G[o, i] F[o, i], for G of shape (q, n). By w it is zero if `frozen`.
+
+    With S_ok = Σ_i G_oi exp(z_k·x_i), and T_okl the same sum with a factor x_il:
+
+        ∂L/∂a + i ∂L/∂b = Σ_o σ_o S_o
+        ∂L/∂w_l         = Σ_o Re 2πi c (S_o ∂σ_o/∂z_l + σ_o T_ol)
+    """
+    z = 2j * np.pi * w
+    sigma = operators.symbols(z)
+    factors = [np.ones(len(points))] if frozen else [np.ones(len(points)), *points.x.T]
+    S, *T = _sum_over_points(z, points, np.array([G * factor for factor in factors]))
+    by_c = (sigma * S).sum(axis=0)
+    by_w = np.zeros(w.shape)
+    for l, T_l in enumerate(T):
+        by_z = (S * operators.derivative(l).symbols(z) + sigma * T_l).sum(axis=0)
+        by_w[:, l] = (2j * np.pi * (a - 1j * b) * by_z).real
+    return by_c.real, by_c.imag, by_w
+
+
+def gd(theta: Array, gradient: Array, lr: float) -> None:
+    """One step of gradient descent, in place."""
+    theta -= lr * gradient
+
+
+def adam(
+    theta: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    count: int,
+) -> None:
+    """Step number `count` (from 1) of Adam. It updates `theta`, `mean` and `square` in place."""
+    mean[:] = beta1 * mean + (1 - beta1) * gradient
+    square[:] = beta2 * square + (1 - beta2) * gradient**2
+    theta -= lr * mean / (1 - beta1**count) / (np.sqrt(square / (1 - beta2**count)) + eps)
+
+
+def _sum_over_points(z: Complex, points: Points, G: Array) -> Complex:
+    """Σ_i G[..., i] exp(z_k·x_i), as (..., m)."""
+    centres, offsets, index = _separate(points)
+    table = np.zeros((*G.shape[:-1], len(offsets) * len(centres)))
+    table[..., index] = G
+    table = table.reshape(*G.shape[:-1], len(offsets), len(centres))
+    across = np.zeros((*table.shape[:-1], len(z)), dtype=complex)  # (..., offsets, m)
+    for rows in _chunks(len(centres), len(z)):
+        across += table[..., rows] @ np.exp(centres[rows] @ z.T)
+    return (across * np.exp(offsets @ z.T)).sum(axis=-2)
+
+
+def _separate(points: Points) -> tuple[Array, Array, NDArray[np.intp]]:
+    """Write each point as centre + offset, so that exp(z·x) = exp(z·centre) exp(z·offset)."""
+    lines = points.lines
+    if lines is None:
+        return points.x, np.zeros((1, points.x.shape[1])), np.arange(len(points))
+    s = np.arange(2 * lines.half) - lines.half + 0.5
+    return lines.centres, np.outer(s, lines.step), lines.index
+
+
+def _chunks(n: int, m: int) -> Iterator[slice]:
+    """Slices of n points, short enough that a points-by-width table stays near 16 MB."""
+    size = 1 + 10**6 // (m + 1)
+    return (slice(start, start + size) for start in range(0, n, size))
