@@ -1,1 +1,32 @@
+"""minipinn: physics-informed neural networks, small enough to read.
+
+The names below are the public interface. Everything else may change.
+"""
+
+from minipinn.checks import ConvergenceWarning, ProblemError
+from minipinn.fourier.network import FourierNet
+from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.fourier.symbol import symbol
+from minipinn.optim.first_order import GD, Adam
+from minipinn.problem import catalog
+from minipinn.problem.problem import Problem
+from minipinn.solvers.solution import Solution, load
+from minipinn.solvers.train import train
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "GD",
+    "Adam",
+    "ConvergenceWarning",
+    "FourierNet",
+    "Gaussian",
+    "Informed",
+    "Problem",
+    "ProblemError",
+    "Solution",
+    "catalog",
+    "load",
+    "symbol",
+    "train",
+]

@@ -22,10 +22,19 @@ _NO_CORE = (
 class Kernels(Protocol):
     """What a backend provides. twin.py documents each function."""
 
-    def forward(self, a: Array, b: Array, w: Array, operators: Operators, points: Points) -> Array: ...
+    def forward(
+        self, a: Array, b: Array, w: Array, operators: Operators, points: Points
+    ) -> Array: ...
 
     def backward(
-        self, a: Array, b: Array, w: Array, operators: Operators, points: Points, G: Array, frozen: bool
+        self,
+        a: Array,
+        b: Array,
+        w: Array,
+        operators: Operators,
+        points: Points,
+        G: Array,
+        frozen: bool,
     ) -> Gradient: ...
 
     def gd(self, theta: Array, gradient: Array, lr: float) -> None: ...

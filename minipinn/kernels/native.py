@@ -3,6 +3,7 @@
 C trusts its pointers, so every array's type, layout and shape is settled here.
 """
 
+import functools
 import importlib
 from collections.abc import Iterator
 from typing import Any
@@ -16,11 +17,13 @@ from minipinn.kernels.twin import Gradient, Operators
 BUILDS = ("baseline", "avx2", "avx512")  # in the order of mp_cpu_level()
 
 
+@functools.cache
 def _load(build: str) -> Any:
     return importlib.import_module(f"minipinn.kernels._core_{build}")
 
 
-def usable_builds() -> list[str]:
+@functools.cache
+def usable_builds() -> tuple[str, ...]:
     """The builds that were compiled and that this CPU can run, the widest last."""
     usable = []
     try:
@@ -29,7 +32,7 @@ def usable_builds() -> list[str]:
             usable.append(build)
     except ImportError:
         pass
-    return usable
+    return tuple(usable)
 
 
 class Native:
@@ -47,14 +50,25 @@ class Native:
         return F.take(points.lines.index, axis=1) if points.lines else F
 
     def backward(
-        self, a: Array, b: Array, w: Array, operators: Operators, points: Points, G: Array, frozen: bool
+        self,
+        a: Array,
+        b: Array,
+        w: Array,
+        operators: Operators,
+        points: Points,
+        G: Array,
+        frozen: bool,
     ) -> Gradient:
         net, (where, size) = self._network(a, b, w), self._points(points, w.shape[1])
         table = np.zeros((len(operators), size))
         for row, values in zip(table, G, strict=True):
             row[points.lines.index if points.lines else slice(None)] = values
         by_a, by_b, by_w = np.zeros(len(w)), np.zeros(len(w)), np.zeros(w.shape)
-        gradient = self._output(by_a), self._output(by_b), self.ffi.NULL if frozen else self._output(by_w)
+        gradient = (
+            self._output(by_a),
+            self._output(by_b),
+            self.ffi.NULL if frozen else self._output(by_w),
+        )
         for rows, ops in self._operators(operators, w.shape[1]):
             weights = self._output(table[rows])
             self._check(self.lib.mp_backward(net, ops, where, weights, gradient, self.threads))
@@ -100,7 +114,9 @@ class Native:
         """The struct, and the number of values that C computes for each operator."""
         lines = points.lines
         if lines is None:
-            return (len(points), 0, self._input(points.x, (len(points), d)), self.ffi.NULL), len(points)
+            return (len(points), 0, self._input(points.x, (len(points), d)), self.ffi.NULL), len(
+                points
+            )
         if lines.half < 1:
             raise ValueError("A line needs points on both sides of its centre.")
         n = len(lines.centres)
@@ -108,7 +124,11 @@ class Native:
         return (n, lines.half, x, step), 2 * lines.half * n
 
     def _input(
-        self, values: ArrayLike, shape: tuple[int, ...], dtype: type = float, ctype: str = "double[]"
+        self,
+        values: ArrayLike,
+        shape: tuple[int, ...],
+        dtype: type = float,
+        ctype: str = "double[]",
     ) -> Any:
         array = np.ascontiguousarray(values, dtype=dtype)
         if array.shape != shape:

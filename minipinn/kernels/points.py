@@ -36,7 +36,9 @@ class Points:
         return len(self.x)
 
     def select(self, keep: NDArray[np.bool_]) -> "Points":
-        return Points(self.x[keep], self.lines and replace(self.lines, index=self.lines.index[keep]))
+        return Points(
+            self.x[keep], self.lines and replace(self.lines, index=self.lines.index[keep])
+        )
 
     def moved(self, to: Mapping[int, float]) -> "Points":
         """The same points with coordinate l set to to[l]. They must not vary along those axes."""
@@ -46,7 +48,9 @@ class Points:
             x[:, list(to)] = list(to.values())
             return x
 
-        return Points(move(self.x), self.lines and replace(self.lines, centres=move(self.lines.centres)))
+        return Points(
+            move(self.x), self.lines and replace(self.lines, centres=move(self.lines.centres))
+        )
 
 
 def tensor_product(axes: Sequence[Array]) -> Array:

@@ -28,6 +28,11 @@ class Operators:
     orders: NDArray[np.intc]  # (terms, d)
     weights: Array  # (q, terms)
 
+    @classmethod
+    def derivatives(cls, *orders: tuple[int, ...]) -> "Operators":
+        """One plain derivative for each tuple of orders: (0, 2) is ∂²/∂x₂²."""
+        return cls(np.array(orders, dtype=np.intc), np.eye(len(orders)))
+
     def __len__(self) -> int:
         return len(self.weights)
 

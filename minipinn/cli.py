@@ -1,0 +1,107 @@
+"""The `minipinn` command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import minipinn
+from minipinn import kernels, plots
+from minipinn.checks import memory_limit
+from minipinn.experiments import starts
+from minipinn.problem import catalog
+from minipinn.problem.problem import Problem
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"warning: {message}", file=sys.stderr
+            )
+            return arguments.run(arguments) or 0
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="minipinn", description="Physics-informed neural networks."
+    )
+    parser.add_argument("--version", action="version", version=f"minipinn {minipinn.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        return sub
+
+    compare = command("compare", _compare)
+    compare.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
+    compare.add_argument("--steps", type=int, default=1000, help="Adam steps (default: 1000)")
+    compare.add_argument("--width", type=int, default=2000, help="frequencies (default: 2000)")
+    compare.add_argument("--seed", type=int, default=0)
+    compare.add_argument(
+        "--out", type=Path, default="compare.png", help="the figure (default: %(default)s)"
+    )
+    command("list", _list)
+    command("info", _info)
+    return parser
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    """train one network from a Gaussian and from an informed start"""
+    problem = _problem(arguments.problem)
+    _check_figure(arguments.out)
+    entry = catalog._entries().get(arguments.problem, {})
+    settings = entry.get("adam") or starts.default_settings(problem)
+    source = (
+        "untuned" if "adam" not in entry else "minipinn's" if "ours" in settings else "Paper A's"
+    )
+    print(f"{arguments.problem}: width {arguments.width}, Adam, {source} settings", flush=True)
+    runs = list(
+        starts.run_both(problem, settings, arguments.width, arguments.steps, arguments.seed)
+    )
+    print(starts.table(runs))
+    plots.save(starts.draw(runs), arguments.out)
+    print(f"Wrote {arguments.out}")
+
+
+def _list(_: argparse.Namespace) -> None:
+    """list the problems in the catalogue"""
+    for name, entry in catalog._entries().items():
+        print(f"{name:22}{entry['title']}")
+
+
+def _info(_: argparse.Namespace) -> None:
+    """show the backend, its instruction set and its threads"""
+    chosen = kernels.choose()
+    native = isinstance(chosen, kernels.Native)
+    print(f"minipinn {minipinn.__version__}")
+    print(f"backend: {'c' if native else 'numpy'}")
+    print(f"instruction set: {getattr(chosen, 'build', 'as NumPy chooses')}")
+    print(f"threads: {getattr(chosen, 'threads', 'as NumPy chooses')}")
+    print(f"memory limit: {memory_limit() / 1e9:g} GB")
+
+
+def _problem(name: str) -> Problem:
+    is_file = name not in catalog.names() and (Path(name).suffix or Path(name).is_file())
+    return Problem.from_toml(name) if is_file else catalog.get(name)
+
+
+def _check_figure(path: Path) -> None:
+    """Fail before the run rather than after it."""
+    _check_folder(path)
+    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
+        raise ValueError(f"Cannot write a figure to {path}: end its name with .png, .pdf or .svg.")
+
+
+def _check_folder(path: Path) -> None:
+    if not path.parent.is_dir() or path.is_dir():
+        raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")

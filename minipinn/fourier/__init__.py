@@ -1,0 +1,1 @@
+"""Fourier features: the symbol, the sampling of frequencies, the network and its loss."""

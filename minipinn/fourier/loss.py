@@ -1,0 +1,82 @@
+"""The PINN loss of a Fourier-feature network, and its gradient (Paper A, eq. 5).
+
+    L = Σ_blocks β_kind · mean_i r_i²,     r_i = R(x_i, F_1i, …, F_qi),     F_o = D_o f
+
+The kernels give F. The chain rule through R gives G_oi = ∂L/∂F_oi, and the kernels carry G back
+to a, b and w. An optimiser sees one flat vector, θ = (a, b, w unless frozen, unknown constants).
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from minipinn.fourier.network import Series
+from minipinn.kernels import Array
+from minipinn.optim.base import Iterate
+from minipinn.problem.collocation import Block
+
+
+class Loss:
+    """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
+
+    def __init__(
+        self, blocks: Sequence[Block], start: Series, frozen: bool, periodic: np.ndarray
+    ) -> None:
+        self.blocks, self.start, self.frozen, self.periodic = blocks, start, frozen, periodic
+        self.kernels = start.kernels
+        self.weights = {block.residual.kind: 1.0 for block in blocks}
+
+    def __call__(self, theta: Array) -> Iterate:
+        return self._weighted(theta, self.weights)
+
+    def balance(self, theta: Array) -> None:
+        """Set β so that every term's gradient at θ has the norm of the equation's (eq. 35)."""
+        norms = {
+            kind: np.linalg.norm(self._weighted(theta, {kind: 1.0}).gradient)
+            for kind in self.weights
+        }
+        for kind, norm in norms.items():
+            ratio = norms["equation"] / norm if norm else 0.0
+            self.weights[kind] = float(ratio) if 0 < ratio < np.inf else 1.0
+
+    def pack(self, series: Series, constants: Array) -> Array:
+        w = np.empty(0) if self.frozen else series.w
+        return np.concatenate([series.a.ravel(), series.b.ravel(), w.ravel(), constants])
+
+    def unpack(self, theta: Array) -> tuple[Series, Array]:
+        """The network and the unknown constants, as views of θ."""
+        a_end, w_size = self.start.a.size, 0 if self.frozen else self.start.w.size
+        a, b = theta[: 2 * a_end].reshape(2, *self.start.a.shape)
+        w, constants = theta[2 * a_end : 2 * a_end + w_size], theta[2 * a_end + w_size :]
+        w = self.start.w if self.frozen else w.reshape(self.start.w.shape)
+        return replace(self.start, a=a, b=b, w=w), constants
+
+    def _weighted(self, theta: Array, weights: dict[str, float]) -> Iterate:
+        net, constants = self.unpack(theta)
+        gradient = np.zeros_like(theta)
+        by_net, by_constants = self.unpack(gradient)
+        terms = dict.fromkeys(weights, 0.0)
+        for block in self.blocks:
+            kind = block.residual.kind
+            if kind not in weights:
+                continue
+            values = block.inputs(net, constants)
+            r = block.value(values)
+            terms[kind] += float((r * r).sum()) / len(r)
+
+            by_r = 2 * weights[kind] / len(r) * r
+            by_constants += [np.sum(by_r * block.slopes[c](values)) for c in block.constants]
+            for probe in block.probes:
+                G = np.array([by_r * block.slopes[output](values) for output in probe.outputs])
+                a, b = net.a[probe.field], net.b[probe.field]
+                by_a, by_b, by_w = self.kernels.backward(
+                    a, b, net.w, probe.operators, probe.points, G, self.frozen
+                )
+                by_net.a[probe.field] += by_a
+                by_net.b[probe.field] += by_b
+                if not self.frozen:
+                    by_net.w[:] += by_w
+        if not self.frozen:
+            by_net.w[:, self.periodic] = 0  # they must stay on the lattice
+        return Iterate(theta, sum(weights[kind] * terms[kind] for kind in terms), gradient, terms)

@@ -1,0 +1,163 @@
+"""Where a network's frequencies start: a Gaussian cloud, or near the zero set of the symbol.
+
+On a periodic axis of length L, frequencies are multiples of 1/L, so every feature is periodic.
+"""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from minipinn.checks import check_memory, positive_number, whole_number
+from minipinn.fourier import rejection
+from minipinn.fourier.polynomials import Polynomials
+from minipinn.fourier.symbol import Symbol, symbol
+from minipinn.kernels import Array
+from minipinn.problem.domain import Domain
+from minipinn.problem.problem import Problem, require_problem
+from minipinn.problem.terms import is_linear, terms_of
+
+
+class Initialiser:
+    """A distribution of frequencies."""
+
+    def sample(self, problem: Problem, m: int, seed: int = 0) -> Array:
+        """m frequencies as an (m, d) array, in cycles per unit and in `domain` order."""
+        domain, m = require_problem(problem)._region, whole_number("m", m)
+        check_memory(4 * m * domain.d, f"Drawing {m} frequencies", "Ask for fewer")
+        rng = np.random.default_rng(whole_number("seed", seed, least=0))
+        return self._draw(problem, m, (100,) * domain.d, rng)
+
+    def _draw(
+        self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
+    ) -> Array:
+        """As `sample`, for a collocation grid with grid[l] points on axis l."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Gaussian(Initialiser):
+    """The usual start: w ~ N(0, sigma²) on each axis, whatever the equation."""
+
+    sigma: float
+
+    def __post_init__(self) -> None:
+        positive_number("sigma", self.sigma)
+
+    def _draw(
+        self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
+    ) -> Array:
+        domain = problem._region
+        return _to_lattice(rng.normal(scale=self.sigma, size=(m, domain.d)), domain)
+
+
+@dataclass(frozen=True)
+class Informed(Initialiser):
+    """Paper A's start (eq. 32), on the box |w_l| ≤ bound_l:
+
+        ρ(w) = mix · exp(−sigma·p(w)) / C₁ + (1 − mix) · exp(−k·sigma·|w|²) / C₂
+
+    sigma:  a concentration, not a width: the larger, the nearer to the zero set of p
+    mix:    by default 1 for a linear equation (eq. 34), and 0.5 otherwise
+    bound:  a number, or one an axis; by default the Nyquist frequency of the collocation grid
+    symbol: p, in place of the problem's own: a `symbol(...)`, or any function (m, d) → (m,) ≥ 0
+    """
+
+    sigma: float
+    mix: float | None = None
+    k: float = 1.0
+    bound: float | Sequence[float] | None = None
+    symbol: Callable[[Array], Array] | None = None
+
+    def __post_init__(self) -> None:
+        positive_number("sigma", self.sigma)
+        positive_number("k", self.k)
+        if self.mix is not None:
+            positive_number("mix", self.mix, most=1, zero=True)
+        if self.bound is not None:
+            bounds = [positive_number("bound", bound) for bound in np.ravel(self.bound).tolist()]
+            object.__setattr__(self, "bound", tuple(bounds) if np.ndim(self.bound) else bounds[0])
+        if self.symbol is not None and not callable(self.symbol):
+            raise ValueError(f"symbol must be minipinn.symbol(problem); got {self.symbol!r}.")
+
+    def _draw(
+        self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
+    ) -> Array:
+        domain = problem._region
+        bound, step = self._bounds(domain, grid), domain.periodic / domain.lengths
+        mix = (
+            self.mix
+            if self.mix is not None
+            else 1.0
+            if all(map(is_linear, problem._equations))
+            else 0.5
+        )
+        informed = rng.random(m) < mix
+        w = np.empty((m, domain.d))
+
+        p = self.symbol or symbol(problem)
+        if not isinstance(p, Symbol):
+            w[informed] = self._plain_rejection(p, bound, domain, informed.sum(), rng)
+        elif p._region.d != domain.d:
+            raise ValueError(
+                f"The symbol has {p._region.d} coordinates, and the problem {domain.d}."
+            )
+        else:
+            _warn_if_uninformative(p, problem)
+            ridges = Polynomials(p._parts.powers, np.sqrt(self.sigma) * p._parts.weights)
+            w[informed] = rejection.draw(ridges, bound, step, informed.sum(), rng)
+
+        bell = Polynomials(
+            np.eye(domain.d, dtype=int), np.sqrt(self.k * self.sigma) * np.eye(domain.d)
+        )
+        w[~informed] = rejection.draw(bell, bound, step, m - informed.sum(), rng)
+        return w
+
+    def _bounds(self, domain: Domain, grid: Sequence[float]) -> Array:
+        if self.bound is None:
+            return (np.array(grid) - 1) / (2 * domain.lengths)
+        if np.size(self.bound) not in (1, domain.d):
+            names = ", ".join(domain.names)
+            raise ValueError(f"bound must be one number, or one for each of {names}.")
+        return np.ones(domain.d) * self.bound
+
+    def _plain_rejection(
+        self,
+        p: Callable[[Array], Array],
+        bound: Array,
+        domain: Domain,
+        m: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """All that is known of a plain function is p ≥ 0, so the envelope is flat."""
+        reach = np.where(
+            domain.periodic, (np.floor(bound * domain.lengths) + 0.5) / domain.lengths, bound
+        )
+        kept = np.empty((0, domain.d))
+        for _ in range(300):
+            w = _to_lattice(rng.uniform(-reach, reach, (100_000, domain.d)), domain)
+            values = np.asarray(p(w))
+            if values.shape != (len(w),) or not (values >= 0).all():
+                raise ValueError("symbol must map (m, d) frequencies to m values, each at least 0.")
+            kept = np.concatenate([kept, w[rng.exponential(size=len(w)) > self.sigma * values]])
+            if len(kept) >= m:
+                return kept[:m]
+        raise ValueError(
+            "This symbol's ridge is too thin to find by uniform proposals. Pass "
+            "minipinn.symbol(problem), whose ridges can be followed, or lower sigma or bound."
+        )
+
+
+def _to_lattice(w: Array, domain: Domain) -> Array:
+    return np.where(domain.periodic, np.round(w * domain.lengths) / domain.lengths, w)
+
+
+def _warn_if_uninformative(p: Symbol, problem: Problem) -> None:
+    orders = [term.orders for formula in problem._equations for term in terms_of(formula)]
+    if np.any(orders) and not p._parts.powers.any():
+        warnings.warn(
+            "No derivative in the equation has a constant coefficient, so its symbol says nothing "
+            "and Informed draws uniformly. Pass symbol= of a similar equation, or use Gaussian.",
+            stacklevel=4,
+        )

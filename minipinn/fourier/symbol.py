@@ -1,0 +1,96 @@
+"""The symbol of an equation: what its linear part does to the wave exp(2πi w·x).
+
+Each ∂/∂x_l becomes 2πi w_l, which gives a polynomial σ_D(w). Where p = |σ_D|² is small the
+equation hardly sees a wave, so training corrects it slowly; and where p is zero the wave solves
+the equation.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy
+from numpy.typing import ArrayLike
+
+from minipinn import plots
+from minipinn.fourier.polynomials import Polynomials
+from minipinn.kernels import Array
+from minipinn.problem.latex import latex
+from minipinn.problem.problem import Problem, require_problem
+from minipinn.problem.scope import number
+from minipinn.problem.terms import coordinate, linear_part
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def symbol(problem: Problem) -> "Symbol":
+    """p = |σ_D|² of the linear constant-coefficient part of the equation, with all its constants.
+
+    For a system σ_D is a matrix, and p is its squared Frobenius norm (Paper A, appendix C.1).
+    """
+    return Symbol(require_problem(problem))
+
+
+class Symbol:
+    """Call it on frequencies (m, d), in cycles per unit and `domain` order, to get p (m,)."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._region = problem._region
+        guesses = {coordinate(name): sympy.Float(guess) for name, guess in problem.infer.items()}
+        parts = [linear_part(formula.xreplace(guesses)) for formula in problem._equations]
+
+        # A term c ∂^α gives c (2πi)^|α| w^α: real for even |α|, and imaginary for odd. So p is a
+        # sum of squares of real polynomials, up to two for each equation and field.
+        powers = sorted({term.orders for part in parts for term in part})
+        rows: dict[Any, Array] = {}
+        for equation, part in enumerate(parts):
+            for term, c in part.items():
+                order = sum(term.orders)
+                row = rows.setdefault((equation, term.field, order % 2), np.zeros(len(powers)))
+                row[powers.index(term.orders)] = c * (-1) ** (order // 2) * (2 * np.pi) ** order
+        self._parts = Polynomials(
+            np.array(powers, dtype=int).reshape(-1, self._region.d),
+            np.array(list(rows.values())).reshape(len(rows), len(powers)),
+        )
+
+    def __call__(self, frequencies: ArrayLike) -> Array:
+        w, d = np.asarray(frequencies, dtype=float), self._region.d
+        if w.shape[-1:] != (d,):
+            names = ", ".join(self._region.names)
+            raise ValueError(f"Frequencies must have shape (m, {d}), for {names}; got {w.shape}.")
+        return (self._parts(w.reshape(-1, d)) ** 2).sum(axis=1).reshape(w.shape[:-1])
+
+    def plot(
+        self,
+        frequencies: ArrayLike | dict[str, ArrayLike] | None = None,
+        *,
+        bound: float | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw p and its zero set out to `bound` cycles per unit, with any frequencies on top.
+
+        `frequencies` is an (m, d) array, or a dict of them by label. With more than two
+        coordinates the picture is the plane in which the later frequencies are zero.
+        """
+        if not isinstance(frequencies, dict):
+            frequencies = {} if frequencies is None else {"frequencies": frequencies}
+        clouds = {label: np.asarray(w, dtype=float) for label, w in frequencies.items()}
+        for w in clouds.values():
+            self(w)  # checks the shape
+        if bound is None:
+            reach = [1.1 * np.abs(w[:, :2]).max(initial=0) for w in clouds.values()]
+            bound = max(reach, default=0) or 10 / self._region.lengths[:2].max()
+        return plots.symbol(self._parts, self._region.names, bound, clouds, ax)
+
+    def _formula(self) -> sympy.Expr:
+        k = [2 * sympy.pi * sympy.Symbol(f"w_{name}") for name in self._region.names]
+        waves = [sympy.prod(map(pow, k, map(int, power))) for power in self._parts.powers]
+        weights = self._parts.weights / (2 * np.pi) ** self._parts.powers.sum(axis=1)
+        tidy = [[number(float(f"{c:.12g}")) for c in row] for row in weights]
+        return sympy.Add(*(sympy.Add(*map(sympy.Mul, row, waves)) ** 2 for row in tidy))
+
+    def __repr__(self) -> str:
+        return f"p(w) = {sympy.sstr(self._formula(), full_prec=False)}"
+
+    def _repr_latex_(self) -> str:
+        return f"$$p(w) = {latex(self._formula())}$$"

@@ -1,0 +1,1 @@
+"""Optimisers. They see parameters and gradients, never a PDE."""

@@ -1,0 +1,1 @@
+"""From text to residuals: parsing, domains, collocation and the catalogue."""

@@ -1,0 +1,33 @@
+"""The papers' problems, by name. They are written in the public notation, in catalog.toml."""
+
+import tomllib
+from importlib import resources
+from typing import Any
+
+from minipinn.checks import ProblemError, suggestion
+from minipinn.problem.problem import Problem
+
+__all__ = ["get", "names"]
+
+
+def names() -> list[str]:
+    """The name of every problem in the catalogue."""
+    return list(_entries())
+
+
+def get(name: str) -> Problem:
+    """The problem called `name`."""
+    return Problem(**_entry(name)["problem"])
+
+
+def _entry(name: str) -> dict[str, Any]:
+    """A problem's title, keywords and training settings."""
+    entries = _entries()
+    if name not in entries:
+        raise ProblemError(f"The catalogue has no problem {name!r}. {suggestion(name, entries)}")
+    return entries[name]
+
+
+def _entries() -> dict[str, Any]:
+    file = resources.files("minipinn.problem") / "catalog.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8"))

@@ -1,0 +1,197 @@
+"""Collocation: ask each residual to vanish at a finite set of points."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import sympy
+
+from minipinn.checks import ProblemError, whole_number
+from minipinn.kernels import Array, Operators, Points
+from minipinn.problem.domain import Domain
+from minipinn.problem.functions import Values, bind
+from minipinn.problem.problem import Problem
+from minipinn.problem.residual import Residual
+from minipinn.problem.terms import Term, coordinate, normal, terms_of
+
+PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
+Placer = Callable[[Residual], Points]
+
+DEFAULT_AXIS = {1: 100, 2: 100, 3: 30, 4: 12}  # points an axis, by the number of coordinates
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One call of a kernel: q operators applied to one field at n points."""
+
+    field: int
+    points: Points
+    operators: Operators
+    outputs: list[sympy.Symbol]  # (q,) the names of the results in the block's formula
+
+
+class Model(Protocol):
+    """Anything that stands for the fields: a network, or a finished solution."""
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        """The operators applied to one field at the points, as (q, n)."""
+
+
+class Block:
+    """A residual at its points: r_i = R(x_i, F_1i, …, F_qi, constants), with F_o = D_o f.
+
+    `value` is R, and `slopes` holds ∂R by each of the F_o and the constants; all are functions of
+    the dict that `inputs` returns. With `merge`, terms with constant coefficients become one
+    operator, so that u_tt − u_xx costs one pass through a kernel rather than two.
+    """
+
+    def __init__(self, residual: Residual, points: Points, problem: Problem, merge: bool) -> None:
+        self.residual, self.points = residual, points
+        self.constants = [coordinate(name) for name in problem.infer]
+        formula, self.probes = residual.formula, []
+        groups: dict[Any, list[Term]] = {}
+        for term in terms_of(formula):
+            groups.setdefault((term.field, term.at), []).append(term)
+        for (field, at), terms in groups.items():
+            formula, operators, outputs = _operators(formula, terms, merge)
+            where = points if at == residual.at else points.moved(dict(at))
+            self.probes.append(Probe(problem.fields.index(field), where, operators, outputs))
+
+        domain = problem._region
+        known = domain.values(points.x) | residual.measured
+        if residual.level is not None and formula.has(*map(normal, range(domain.d))):
+            known |= {
+                normal(l): n for l, n in enumerate(domain.normals(residual.level, points.x).T)
+            }
+        _refuse_undefined_data(residual, known, points, domain)
+        unknowns = [output for probe in self.probes for output in probe.outputs] + self.constants
+        self.value = bind(formula, known)
+        self.slopes = {unknown: bind(_slope(formula, unknown), known) for unknown in unknowns}
+
+    def inputs(self, model: Model, constants: Array) -> dict[sympy.Symbol, Any]:
+        values = dict(zip(self.constants, constants, strict=True))
+        for probe in self.probes:
+            F = model.apply(probe.field, probe.operators, probe.points)
+            values.update(zip(probe.outputs, F, strict=True))
+        return values
+
+
+def collocate(
+    problem: Problem, place: Placer, residuals: Sequence[Residual] = (), merge: bool = False
+) -> list[Block]:
+    """A block for each residual (by default the problem's), at the points that `place` gives it."""
+    residuals = residuals or problem._residuals
+    placed = [(r, place(r) if r.x is None else Points(r.x)) for r in residuals]
+    blocks = [Block(residual, points, problem, merge) for residual, points in placed if len(points)]
+    held = {block.residual.text for block in blocks}
+    for residual in residuals:
+        if residual.text in held:
+            continue
+        if residual.kind == "equation":
+            raise ProblemError(
+                "The region is empty: no point of the box satisfies every inequality in `where`. "
+                "Check their signs, or shrink the box around a small region."
+            )
+        raise ProblemError(
+            f"The condition {residual.text!r} holds on an empty set: no point of the region is "
+            "there. Check it against `domain` and `where`."
+        )
+    return blocks
+
+
+def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
+    """A tensor grid. A face of the box is a grid with one point on an axis."""
+
+    def place(residual: Residual) -> Points:
+        at = dict(residual.at)
+        own = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(axes)]
+        if residual.level is None:
+            return domain.grid(own)
+        return Points(domain.crossings(residual.level, own))
+
+    return place
+
+
+def at_random(domain: Domain, n: int, rng: np.random.Generator) -> Placer:
+    """n uniform random points inside, and as many on a face as a grid of n points would have."""
+    per_axis = max(2, round(n ** (1 / domain.d)))
+
+    def place(residual: Residual) -> Points:
+        if residual.level is not None:
+            shifted = [np.sort(np.r_[low, high, rng.uniform(low, high, max(per_axis, 20))])
+                       for low, high in zip(domain.low, domain.high, strict=True)]  # fmt: skip
+            return on_grid(domain, shifted)(residual)
+        at = dict(residual.at)
+        wanted = per_axis ** (domain.d - len(at)) if at else n
+        x = np.empty((0, domain.d))
+        for _ in range(100):  # the region may be a small part of its box
+            draws = Points(rng.uniform(domain.low, domain.high, (wanted, domain.d))).moved(at).x
+            x = np.concatenate([x, draws[domain.contains(draws)]])
+            if len(x) >= wanted:
+                break
+        return Points(x[:wanted])
+
+    return place
+
+
+def check_points(points: Any, domain: Domain) -> PointCount:
+    if points is None:
+        return (DEFAULT_AXIS[domain.d],) * domain.d
+    if not isinstance(points, tuple | list):
+        return whole_number("points", points)
+    if len(points) != domain.d:
+        raise ValueError(
+            f"points needs one count for each of {', '.join(domain.names)}; got {points}."
+        )
+    return tuple(whole_number("Each count in points", count, least=2) for count in points)
+
+
+def total(points: PointCount) -> int:
+    return points if isinstance(points, int) else math.prod(points)
+
+
+def _operators(
+    formula: sympy.Expr, terms: list[Term], merge: bool
+) -> tuple[sympy.Expr, Operators, list[sympy.Symbol]]:
+    """The operators for the terms of one field, their outputs, and `formula` in those outputs."""
+    slopes = {term: formula.diff(term) for term in terms}
+    switches = formula.atoms(sympy.Rel)  # in where(u < 0, …), u matters though its slope is zero
+    linear = [
+        t for t in terms if merge and slopes[t].is_number and not any(s.has(t) for s in switches)
+    ]
+    outputs = [term for term in terms if term not in linear]
+    weights = [[float(term == output) for term in terms] for output in outputs]
+    if linear:
+        outputs.append(sympy.Symbol(f"linear {terms[0].name}", real=True))
+        weights.append([float(slopes[term]) if term in linear else 0.0 for term in terms])
+        formula = formula.xreplace(dict.fromkeys(linear, sympy.S.Zero)) + outputs[-1]
+    orders = np.array([term.orders for term in terms], dtype=np.intc)
+    return formula, Operators(orders, np.array(weights)), outputs
+
+
+def _slope(formula: sympy.Expr, unknown: sympy.Symbol) -> sympy.Expr:
+    """∂R/∂unknown. A step such as sign(u) counts as flat."""
+    return formula.diff(unknown).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+
+
+def _refuse_undefined_data(
+    residual: Residual, known: Values, points: Points, domain: Domain
+) -> None:
+    """Sources and coefficients are the largest parts of a formula that hold no unknown."""
+    parts = sympy.preorder_traversal(residual.formula)
+    for part in parts:
+        if part.is_Piecewise and not part.free_symbols <= known.keys():
+            parts.skip()  # a branch need not be defined where it is not taken
+        elif isinstance(part, sympy.Expr) and part.free_symbols <= known.keys():
+            parts.skip()
+            bad = ~np.isfinite(np.broadcast_to(bind(part, known)({}), len(points)))
+            if bad.any():
+                where = ", ".join(
+                    f"{n}={x:g}" for n, x in zip(domain.names, points.x[bad][0], strict=True)
+                )
+                raise ProblemError(
+                    f"A source or coefficient in {residual.text!r} is NaN or infinite at {where}. "
+                    "Keep the domain away from there, or multiply the equation through."
+                )

@@ -1,0 +1,107 @@
+"""Check the names and numbers that a problem declares, and collect them in a Scope."""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sympy
+
+from minipinn.checks import ProblemError
+from minipinn.problem.functions import from_python
+from minipinn.problem.parser import Parser, parse
+from minipinn.problem.scope import Scope, number
+from minipinn.problem.terms import coordinate
+from minipinn.problem.tokens import NAME
+
+MAX_COORDINATES = 4  # MP_MAX_D in csrc/minipinn.h
+
+
+def texts(keyword: str, value: Any) -> list[str]:
+    """One string, or several, as a list."""
+    items = [value] if isinstance(value, str) else value
+    if isinstance(items, Iterable) and not isinstance(items, Mapping):
+        items = list(items)
+        if all(isinstance(item, str) for item in items):
+            return items
+    raise ProblemError(f"`{keyword}` must be a string or a list of strings; got {value!r}.")
+
+
+def table(keyword: str, value: Any) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise ProblemError(f"`{keyword}` must be a dict by name; got {value!r}.")
+    return dict(value or {})
+
+
+def declare(
+    domain: dict[str, Any], fields: list[str], parameters: dict[str, Any], infer: dict[str, Any]
+) -> Scope:
+    """The scope in which equations are read. A parameter may use the names declared before it."""
+    if not 1 <= len(domain) <= MAX_COORDINATES:
+        raise ProblemError(
+            f"`domain` needs 1 to {MAX_COORDINATES} coordinates, as in {{'x': (0, 1)}}; it has "
+            f"{len(domain)}."
+        )
+    if not fields:
+        raise ProblemError("`fields` needs at least one name, such as 'u'.")
+    _check_names([*domain, *fields, *parameters, *infer])
+
+    plain = {
+        name: constant(f"parameter {name!r}", value, Scope())
+        for name, value in parameters.items()
+        if not isinstance(value, str) and not callable(value)
+    }
+    box = {name: _interval(name, ends, Scope(values=plain)) for name, ends in domain.items()}
+    symbols = {name: coordinate(name) for name in [*box, *infer]}
+    scope = Scope(box, tuple(fields), symbols | plain)
+    for name, value in parameters.items():
+        if name not in plain:
+            scope.values[name] = formula(name, value, scope)
+    return scope
+
+
+def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
+    """Text, a number, or a Python function of the coordinates."""
+    if callable(value):
+        lengths = tuple(high - low for low, high in scope.box.values())
+        return from_python(name, value, lengths)(*map(coordinate, scope.box))
+    return (
+        parse(Parser.sum, value, scope) if isinstance(value, str) else constant(name, value, scope)
+    )
+
+
+def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:
+    """A number, or text such as "2*pi"."""
+    if isinstance(value, str):
+        return parse(Parser.sum, value, scope)
+    real = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
+    if not real or isinstance(value, complex) or not abs(value) < 1e308:
+        raise ProblemError(f"The {what} must be a finite real number; got {value!r}.")
+    return number(float(value))
+
+
+def _interval(name: str, ends: Any, scope: Scope) -> tuple[float, float]:
+    if isinstance(ends, str | Mapping) or not hasattr(ends, "__len__") or len(ends) != 2:
+        raise ProblemError(f"The interval of {name!r} must be a pair such as (0, 1); got {ends!r}.")
+    low, high = (float(constant(f"end of the interval of {name!r}", end, scope)) for end in ends)
+    if low > high:
+        raise ProblemError(f"The interval of {name!r} is reversed. Write ({high:g}, {low:g}).")
+    if not 1e-12 * max(abs(low), abs(high)) < high - low < math.inf:
+        raise ProblemError(
+            f"The interval of {name!r} is empty: its ends must differ; got {ends!r}."
+        )
+    return low, high
+
+
+def _check_names(names: list[str]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not re.fullmatch(NAME, name) or name in ("and", "or", "on"):
+            raise ProblemError(
+                f"{name!r} cannot be a name. Start with a letter, go on with letters, digits and "
+                "'_', and avoid the words 'and', 'or' and 'on'."
+            )
+        if names.count(name) > 1:
+            raise ProblemError(
+                f"{name!r} is declared twice among `domain`, `fields`, `parameters` and `infer`."
+            )

@@ -1,0 +1,159 @@
+"""The functions that a formula may use, and how a formula becomes numbers.
+
+A formula is evaluated by walking its SymPy tree. No text is ever executed.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import scipy.special
+import sympy
+
+from minipinn.checks import ProblemError
+
+Values = Mapping[sympy.Symbol, Any]  # numbers, or arrays of one shape
+
+
+def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *arguments: functools.reduce(function, arguments)
+
+
+_SAME_NAME = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sign")
+_INVERSES = {f"a{name}": f"arc{name}" for name in (*_SAME_NAME[:6], "tan2")}
+
+# name -> (how to build it, how many arguments it takes)
+FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int]] = {
+    **{name: (getattr(sympy, name), 1) for name in (*_SAME_NAME, "sqrt", "erf", "erfc")},
+    **{
+        name: (getattr(sympy, short), 2 if short == "atan2" else 1)
+        for short, long in _INVERSES.items()
+        for name in (short, long)
+    },
+    "abs": (sympy.Abs, 1),
+    "ln": (sympy.log, 1),
+    "log10": (lambda x: sympy.log(x, 10), 1),
+    "sec": (lambda x: 1 / sympy.cos(x), 1),
+    "csc": (lambda x: 1 / sympy.sin(x), 1),
+    "cot": (sympy.cot, 1),
+    "sech": (lambda x: 1 / sympy.cosh(x), 1),
+    "csch": (lambda x: 1 / sympy.sinh(x), 1),
+    "coth": (sympy.coth, 1),
+    "besselj": (sympy.besselj, 2),
+    "min": (sympy.Min, 2),
+    "max": (sympy.Max, 2),
+    "where": (lambda test, yes, no: sympy.Piecewise((yes, test), (no, True)), 3),
+}
+
+# Everything that the functions above, and their derivatives, can turn into.
+_NUMPY: dict[type, Callable[..., Any]] = {
+    **{getattr(sympy, name): getattr(np, name) for name in _SAME_NAME},
+    **{getattr(sympy, short): getattr(np, long) for short, long in _INVERSES.items()},
+    sympy.Add: _folded(operator.add),
+    sympy.Mul: _folded(operator.mul),
+    sympy.Pow: operator.pow,
+    sympy.Abs: np.abs,
+    sympy.re: np.real,
+    sympy.im: np.imag,
+    sympy.arg: np.angle,
+    sympy.cot: lambda x: 1 / np.tan(x),
+    sympy.coth: lambda x: 1 / np.tanh(x),
+    sympy.erf: scipy.special.erf,
+    sympy.erfc: scipy.special.erfc,
+    sympy.besselj: scipy.special.jv,
+    sympy.Min: _folded(np.minimum),
+    sympy.Max: _folded(np.maximum),
+    sympy.Heaviside: np.heaviside,
+    sympy.Piecewise: lambda *cases: np.select([c[1] for c in cases], [c[0] for c in cases], np.nan),
+    sympy.functions.elementary.piecewise.ExprCondPair: lambda value, test: (value, test),
+    sympy.ITE: np.where,
+    sympy.And: _folded(np.logical_and),
+    sympy.Or: _folded(np.logical_or),
+    sympy.Not: np.logical_not,
+    sympy.Lt: np.less,
+    sympy.Le: np.less_equal,
+    sympy.Gt: np.greater,
+    sympy.Ge: np.greater_equal,
+    sympy.Eq: np.equal,
+    sympy.Ne: np.not_equal,
+}
+
+
+def bind(formula: sympy.Basic, known: Values) -> Callable[[Values], Any]:
+    """`formula` as a function of its other symbols. Parts that need only `known` are done now."""
+    if formula.is_Symbol:
+        return (lambda _: known[formula]) if formula in known else operator.itemgetter(formula)
+    if formula.is_Atom:
+        number = np.bool_(formula) if formula.is_Boolean else np.float64(real_value(formula))
+        return lambda _: number
+    function = getattr(formula, "numeric", None) or _NUMPY.get(formula.func)
+    if function is None:
+        raise ProblemError(
+            f"A formula simplifies to one with {formula.func.__name__}, which has no real values "
+            "here. Check the arguments of sqrt, log and abs."
+        )
+    parts = [bind(argument, known) for argument in formula.args]
+
+    def apply(values: Values) -> Any:
+        return function(*[part(values) for part in parts])
+
+    if formula.free_symbols <= known.keys():
+        with np.errstate(all="ignore"):  # callers check for NaN, and can say where it came from
+            value = apply({})
+        return lambda _: value
+    return apply
+
+
+def evaluate(formula: sympy.Basic, values: Values, n: int) -> Any:
+    """`formula` at n points, as an (n,) array."""
+    return np.broadcast_to(bind(formula, values)({}), n)
+
+
+def real_value(number: sympy.Basic) -> float:
+    """A constant formula as a float; NaN if it is not real."""
+    try:
+        return float(number)
+    except (TypeError, OverflowError):
+        return np.nan
+
+
+class PythonFunction(sympy.Function):
+    """The base of the functions that `from_python` makes."""
+
+    is_real = True
+    is_number = False
+
+
+def from_python(
+    name: str, function: Callable[..., Any], lengths: tuple[float, ...]
+) -> type[sympy.Function]:
+    """A Python function of the coordinates as a SymPy function. `lengths` are the box's sides."""
+
+    def numeric(*x: Any) -> Any:
+        x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
+        try:
+            return np.broadcast_to(function(*x), x[0].shape).astype(float, casting="same_kind")
+        except (TypeError, ValueError) as error:
+            if isinstance(error, ProblemError):
+                raise
+            raise ProblemError(
+                f"The function given for {name!r} failed: {error}. It must take {len(x)} NumPy "
+                "arrays, the coordinates in `domain` order, and return one real array of their "
+                "shape. numpy.vectorize adapts a function of single numbers."
+            ) from error
+
+    def fdiff(call: sympy.Function, argindex: int) -> sympy.Expr:
+        """Sixth-order central differences: about 12 digits for a smooth function."""
+        l = argindex - 1
+        h = 1e-3 * lengths[l]
+
+        def slope(*x: Any) -> Any:
+            f = {k: numeric(*x[:l], x[l] + k * h, *x[l + 1 :]) for k in (-3, -2, -1, 1, 2, 3)}
+            return (45 * (f[1] - f[-1]) - 9 * (f[2] - f[-2]) + (f[3] - f[-3])) / (60 * h)
+
+        return from_python(f"{name}'", slope, lengths)(*call.args)
+
+    members = {"numeric": staticmethod(numeric), "fdiff": fdiff}
+    return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)

@@ -1,0 +1,217 @@
+"""Read a line of the problem notation into SymPy, by recursive descent. Nothing is executed.
+
+statement  = sum "=" sum {"=" sum} ["on" ("boundary" | sum "=" sum)]
+test       = comparison {("and" | "or") comparison}
+comparison = "(" test ")" | sum ("<" | "<=" | ">" | ">=") sum {…}
+sum        = product {("+" | "-") product}
+product    = factor {("*" | "/") factor}
+factor     = ("+" | "-") factor | primary {"'" | "(" place ")"} ["^" factor]
+primary    = number | name | function "(" arguments ")" | "(" sum ")"
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import sympy
+
+from minipinn.checks import ProblemError
+from minipinn.problem.scope import Scope, checked, number, power
+from minipinn.problem.terms import terms_of
+from minipinn.problem.tokens import Token, error_at, tokenise
+
+MAX_DEPTH = 32  # of brackets, signs and powers inside one another
+_COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
+
+T = TypeVar("T")
+
+
+class Statement(NamedTuple):
+    sides: list[sympy.Expr]  # two or more, all equal
+    on: str | tuple[sympy.Expr, sympy.Expr] | None  # "boundary", or the two sides of a curve
+
+
+def parse(rule: Callable[["Parser"], T], text: str, scope: Scope) -> T:
+    """Read the whole of `text` by one rule of the grammar, such as Parser.sum."""
+    if not isinstance(text, str):
+        raise ProblemError(f"Expected a formula as text, but got {text!r}.")
+    parser = Parser(text, scope)
+    result = rule(parser)
+    if parser.next.kind != "end":
+        raise parser.unexpected("the end of the text")
+    return result
+
+
+class Parser:
+    """One method for each rule of the grammar."""
+
+    def __init__(self, text: str, scope: Scope) -> None:
+        self.text, self.scope, self.tokens = text, scope, tokenise(text)
+        self.index = self.depth = 0
+
+    def statement(self) -> Statement:
+        sides = [self.sum()]
+        self.expect("=", "'=', as in u_xx = 0")
+        sides.append(self.sum())
+        while self.accept("="):
+            sides.append(self.sum())
+        if not self.accept("on"):
+            return Statement(sides, None)
+        if self.accept("boundary"):
+            return Statement(sides, "boundary")
+        left = self.sum()
+        self.expect("=", "'on boundary', or an equation as in 'on x^2 + y^2 = 1'")
+        return Statement(sides, (left, self.sum()))
+
+    def test(self) -> sympy.Basic:
+        options = [[self.comparison()]]
+        while word := self.accept("and", "or"):
+            if word.text == "or":
+                options.append([])
+            options[-1].append(self.comparison())
+        return sympy.Or(*(sympy.And(*option) for option in options))
+
+    def comparison(self) -> sympy.Basic:
+        if self._bracket_holds_a_test():
+            with self.nested():
+                self.expect("(")
+                inner = self.test()
+                self.expect(")")
+                return inner
+        left, links = self.sum(), []
+        while sign := self.accept(*_COMPARISONS):
+            right = self.sum()
+            with self.blame(sign):
+                links.append(_COMPARISONS[sign.text](left, right))
+            left = right
+        if not links:
+            raise self.unexpected("a comparison, as in x < 0")
+        return sympy.And(*links)
+
+    def sum(self) -> sympy.Expr:
+        start, parts = self.next, [self.product()]
+        while sign := self.accept("+", "-"):
+            parts.append(self.product() if sign.text == "+" else -self.product())
+        with self.blame(start):
+            return checked(sympy.Add(*parts))
+
+    def product(self) -> sympy.Expr:
+        parts = [self.factor()]
+        while sign := self.accept("*", "/"):
+            factor = self.factor()
+            with self.blame(sign):
+                parts.append(factor if sign.text == "*" else checked(1 / factor))
+        return sympy.Mul(*parts)
+
+    def factor(self) -> sympy.Expr:
+        with self.nested():
+            if sign := self.accept("+", "-"):
+                return self.factor() if sign.text == "+" else -self.factor()
+            result = self.primary()
+            while self.next.text == "'" or (self.next.text == "(" and self._can_be_placed(result)):
+                result = self.prime(result) if self.next.text == "'" else self.place(result)
+            if hat := self.accept("^"):
+                exponent = self.factor()
+                with self.blame(hat):
+                    return power(result, exponent)
+            return result
+
+    def primary(self) -> sympy.Expr:
+        if self.accept("("):
+            inner = self.sum()
+            self.expect(")")
+            return inner
+        token = self.next
+        if token.kind not in ("number", "name"):
+            raise self.unexpected("a number, a name or '('")
+        self.index += 1
+        if not self.scope.is_function(token.text):
+            with self.blame(token):
+                if token.kind == "number":
+                    return number(float(token.text))
+                return self.scope.lookup(token.text)
+        self.expect("(", f"'(' after the function {token.text}")
+        arguments = [self.test() if token.text == "where" else self.sum()]
+        while self.accept(","):
+            arguments.append(self.sum())
+        self.expect(")")
+        with self.blame(token):
+            return self.scope.call(token.text, arguments)
+
+    def prime(self, formula: sympy.Expr) -> sympy.Expr:
+        with self.blame(self.expect("'")):
+            if len(self.scope.box) != 1:
+                raise ProblemError("A prime needs exactly one coordinate. Name it, as in u_x.")
+            return self.scope.derivative(formula, 0)
+
+    def place(self, formula: sympy.Expr) -> sympy.Expr:
+        bracket = self.expect("(")
+        arguments: list[tuple[str | None, sympy.Expr]] = []
+        while not arguments or self.accept(","):
+            name = None
+            if self.next.kind == "name" and self.tokens[self.index + 1].text == "=":
+                name = self.next.text
+                self.index += 2
+            arguments.append((name, self.sum()))
+        self.expect(")")
+        with self.blame(bracket):
+            return self.scope.place(formula, arguments)
+
+    # What follows is bookkeeping: looking ahead, and pointing at the place of an error.
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.index]
+
+    def accept(self, *texts: str) -> Token | None:
+        if self.next.text not in texts:
+            return None
+        self.index += 1
+        return self.tokens[self.index - 1]
+
+    def expect(self, text: str, wanted: str = "") -> Token:
+        if token := self.accept(text):
+            return token
+        raise self.unexpected(wanted or repr(text))
+
+    def unexpected(self, wanted: str) -> ProblemError:
+        found = self.next
+        message = f"Expected {wanted}, but found {repr(found.text) if found.text else 'the end'}."
+        if found.kind in ("number", "name") or found.text == "(":
+            message += " To multiply, write '*', as in 2*x."
+        return error_at(self.text, found.position, message)
+
+    @contextmanager
+    def blame(self, token: Token) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, ArithmeticError) as error:  # ours, and SymPy's
+            raise error_at(self.text, token.position, str(error)) from None
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            message = f"The text is nested too deeply: the limit is {MAX_DEPTH} levels."
+            raise error_at(self.text, self.next.position, message)
+        yield
+        self.depth -= 1
+
+    def _can_be_placed(self, formula: sympy.Expr) -> bool:
+        """u(x=0) and f(x) fix coordinates, but c(1 + x) and x(1 - x) lack a '*'."""
+        name = self.tokens[self.index - 1].text
+        varies = formula.has(*(self.scope.values[axis] for axis in self.scope.box))
+        return bool(terms_of(formula)) or (
+            varies and name in self.scope.values.keys() - self.scope.box
+        )
+
+    def _bracket_holds_a_test(self) -> bool:
+        """Is the next bracket as in "(x < 0) or …", rather than as in "(x + 1) < 0"?"""
+        depth = 0
+        for token in self.tokens[self.index :]:
+            depth += (token.text == "(") - (token.text == ")")
+            if depth == 0:
+                return False
+            if depth == 1 and token.text in (*_COMPARISONS, "and", "or"):
+                return True
+        return False

@@ -1,0 +1,163 @@
+"""A PDE as the user typed it, checked and turned into residuals."""
+
+import functools
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sympy
+
+from minipinn.checks import ProblemError, suggestion
+from minipinn.problem import declarations, latex
+from minipinn.problem.domain import Domain, level_of
+from minipinn.problem.parser import Parser, parse
+from minipinn.problem.residual import read_condition, read_equation
+from minipinn.problem.scope import Scope
+from minipinn.problem.terms import coordinate, terms_of
+
+Formula = str | float | Callable[..., Any]
+
+
+class Problem:
+    """A differential equation, with its domain and conditions. docs/notation.md has the notation.
+
+    >>> Problem("u_t = k*u_xx", {"t": (0, 1), "x": (0, 1)},
+    ...         ["u(t=0) = sin(pi*x)", "u = 0 on boundary"], parameters={"k": 0.1})
+
+    equation:   a string, or a list of strings for a system
+    domain:     the interval of each coordinate; time is the one named "t"
+    fields:     the names of the unknown functions
+    parameters: numbers, formulas, or Python functions of the coordinates
+    periodic:   the coordinates along which the solution repeats
+    where:      inequalities that cut the box
+    infer:      unknown constants, with first guesses
+    data:       measurements: a CSV file, or a dict of arrays by coordinate and field
+    exact:      the solution, or a dict of them by field; used only to report errors
+    """
+
+    def __init__(
+        self,
+        equation: str | Sequence[str],
+        domain: Mapping[str, Sequence[float | str]],
+        conditions: str | Sequence[str] = (),
+        *,
+        fields: str | Sequence[str] = ("u",),
+        parameters: Mapping[str, Formula] | None = None,
+        periodic: str | Sequence[str] = (),
+        where: str | Sequence[str] = (),
+        infer: Mapping[str, float] | None = None,
+        data: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        exact: Formula | Mapping[str, Formula] | None = None,
+    ) -> None:
+        self.equation = declarations.texts("equation", equation)
+        self.conditions = declarations.texts("conditions", conditions)
+        self.fields = declarations.texts("fields", fields)
+        self.periodic = declarations.texts("periodic", periodic)
+        self.where = declarations.texts("where", where)
+        self.parameters = declarations.table("parameters", parameters)
+        guesses = declarations.table("infer", infer)
+        box = declarations.table("domain", domain)
+        scope = self._scope = declarations.declare(box, self.fields, self.parameters, guesses)
+        self.domain = scope.box
+        self.infer = {
+            name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
+            for name, guess in guesses.items()
+        }
+        self.data = data
+        self.exact = dict(exact) if isinstance(exact, Mapping) else exact
+
+        # What the solvers work from.
+        self._region = self._read_region()
+        self._exact = self._read_exact()
+        self._residuals = [r for text in self.equation for r in read_equation(text, scope)]
+        self._equations = [residual.formula for residual in self._residuals]
+        self._check_equations()
+        for text in self.conditions:
+            self._residuals += read_condition(text, scope, self._region)
+
+    @classmethod
+    def from_toml(cls, path: str | os.PathLike[str]) -> "Problem":
+        """Read a problem from a TOML file whose keys are the keywords of Problem."""
+        try:
+            keywords = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ProblemError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+        known = inspect.signature(cls).parameters
+        for key, value in keywords.items():
+            if key not in known:
+                raise ProblemError(f"{path} has an unknown key {key!r}. {suggestion(key, known)}")
+            if isinstance(value, dict) and (strays := sorted(value.keys() & known.keys())):
+                raise ProblemError(
+                    f"In {path}, {strays[0]!r} falls inside the table [{key}]. Move it to the top."
+                )
+        for key in ("equation", "domain"):
+            if key not in keywords:
+                raise ProblemError(f"{path} lacks the key {key!r}, which every problem needs.")
+        if isinstance(keywords.get("data"), str):
+            keywords["data"] = Path(path).parent / keywords["data"]
+        return cls(**keywords)
+
+    def _read_region(self) -> Domain:
+        for name in self.periodic:
+            if name not in self.domain:
+                hint = suggestion(name, self.domain)
+                raise ProblemError(f"`periodic` names {name!r}, which is not a coordinate. {hint}")
+        cuts = tuple(level_of(parse(Parser.test, text, self._scope)) for text in self.where)
+        for text, cut in zip(self.where, cuts, strict=True):
+            self._require_coordinates_only(cut, f"`where` ({text!r})")
+        low, high = np.array(list(self.domain.values())).T
+        return Domain(self._scope.names, low, high, np.isin(self._scope.names, self.periodic), cuts)
+
+    def _read_exact(self) -> dict[str, sympy.Expr]:
+        if self.exact is None:
+            return {}
+        if not isinstance(self.exact, dict) and len(self.fields) > 1:
+            raise ProblemError("With several fields, `exact` must be a dict by field.")
+        given = self.exact if isinstance(self.exact, dict) else {self.fields[0]: self.exact}
+        formulas = {}
+        for name, value in given.items():
+            if name not in self.fields:
+                hint = suggestion(name, self.fields)
+                raise ProblemError(f"`exact` names {name!r}, which is not a field. {hint}")
+            formulas[name] = declarations.formula("exact", value, self._scope)
+            self._require_coordinates_only(formulas[name], "`exact`")
+        return formulas
+
+    def _require_coordinates_only(self, formula: sympy.Expr, what: str) -> None:
+        if not formula.free_symbols <= set(map(coordinate, self.domain)):
+            raise ProblemError(f"{what} may use coordinates and parameters, but no unknowns.")
+
+    def _check_equations(self) -> None:
+        used = {term.field for formula in self._equations for term in terms_of(formula)}
+        for name in self.fields:
+            if name not in used:
+                raise ProblemError(
+                    f"The field {name!r} is in no equation. Add one, or remove it from `fields`."
+                )
+
+    def _keywords(self) -> dict[str, Any]:
+        """The arguments that build this problem again."""
+        return {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Problem, **self._keywords()), ()
+
+    def __repr__(self) -> str:
+        shown = {key: value for key, value in self._keywords().items() if value and key != "data"}
+        return f"Problem({', '.join(f'{key}={value!r}' for key, value in shown.items())})"
+
+    def _repr_latex_(self) -> str:
+        return latex.describe(self._keywords(), self._scope)
+
+
+def require_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise TypeError(
+            f"Expected a Problem, but got {problem!r}. Build one with minipinn.Problem(...) or "
+            "minipinn.catalog.get(name)."
+        )
+    return problem

@@ -1,0 +1,232 @@
+"""What the words of the notation mean: names, derivatives, places and function calls.
+
+parser.py reads the grammar and asks a Scope for the meaning. Errors raised here carry no
+position; the parser adds it.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import sympy
+
+from minipinn.checks import ProblemError, suggestion
+from minipinn.problem.functions import FUNCTIONS, real_value
+from minipinn.problem.terms import Term, coordinate, normal, terms_of, total_derivative
+
+MAX_ORDER = 16  # of a derivative
+MAX_POWER = 100  # of anything but a plain number
+MAX_NODES = 10_000  # in a formula, once its derivatives and parameters are written out
+
+
+@dataclass
+class Scope:
+    """The declared names. `values` maps coordinates and parameters to their formulas."""
+
+    box: dict[str, tuple[float, float]] = field(default_factory=dict)
+    fields: tuple[str, ...] = ()
+    values: dict[str, sympy.Expr] = field(default_factory=dict)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.box)
+
+    @property
+    def space(self) -> list[int]:
+        return [l for l, name in enumerate(self.box) if name != "t"]
+
+    def is_function(self, name: str) -> bool:
+        declared = name in self.values or name in self.fields
+        return not declared and (name in FUNCTIONS or name in ("diff", "laplacian"))
+
+    def lookup(self, name: str) -> sympy.Expr:
+        """A declared name, pi, or a field with a subscript such as u_xx."""
+        if name in self.values:
+            return self.values[name]
+        for unknown in sorted(self.fields, key=len, reverse=True):
+            if name == unknown or name.startswith(f"{unknown}_"):
+                term = Term(unknown, self.names, (0,) * len(self.box))
+                return self._subscripted(term, name[len(unknown) + 1 :])
+        if name in ("pi", "π"):
+            return sympy.pi
+        if name == "e":
+            return sympy.E
+        known = [*self.values, *self.fields, "pi", "diff", "laplacian", *FUNCTIONS]
+        raise ProblemError(
+            f"Unknown name {name!r}. {suggestion(name, known)} "
+            "A new name must be declared in `parameters`, `fields` or `domain`."
+        )
+
+    def _subscripted(self, formula: sympy.Expr, subscript: str) -> sympy.Expr:
+        if subscript == "n" and "n" not in self.box:
+            return sympy.Add(*(normal(l) * self.derivative(formula, l) for l in self.space))
+        for name in re.findall(
+            "|".join(sorted(self.box, key=len, reverse=True)) + "|[^_]", subscript
+        ):
+            formula = self.derivative(formula, self.axis(name))
+        return formula
+
+    def axis(self, name: str) -> int:
+        if name not in self.box:
+            raise ProblemError(
+                f"{name!r} is not a coordinate: the domain has {', '.join(self.box) or 'none'}."
+            )
+        return self.names.index(name)
+
+    def derivative(self, formula: sympy.Expr, axis: int, order: int = 1) -> sympy.Expr:
+        name = self.names[axis]
+        if any(axis in dict(term.at) for term in terms_of(formula)):
+            raise ProblemError(
+                f"This differentiates by {name} after fixing it. Differentiate first, as in "
+                f"diff(u, {name})({name}=0)."
+            )
+        for _ in range(order):
+            _refuse_jumps(formula, coordinate(name))
+            formula = checked(total_derivative(formula, self.names, axis))
+            if any(sum(term.orders) > MAX_ORDER for term in terms_of(formula)):
+                raise ProblemError(f"The order of a derivative is at most {MAX_ORDER}.")
+        return formula
+
+    def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
+        if name == "diff":
+            return self._diff(*arguments)
+        build, count = FUNCTIONS.get(name, (self._laplacian, 1))
+        if len(arguments) != count:
+            raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
+        return checked(build(*arguments))
+
+    def _laplacian(self, formula: sympy.Expr) -> sympy.Expr:
+        if not self.space:
+            raise ProblemError("laplacian needs a coordinate other than the time, t.")
+        return sympy.Add(*(self.derivative(formula, l, 2) for l in self.space))
+
+    def _diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:
+        """diff(u, x), diff(u, x, 2), diff(u, x, y) and so on."""
+        if not by or not by[0].is_Symbol:
+            raise ProblemError("diff takes a formula, a coordinate and an order: diff(u, x, 2).")
+        rest = list(by)
+        while rest:
+            axis = self.axis(str(rest.pop(0)))
+            order = rest.pop(0) if rest and rest[0].is_number else sympy.S.One
+            if not (order.is_Integer and 0 <= order <= MAX_ORDER):
+                raise ProblemError(f"The order must be a whole number from 0 to {MAX_ORDER}.")
+            formula = self.derivative(formula, axis, int(order))
+        return formula
+
+    def place(
+        self, formula: sympy.Expr, arguments: Sequence[tuple[str | None, sympy.Expr]]
+    ) -> sympy.Expr:
+        """formula(x=0) or formula(t, 0): the formula with some coordinates fixed."""
+        positional = [value for name, value in arguments if name is None]
+        if len(positional) == len(self.box):
+            named = [*zip(self.box, positional, strict=True), *(a for a in arguments if a[0])]
+        elif len(positional) < len(arguments) and all(value.is_Symbol for value in positional):
+            named = [(name or str(value), value) for name, value in arguments]
+        else:
+            raise ProblemError(
+                f"Give every coordinate, in the order ({', '.join(self.box)}), or name those to "
+                "fix, as in u(x=0). For a product, write '*' before the bracket."
+            )
+        if len({name for name, _ in named}) < len(named):
+            raise ProblemError("A coordinate is given twice.")
+        fixed = {
+            self.axis(str(name)): value for name, value in named if value != coordinate(str(name))
+        }
+        return self.fix(formula, fixed)
+
+    def fix(self, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> sympy.Expr:
+        """`formula` on a face, line or point of the box."""
+        at = {l: self._inside(l, value) for l, value in fixed.items()}
+        changes = {coordinate(self.names[l]): value for l, value in fixed.items()}
+        for term in terms_of(formula):
+            changes[term] = term.placed(tuple(sorted((at | dict(term.at)).items())))
+        ends = {l: self.box[self.names[l]] for l in at if l in self.space}
+        faces = {l: 2 * ends[l].index(at[l]) - 1 for l in ends if at[l] in ends[l]}
+        if len(faces) == 1:
+            changes |= {normal(l): sympy.Integer(faces.get(l, 0)) for l in self.space}
+        return checked(formula.xreplace(changes))
+
+    def _inside(self, axis: int, value: sympy.Expr) -> float:
+        name = self.names[axis]
+        if not value.is_number:
+            raise ProblemError(
+                f"Here {name} must be a number, or {name} itself. Arguments follow the order of "
+                f"`domain`, ({', '.join(self.box)}); or name them, as in u({name}=0)."
+            )
+        number, (low, high) = float(value), self.box[name]
+        for end in (low, high):
+            if abs(number - end) <= 1e-12 * (high - low):
+                return end
+        if not low < number < high:
+            raise ProblemError(
+                f"{name} = {number} is outside the domain, where {name} runs from {low} to {high}."
+            )
+        return number
+
+
+def number(value: float) -> sympy.Expr:
+    """Whole numbers stay exact, so that u^2 is a polynomial and sin(2*pi) is zero."""
+    if not math.isfinite(value):
+        raise ProblemError("This number is not finite in double precision.")
+    return (
+        sympy.Integer(int(value))
+        if value == int(value) and abs(value) < 2**53
+        else sympy.Float(value)
+    )
+
+
+def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    """base^exponent. SymPy would work out 10^10^10 in full, so large powers go through floats."""
+    if exponent.is_number and abs(float(exponent)) > MAX_POWER:
+        if not base.is_number:
+            raise ProblemError(f"This power is too large: the limit is {MAX_POWER}.")
+        base, exponent = sympy.Float(float(base)), sympy.Float(float(exponent))
+    return checked(base**exponent)
+
+
+def checked(formula: sympy.Expr) -> sympy.Expr:
+    """`formula`, if it is of a workable size and its constants are finite real numbers."""
+    nodes = list(itertools.islice(sympy.preorder_traversal(formula), MAX_NODES + 1))
+    if len(nodes) > MAX_NODES:
+        raise ProblemError(f"Written out, this formula has over {MAX_NODES} parts. Simplify it.")
+    long_fractions = {}
+    for node in set(nodes):
+        if not isinstance(node, sympy.Expr):
+            continue
+        if node.is_number and not math.isfinite(real_value(node)):
+            raise ProblemError(
+                "This is not a finite real number: look for a division by zero, too large a "
+                "power, or the root or logarithm of a negative number."
+            )
+        if node.is_Pow and node.exp.is_number and abs(real_value(node.exp)) > MAX_POWER:
+            raise ProblemError(f"This power is too large: the limit is {MAX_POWER}.")
+        if node.is_Rational and max(abs(node.p), node.q) > 2**53:
+            long_fractions[node] = sympy.Float(float(node))
+    return formula.xreplace(long_fractions)
+
+
+def _refuse_jumps(formula: sympy.Expr, x: sympy.Symbol) -> None:
+    """The derivative of a jump is a delta function, which collocation points would never see."""
+    for part in formula.atoms(sympy.Piecewise, sympy.sign, sympy.Heaviside):
+        tests = [test for _, test in part.args] if part.is_Piecewise else [part.args[0] > 0]
+        for test in set().union(*(test.atoms(sympy.Rel) for test in tests)):
+            level = test.lhs - test.rhs
+            if not level.has(x, Term):
+                continue
+            slope, continuous = level.diff(x), False
+            if part.is_Piecewise and slope.is_number and slope != 0:
+                root = -level.xreplace({x: 0}) / slope
+                above, below = (
+                    part.xreplace({test: side}).xreplace({x: root})
+                    for side in (sympy.true, sympy.false)
+                )
+                gap = (above - below).n(chop=1e-12)
+                continuous = gap == 0
+            if not continuous:
+                raise ProblemError(
+                    f"This differentiates across a jump at {test.lhs.n(6)} = {test.rhs.n(6)}. The "
+                    "solution would have a kink there, which smooth features cannot fit. Smooth "
+                    "the jump with tanh, or solve each side as a problem of its own."
+                )

@@ -1,0 +1,70 @@
+"""Cut a line of the problem notation into tokens, and word errors that point into it."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from minipinn.checks import ProblemError
+
+MAX_LENGTH = 5000  # characters in one line
+NAME = r"[^\W\d_²³⁴][^\W²³⁴]*"
+
+_TOKEN = re.compile(
+    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})"
+    r"|(?P<mark>\*\*|<=|>=|==|[-+*/^()=<>,'&|])|(?P<power>[²³⁴])|(?P<other>\S)"
+)
+_TYPESET = str.maketrans("−–·×⋅′’", "--***''")  # as pasted from a book
+_SPELLINGS = {"**": "^", "==": "=", "&": "and", "|": "or", "≤": "<=", "≥": ">="}
+
+
+class Token(NamedTuple):
+    kind: str  # "number", "name", "mark" or "end"
+    text: str
+    position: int
+
+
+def error_at(text: str, position: int, message: str) -> ProblemError:
+    """An error that shows the text around `position`, with a caret under it."""
+    start = max(0, position - 60)
+    excerpt = re.sub(r"\s", " ", text[start : position + 40])
+    return ProblemError(f"{message}\n    {excerpt}\n    {' ' * (position - start)}^")
+
+
+def tokenise(text: str) -> list[Token]:
+    if len(text) > MAX_LENGTH:
+        raise error_at(
+            text,
+            MAX_LENGTH,
+            f"The text is too long: the limit is {MAX_LENGTH} characters. "
+            "Name parts of it in `parameters`.",
+        )
+    tokens, unclosed = [], []
+    for match in _TOKEN.finditer(text.translate(_TYPESET)):
+        kind, word, position = str(match.lastgroup), match.group(), match.start()
+        word = _SPELLINGS.get(word, word)
+        if kind == "power":
+            tokens.append(Token("mark", "^", position))
+            kind, word = "number", unicodedata.normalize("NFKC", word)
+        elif word in ("and", "or", "on", "<=", ">="):
+            kind = "mark"
+        elif kind == "other":
+            raise error_at(
+                text,
+                position,
+                f"The character {word!r} is not part of the notation, which has names, numbers, "
+                "round brackets and + - * / ^ =.",
+            )
+        elif word == "(":
+            unclosed.append(position)
+        elif word == ")":
+            if not unclosed:
+                raise error_at(
+                    text, position, "Unbalanced brackets: this ')' has no '(' before it."
+                )
+            unclosed.pop()
+        tokens.append(Token(kind, word, position))
+    if unclosed:
+        raise error_at(
+            text, unclosed[-1], "Unbalanced brackets: this '(' is never closed by a ')'."
+        )
+    return [*tokens, Token("end", "", len(text))]

@@ -1,0 +1,59 @@
+"""The record of a run."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minipinn import plots
+from minipinn.kernels import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class History:
+    """Entry i of each array describes the state after i steps.
+
+    loss:  the weighted total
+    terms: each part of the loss before weighting: "equation", "initial", "boundary", "data"
+    error, error_step: the relative L² error against `exact`, and the steps at which it was taken
+    """
+
+    loss: Array
+    terms: dict[str, Array]
+    error: Array = field(default_factory=lambda: np.empty(0))
+    error_step: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+
+    @property
+    def step(self) -> np.ndarray:
+        return np.arange(len(self.loss))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the loss, its terms and the error against the step."""
+        curves = {
+            name: (self.step, values) for name, values in {"loss": self.loss, **self.terms}.items()
+        }
+        if len(self.error):
+            curves["relative error"] = (self.error_step, self.error)
+        return plots.curves(curves, "step", "loss and error" if len(self.error) else "loss", ax)
+
+    def _followed_by(self, later: "History") -> "History":
+        """`later` starts from the state in which this history ends, and replaces that entry."""
+        done = len(self.loss) - 1
+        earlier = self.error_step < done
+
+        def join(name: str) -> Array:
+            before = self.terms.get(name, np.full(done, np.nan))[:done]
+            return np.r_[before, later.terms.get(name, np.full(len(later.loss), np.nan))]
+
+        return History(
+            np.r_[self.loss[:done], later.loss],
+            {name: join(name) for name in self.terms | later.terms},
+            np.r_[self.error[earlier], later.error],
+            np.r_[self.error_step[earlier], done + later.error_step],
+        )
+
+    def __repr__(self) -> str:
+        return f"<History of {len(self.loss) - 1} steps: loss {self.loss[0]:.2e} to {self.loss[-1]:.2e}>"

@@ -1,0 +1,137 @@
+"""The result of a run: the fields as functions, and an account of how far to trust them."""
+
+import os
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from minipinn import plots
+from minipinn.checks import suggestion
+from minipinn.fourier.network import Series
+from minipinn.optim.base import State
+from minipinn.problem.functions import PythonFunction
+from minipinn.problem.problem import Problem
+from minipinn.problem.terms import Term
+from minipinn.solvers import storage
+from minipinn.solvers.accuracy import Error
+from minipinn.solvers.field import Field
+from minipinn.solvers.history import History
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Call it to evaluate it: s(t=0.5, x=[0.1, 0.2]). For a system, choose a field: s["v"].
+
+    residual:   the largest relative residual of the equations and conditions, on unseen points
+    converged:  whether the result met the tolerance
+    message:    why the run ended
+    parameters: the constants that were inferred
+    """
+
+    problem: Problem
+    residual: float
+    converged: bool
+    message: str
+    parameters: dict[str, float]
+    history: History
+    _model: Series
+    _run: dict[str, Any] = field(default_factory=dict)  # the settings that `train` continues with
+    _state: State = field(default_factory=dict)  # and its optimiser's memory
+    _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
+
+    def __getitem__(self, name: str) -> Field:
+        if name not in self.problem.fields:
+            raise KeyError(f"{name!r} is not a field. {suggestion(name, self.problem.fields)}")
+        names = tuple(self.problem.domain)
+        return Field(self.problem, self._model, Term(name, names, (0,) * len(names)))
+
+    def __call__(self, /, *by_position: ArrayLike, **by_name: ArrayLike) -> Any:
+        """The values at the given coordinates. In a system, those of the first field."""
+        return self[self.problem.fields[0]](*by_position, **by_name)
+
+    def diff(self, coordinate: str, order: int = 1) -> Field:
+        """The exact derivative, as a function: s.diff("x", 2)(t=0.5, x=0.1)."""
+        return self[self.problem.fields[0]].diff(coordinate, order)
+
+    def error(self, field: str | None = None) -> float:
+        """The relative L² error against `exact`, of one field or of all that have one together."""
+        known = list(self.problem._exact)
+        if not known or field not in (None, *known):
+            raise ValueError(
+                "There is no exact solution to compare with. Pass exact= to Problem, or judge the "
+                "result by its .residual."
+            )
+        if self._errors:
+            return self._errors[field or ""]
+        return Error(self.problem, [field] if field else known)(self._model)
+
+    def plot(self, ax: "Axes | None" = None, **fixed: float) -> "Axes":
+        """Draw the solution: a curve, a map, or with more coordinates three slices of it.
+
+        Keywords fix coordinates, as in t=0.5. Each field gets a row, unless `ax` is given. Returns
+        the first axes, whose .figure holds the rest.
+        """
+        if ax is not None:
+            return self[self.problem.fields[0]].plot(ax, **fixed)
+        free = [name for name in self.problem.domain if name not in fixed]
+        slices: list[dict[str, float]] = [{}]
+        if len(free) > 2:
+            low, high = self.problem.domain[free[0]]
+            slices = [{free[0]: low + part * (high - low)} for part in (0.1, 0.5, 0.9)]
+        panels = plots.panels(len(self.problem.fields), len(slices))
+        for name, row in zip(self.problem.fields, panels, strict=True):
+            for at, panel in zip(slices, row, strict=True):
+                self[name].plot(panel, **fixed, **at)
+        return panels[0, 0]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
+        errors = {}
+        if any(f.atoms(PythonFunction) for f in self.problem._exact.values()):
+            errors = {name: self.error(name or None) for name in ("", *self.problem._exact)}
+        model, history = self._model, self.history
+        contents = {
+            "problem": storage.describe(self.problem),
+            "residual": self.residual,
+            "converged": self.converged,
+            "message": self.message,
+            "parameters": self.parameters,
+            "history": vars(history),
+            "model": {"a": model.a, "b": model.b, "w": model.w},
+            "run": self._run,
+            "state": self._state,
+            "errors": errors,
+        }
+        storage.write(path, contents)
+
+    def __repr__(self) -> str:
+        fields, names = ", ".join(self.problem.fields), ", ".join(self.problem.domain)
+        return f"<Solution {fields}({names}). {self.message}>"
+
+
+def load(path: str | os.PathLike[str]) -> Solution:
+    """Read a solution that `Solution.save` wrote."""
+    with storage.reading(path) as contents:
+        problem = storage.rebuild(contents["problem"])
+        model = Series(**contents["model"])
+        expected = (len(problem.fields), len(model.w))
+        if not model.a.shape == model.b.shape == expected or model.w.shape[1:] != (
+            len(problem.domain),
+        ):
+            raise ValueError("its arrays do not fit its problem")
+        return Solution(
+            problem,
+            float(contents["residual"]),
+            bool(contents["converged"]),
+            str(contents["message"]),
+            dict(contents["parameters"]),
+            History(**contents["history"]),
+            model,
+            contents["run"],
+            contents["state"],
+            contents["errors"],
+        )

@@ -1,0 +1,104 @@
+"""The saved file: one .npz of arrays, and a JSON header that says where each belongs. No pickle."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minipinn.checks import ProblemError, check_memory
+from minipinn.problem.problem import Problem
+
+FORMAT = 1
+
+
+def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
+    """Write under a temporary name and then rename, so that a failure leaves the old file whole."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if np.ndim(value) == 0 and np.asarray(value).dtype == object:  # a Fraction, say
+            return float(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        name = f"array{len(arrays)}"
+        arrays[name] = np.asarray(value)
+        return {"$array": name}
+
+    header = json.dumps({"format": FORMAT, **contents}, default=set_aside)
+    target = Path(path)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {path}: there is no folder {target.parent}.")
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            np.savez(file, header=np.frombuffer(header.encode(), dtype=np.uint8), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The contents of a file. Whatever fails while they are used is reported as damage."""
+    faults = (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError)
+    with open(path, "rb") as file:
+        try:
+            arrays = np.lib.npyio.NpzFile(file)
+            size = sum(member.file_size for member in arrays.zip.infolist())
+            check_memory(size / 8, "Its arrays", "Check the file")
+            contents = json.loads(
+                arrays["header"].tobytes(),
+                object_hook=lambda entry: arrays[entry["$array"]] if "$array" in entry else entry,
+            )
+            if contents["format"] <= FORMAT:
+                yield contents
+                return
+        except (*faults, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a saved minipinn solution ({error}). "
+                "Restore it from a copy, or run and save again."
+            ) from error
+    raise ValueError(
+        f"{path} has format {contents['format']}, from a newer minipinn. Upgrade minipinn."
+    )
+
+
+def describe(problem: Problem) -> dict[str, Any]:
+    """The problem's keywords. A Python function cannot be saved, so a marker takes its place."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: plain(item) for name, item in value.items()}
+        return {"$function": True} if callable(value) else value
+
+    return plain(problem._keywords())
+
+
+def rebuild(description: dict[str, Any]) -> Problem:
+    def restore(name: str, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return (
+            _absent(name) if "$function" in value else {k: restore(k, v) for k, v in value.items()}
+        )
+
+    return Problem(**restore("", description))
+
+
+def _absent(name: str) -> Callable[..., Any]:
+    def function(*_: Any) -> Any:
+        raise ProblemError(
+            f"{name!r} was a Python function, which a saved file cannot hold. Build the Problem "
+            "again, and pass that one."
+        )
+
+    return function
