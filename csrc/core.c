@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #define MAX_SIZE (1 << 30) /* so that rounding a size up cannot overflow an int */
+#define PIECES 16          /* of work for each thread */
 
 static int valid(const job *task) {
     mp_network net = task->net;
@@ -22,25 +23,38 @@ static int worthwhile(const job *task, int threads) {
 
 mp_status mp_forward(mp_network net, mp_operators ops, mp_points points, double *F, int threads) {
     job task = {.net = net, .ops = ops, .points = points, .F = F};
-    if (!valid(&task)) return MP_BAD_SIZE;
+    if (!valid(&task) || (net.g && points.half)) return MP_BAD_SIZE;
+    if (points.half && !(task.F = calloc(grid_scratch(&task), sizeof *F))) return MP_NO_MEMORY;
     parallel(points.half ? grid_forward : scattered_forward, &task, divide_up(points.n, LANES),
-             worthwhile(&task, threads));
+             worthwhile(&task, threads), points.half ? 1 : PIECES); /* a grid's tables are per piece */
+    if (points.half) {
+        grid_unfold(&task, F);
+        free(task.F);
+    }
     return MP_OK;
 }
 
 mp_status mp_backward(mp_network net, mp_operators ops, mp_points points, const double *G,
                       mp_gradient gradient, int threads) {
     job task = {.net = net, .ops = ops, .points = points, .G = G, .gradient = gradient};
-    if (!valid(&task)) return MP_BAD_SIZE;
-    if (points.n == 0) return MP_OK;
+    if (!valid(&task) || net.g) return MP_BAD_SIZE;
     double *folded = NULL;
     if (points.half) {
-        task.G = folded = grid_fold(G, ops.q, points);
-        if (!folded) return MP_NO_MEMORY;
+        if (!(folded = calloc(grid_scratch(&task), sizeof *G))) return MP_NO_MEMORY;
+        grid_fold(&task, folded);
+        task.G = folded;
     }
     parallel(points.half ? grid_backward : scattered_backward, &task, divide_up(net.m, LANES),
-             worthwhile(&task, threads));
+             worthwhile(&task, threads), PIECES);
     free(folded);
+    return MP_OK;
+}
+
+mp_status mp_features(mp_network net, mp_operators ops, mp_points points, const double *G,
+                      double *J, size_t stride, int threads) {
+    job task = {.net = net, .ops = ops, .points = points, .G = G, .F = J, .stride = stride};
+    if (!valid(&task) || points.half || stride < (size_t)points.n) return MP_BAD_SIZE;
+    parallel(scattered_features, &task, divide_up(net.m, LANES), worthwhile(&task, threads), PIECES);
     return MP_OK;
 }
 

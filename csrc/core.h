@@ -11,14 +11,15 @@ typedef struct {
     mp_network net;
     mp_operators ops;
     mp_points points;
-    double *F;            /* forward */
-    const double *G;      /* backward */
+    double *F;            /* forward: the values; features: the Jacobian */
+    size_t stride;        /* features */
+    const double *G;      /* backward and features */
     mp_gradient gradient; /* backward */
 } job;
 
-/* LANES features: their frequencies, and c = a - i b. */
+/* LANES features: their frequencies and growth rates, and c = a - i b. */
 typedef struct {
-    vec w[MP_MAX_D];
+    vec w[MP_MAX_D], g[MP_MAX_D];
     cvec c;
 } features;
 
@@ -40,11 +41,13 @@ void chain_rule(const job *task, int k, const moments *sums);
 
 /* scattered.c and grid.c. Each does vectors begin <= v < end, of points or of features. */
 typedef void kernel(const job *task, int begin, int end);
-kernel scattered_forward, scattered_backward, grid_forward, grid_backward;
-double *grid_fold(const double *G, int q, mp_points points);
+kernel scattered_forward, scattered_backward, scattered_features, grid_forward, grid_backward;
+size_t grid_scratch(const job *task);
+void grid_unfold(const job *task, double *F);
+void grid_fold(const job *task, double *folded);
 
 /* threads.c */
-void parallel(kernel *work, const job *task, int count, int threads);
+void parallel(kernel *work, const job *task, int count, int threads, int pieces);
 
 /* exp(2 pi i v.s) for LANES vectors v and one vector s, each with d entries. Either can be the
  * frequency, and the other the point. */

@@ -7,8 +7,6 @@
  * Cosine is even and sine is odd, so one product serves the points on both sides of the centre. */
 #include "core.h"
 
-#include <stdlib.h>
-
 /* table[j] = cos_j + i sin_j, each entry from the last by one rotation. Rounding errors add up
  * along the table, which is why lines are short (MP_MAX_HALF). */
 static void offsets(const job *task, const features *f, cvec *table) {
@@ -31,21 +29,26 @@ INLINE void product(const double *P, const double *Q, const cvec *v, int count, 
     UNROLL for (int r = 0; r < MP_TILE; r++) out[r] = sum[r];
 }
 
-/* With A_ik = C_k E_ik:   F(x_i +- s_j step) = sum_k cos_jk Re A_ik  -+  sum_k sin_jk Im A_ik */
+/* Where the forward pass keeps its two sums for operator o, offset j and LANES lines from i on. */
+static double *forward_sums(const job *task, int i, int o, int j) {
+    return task->F + (((size_t)(i / LANES) * task->ops.q + o) * task->points.half + j) * 2 * LANES;
+}
+
+/* With A_ik = C_k E_ik:   even_ij = sum_k cos_jk Re A_ik,   odd_ij = sum_k sin_jk Im A_ik */
 void grid_forward(const job *task, int begin, int end) {
-    int m = task->net.m, d = task->net.d, n = task->points.n, half = task->points.half;
+    int m = task->net.m, d = task->net.d, half = task->points.half;
     for (int k = 0; k < m; k += BLOCK) {
         int count = min(BLOCK, m - k);
         amplitudes C;
         apply_symbols(task, k, &C);
-        _Alignas(vec) double cosines[MP_MAX_HALF][BLOCK], sines[MP_MAX_HALF][BLOCK];
+        _Alignas(vec) double cosines[MP_MAX_HALF * BLOCK], sines[MP_MAX_HALF * BLOCK];
         for (int c = 0; c < count; c += LANES) {
             features f = load_features(task->net, k + c);
             cvec table[MP_MAX_HALF];
             offsets(task, &f, table);
             for (int j = 0; j < half; j++) {
-                memcpy(&cosines[j][c], &table[j].re, sizeof(vec));
-                memcpy(&sines[j][c], &table[j].im, sizeof(vec));
+                memcpy(cosines + j * BLOCK + c, &table[j].re, sizeof(vec));
+                memcpy(sines + j * BLOCK + c, &table[j].im, sizeof(vec));
             }
         }
         for (int i = begin * LANES; i < end * LANES; i += LANES) {
@@ -54,14 +57,13 @@ void grid_forward(const job *task, int begin, int end) {
             load_points(task->points, d, i, x);
             for (int c = 0; c < count; c++) E[c] = wave(x, task->net.w + (size_t)(k + c) * d, d);
             for (int o = 0; o < task->ops.q; o++) {
-                double *middle = task->F + (size_t)(2 * o + 1) * half * n + i;
                 for (int c = 0; c < count; c++)
                     A[c] = times((cvec){splat(C.re[o][c]), splat(C.im[o][c])}, E[c]);
                 for (int j = 0; j < half; j += MP_TILE) {
-                    product((double *)cosines + j * BLOCK, (double *)sines + j * BLOCK, A, count, sums);
+                    product(cosines + j * BLOCK, sines + j * BLOCK, A, count, sums);
                     for (int r = 0; r < MP_TILE; r++) {
-                        add_to(middle + (ptrdiff_t)(j + r) * n, 1, n - i, sums[r].re - sums[r].im);
-                        add_to(middle - (ptrdiff_t)(j + r + 1) * n, 1, n - i, sums[r].re + sums[r].im);
+                        add_to(forward_sums(task, i, o, j + r), 1, LANES, sums[r].re);
+                        add_to(forward_sums(task, i, o, j + r) + LANES, 1, LANES, sums[r].im);
                     }
                 }
             }
@@ -69,26 +71,38 @@ void grid_forward(const job *task, int begin, int end) {
     }
 }
 
-/* The entries in the even or the odd part of one operator's G, padded to whole tiles. */
-static size_t part_size(mp_points points) {
-    return (size_t)divide_up(points.n, MP_TILE) * MP_TILE * BLOCK;
+/* F(x_i +- s_j step) += even_ij -+ odd_ij */
+void grid_unfold(const job *task, double *F) {
+    int n = task->points.n, half = task->points.half;
+    for (int o = 0; o < task->ops.q; o++)
+        for (int i = 0; i < n; i++) {
+            double *middle = F + (2 * ((size_t)o * n + i) + 1) * half;
+            const double *even = forward_sums(task, i, o, 0) + i % LANES, *odd = even + LANES;
+            for (int j = 0; j < half; j++) {
+                middle[j] += even[2 * LANES * j] - odd[2 * LANES * j];
+                middle[-j - 1] += even[2 * LANES * j] + odd[2 * LANES * j];
+            }
+        }
 }
 
-/* even_ij, odd_ij = G(x_i + s_j step) +- G(x_i - s_j step), as (q, 2, lines, BLOCK).
- * The caller frees the result, which is NULL if there is no memory. */
-double *grid_fold(const double *G, int q, mp_points points) {
-    ptrdiff_t n = points.n;
-    double *folded = calloc(2 * q * part_size(points), sizeof *folded);
-    for (int o = 0; folded && o < q; o++) {
-        const double *middle = G + (2 * o + 1) * points.half * n;
-        double *even = folded + 2 * o * part_size(points), *odd = even + part_size(points);
-        for (ptrdiff_t i = 0; i < n; i++)
-            for (int j = 0; j < points.half; j++) {
-                even[i * BLOCK + j] = middle[j * n + i] + middle[-(j + 1) * n + i];
-                odd[i * BLOCK + j] = middle[j * n + i] - middle[-(j + 1) * n + i];
+/* The entries in the even or the odd part of one operator, with room to round up the lines. */
+static size_t part_size(mp_points points) { return ((size_t)points.n + 8) * BLOCK; }
+
+size_t grid_scratch(const job *task) { return 2 * task->ops.q * part_size(task->points); }
+
+/* The adjoint of grid_unfold:   even_ij, odd_ij = G(x_i + s_j step) +- G(x_i - s_j step) */
+void grid_fold(const job *task, double *folded) {
+    int n = task->points.n, half = task->points.half;
+    for (int o = 0; o < task->ops.q; o++)
+        for (int i = 0; i < n; i++) {
+            const double *middle = task->G + (2 * ((size_t)o * n + i) + 1) * half;
+            double *even = folded + 2 * o * part_size(task->points) + (size_t)i * BLOCK;
+            double *odd = even + part_size(task->points);
+            for (int j = 0; j < half; j++) {
+                even[j] = middle[j] + middle[-j - 1];
+                odd[j] = middle[j] - middle[-j - 1];
             }
-    }
-    return folded;
+        }
 }
 
 /* Sum along each line first, then over the lines. task->G comes from grid_fold.

@@ -6,6 +6,9 @@
  *   f(x)     = sum_k a_k cos(2 pi w_k.x) + b_k sin(2 pi w_k.x) = Re sum_k c_k exp(z_k.x)
  *   D_o f(x) = Re sum_k sigma_o(z_k) c_k exp(z_k.x),           sigma_o: the symbol of operator o
  *
+ * A feature may also grow or decay: z_k = g_k + 2 pi i w_k. It is then multiplied by
+ * exp(-sum_l |g_kl|), so that its largest size on the box [-1, 1]^d is one.
+ *
  * Results do not depend on the number of threads. Nothing is kept between calls. */
 
 #define MP_MAX_D 4     /* coordinates */
@@ -19,6 +22,7 @@ typedef struct {
     int m, d;
     const double *a, *b; /* (m) */
     const double *w;     /* (m, d), in cycles per unit */
+    const double *g;     /* (m, d), or NULL for none; not for lines, nor for mp_backward */
 } mp_network;
 
 /* sigma_o(z) = sum_t weights[o, t] prod_l z_l^orders[t, l] */
@@ -29,7 +33,7 @@ typedef struct {
 } mp_operators;
 
 /* half == 0: the n points x, and values are (q, n).
- * half > 0:  n lines x_i + (j - half + 1/2) step, 0 <= j < 2 half, and values are (q, 2 half, n).
+ * half > 0:  n lines x_i + (j - half + 1/2) step, 0 <= j < 2 half, and values are (q, n, 2 half).
  *            half is a multiple of MP_TILE. */
 typedef struct {
     int n, half;
@@ -47,6 +51,12 @@ mp_status mp_forward(mp_network net, mp_operators ops, mp_points points, double 
 /* gradient += the gradient of sum_{o, i} G[o, i] D_o f(x_i) */
 mp_status mp_backward(mp_network net, mp_operators ops, mp_points points, const double *G,
                       mp_gradient gradient, int threads);
+
+/* The terms of mp_forward one by one, for a Jacobian. Points are not lines, and G is (q, n).
+ *   J[k, i] + i J[m + k, i] += sum_o G[o, i] sigma_o(z_k) c_k exp(z_k.x_i)
+ * Rows of J start `stride` entries apart. */
+mp_status mp_features(mp_network net, mp_operators ops, mp_points points, const double *G,
+                      double *J, size_t stride, int threads);
 
 /* One step on n parameters, in place. count is 1 on the first step. */
 void mp_gd(size_t n, double *theta, const double *gradient, double lr);

@@ -1,7 +1,8 @@
-/* Threads that live for one call. There is no pool, so a forked child inherits nothing to wait on. */
+/* Threads that live for one call. There is no pool, so a forked child has nothing to wait on. */
 #include "core.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #define MAX_THREADS 64
 #define STACK_BYTES (1 << 20) /* the kernels keep their tables on the stack */
@@ -9,36 +10,31 @@
 typedef struct {
     kernel *work;
     const job *task;
-    int begin, end, started;
-    pthread_t thread;
-} share;
+    int count, size;
+    atomic_int next;
+} queue;
 
-static void *run(void *argument) {
-    share *mine = argument;
-    mine->work(mine->task, mine->begin, mine->end);
+/* Take pieces until none is left. A thread that starts late, or on a slow core, does fewer. */
+static void *drain(void *argument) {
+    queue *todo = argument;
+    for (int begin; (begin = atomic_fetch_add(&todo->next, todo->size)) < todo->count;)
+        todo->work(todo->task, begin, min(begin + todo->size, todo->count));
     return NULL;
 }
 
-/* work(task, 0, count), cut into equal shares. The caller does the first share itself, and any
- * share whose thread could not be started. */
-void parallel(kernel *work, const job *task, int count, int threads) {
+/* work(task, 0, count), cut into about `pieces` pieces a thread. The caller is one of the threads. */
+void parallel(kernel *work, const job *task, int count, int threads, int pieces) {
+    if (count == 0) return;
     threads = min(min(threads, MAX_THREADS), count);
-    share shares[MAX_THREADS];
+    queue todo = {work, task, count, divide_up(count, threads * pieces), 0};
+    pthread_t helpers[MAX_THREADS];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    for (int t = 0; t < threads; t++) {
-        share *next = &shares[t];
-        *next = (share){.work = work, .task = task};
-        next->begin = (int)((int64_t)count * t / threads);
-        next->end = (int)((int64_t)count * (t + 1) / threads);
-        next->started = t > 0 && pthread_create(&next->thread, &attributes, run, next) == 0;
-    }
-    for (int t = 0; t < threads; t++) {
-        if (shares[t].started)
-            pthread_join(shares[t].thread, NULL);
-        else
-            run(&shares[t]);
-    }
+    int started = 0;
+    while (started < threads - 1 && !pthread_create(&helpers[started], &attributes, drain, &todo))
+        started++;
+    drain(&todo);
+    while (started--) pthread_join(helpers[started], NULL);
     pthread_attr_destroy(&attributes);
 }

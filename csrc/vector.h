@@ -13,6 +13,9 @@
 #define LANES 2 /* SSE2 on x86-64, NEON on Arm */
 #endif
 
+/* Adding this rounds away a fraction, and leaves the whole part in the last bits of the sum. */
+#define ROUND 0x1.8p52
+
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
@@ -31,8 +34,10 @@ INLINE vec load(const double *p, int stride, int left) {
     vec v = {0};
     if (stride == 1 && left >= LANES)
         memcpy(&v, p, sizeof v);
+    else if (left >= LANES)
+        UNROLL for (int i = 0; i < LANES; i++) v[i] = p[i * stride];
     else
-        for (int i = 0; i < min(left, LANES); i++) v[i] = p[i * stride];
+        for (int i = 0; i < left; i++) v[i] = p[i * stride];
     return v;
 }
 
@@ -66,12 +71,22 @@ INLINE cvec turn(vec t) {
     static const double sine[8] = {
         -2.113362735205297e-05, 0.0004659870158043378, -0.0073703643265304155, 0.08214587881631043,
         -0.599264528825224,     2.5501640398618677,    -5.1677127800497855,    3.1415926535897927};
-    /* Adding 1.5 * 2^52 rounds away the fraction, and leaves the parity of n in the last bit. */
-    const double shift = 0x1.8p52;
-    vec shifted = 2 * t + shift, r = 2 * t - (shifted - shift), r2 = r * r;
+    vec shifted = 2 * t + ROUND, r = 2 * t - (shifted - ROUND), r2 = r * r;
     bits sign = (bits)shifted << 63;
     vec c = splat(cosine[0]), s = splat(sine[0]);
     UNROLL for (int i = 1; i < 9; i++) c = c * r2 + cosine[i];
     UNROLL for (int i = 1; i < 8; i++) s = s * r2 + sine[i];
     return (cvec){(vec)((bits)c ^ sign), (vec)((bits)(s * r) ^ sign)};
+}
+
+/* exp(x), to 3e-16, with x held to [-100, 700]: smaller numbers would only slow later arithmetic.
+ * Write x = n log 2 + r with n whole. Then exp(x) = 2^n exp(r), and r is small enough for Taylor. */
+INLINE vec exponential(vec x) {
+    bits low = (bits)(x < -100), high = (bits)(x > 700);
+    x = (vec)(((bits)x & ~(low | high)) | ((bits)splat(-100) & low) | ((bits)splat(700) & high));
+    vec shifted = x * 1.4426950408889634 + ROUND, n = shifted - ROUND;
+    vec r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33; /* log 2, in two parts */
+    vec sum = splat(1);
+    UNROLL for (int i = 13; i > 0; i--) sum = sum * (r * (1.0 / i)) + 1;
+    return sum * (vec)(((bits)shifted + 1023) << 52);
 }

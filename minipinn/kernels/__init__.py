@@ -9,9 +9,18 @@ from minipinn.checks import suggestion
 from minipinn.kernels import twin
 from minipinn.kernels.native import Native, usable_builds
 from minipinn.kernels.points import Array, Points, grid, tensor_product
-from minipinn.kernels.twin import Gradient, Operators
+from minipinn.kernels.twin import Frequencies, Gradient, Operators
 
-__all__ = ["Array", "Kernels", "Operators", "Points", "choose", "grid", "tensor_product"]
+__all__ = [
+    "Array",
+    "Frequencies",
+    "Kernels",
+    "Operators",
+    "Points",
+    "choose",
+    "grid",
+    "tensor_product",
+]
 
 _NO_CORE = (
     "minipinn was installed without its C core. To build it, install a C compiler (GCC or Clang) "
@@ -23,8 +32,12 @@ class Kernels(Protocol):
     """What a backend provides. twin.py documents each function."""
 
     def forward(
-        self, a: Array, b: Array, w: Array, operators: Operators, points: Points
+        self, a: Array, b: Array, w: Frequencies, operators: Operators, points: Points
     ) -> Array: ...
+
+    def features(
+        self, w: Frequencies, operators: Operators, points: Points, G: Array, J: Array
+    ) -> None: ...
 
     def backward(
         self,

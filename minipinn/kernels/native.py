@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn.kernels.points import Array, Points
-from minipinn.kernels.twin import Gradient, Operators
+from minipinn.kernels.twin import Frequencies, Gradient, Operators
 
 BUILDS = ("baseline", "avx2", "avx512")  # in the order of mp_cpu_level()
 
@@ -42,7 +42,10 @@ class Native:
         core = _load(build)
         self.build, self.threads, self.ffi, self.lib = build, threads, core.ffi, core.lib
 
-    def forward(self, a: Array, b: Array, w: Array, operators: Operators, points: Points) -> Array:
+    def forward(
+        self, a: Array, b: Array, w: Frequencies, operators: Operators, points: Points
+    ) -> Array:
+        points = Points(points.x) if np.iscomplexobj(w) else points
         net, (where, size) = self._network(a, b, w), self._points(points, w.shape[1])
         F = np.zeros((len(operators), size))
         for rows, ops in self._operators(operators, w.shape[1]):
@@ -74,6 +77,30 @@ class Native:
             self._check(self.lib.mp_backward(net, ops, where, weights, gradient, self.threads))
         return by_a, by_b, by_w
 
+    def features(
+        self, w: Frequencies, operators: Operators, points: Points, G: Array, J: Array
+    ) -> None:
+        (m, d), n = w.shape, len(points)
+        if (J.shape, G.shape) != ((2 * m, n), (len(operators), n)):
+            raise ValueError(f"J and G must be ({2 * m}, {n}) and ({len(operators)}, {n}).")
+        if not J.size:
+            return
+        if (
+            J.dtype != np.float64
+            or not J.flags.behaved
+            or J.strides[0] < 0
+            or (n > 1 and J.strides[1] != 8)
+        ):
+            raise ValueError("J must be writable float64, with each of its rows contiguous.")
+        net, (where, _) = (
+            self._network(np.ones(m), np.zeros(m), w),
+            self._points(Points(points.x), d),
+        )
+        out = self.ffi.cast("double *", J.ctypes.data), J.strides[0] // 8
+        for rows, ops in self._operators(operators, d):
+            weights = self._input(G[rows], G[rows].shape)
+            self._check(self.lib.mp_features(net, ops, where, weights, *out, self.threads))
+
     def gd(self, theta: Array, gradient: Array, lr: float) -> None:
         self.lib.mp_gd(theta.size, self._output(theta), self._input(gradient, theta.shape), lr)
 
@@ -97,9 +124,10 @@ class Native:
 
     # cffi turns tuples into the structs of csrc/minipinn.h. They also keep the arrays alive.
 
-    def _network(self, a: Array, b: Array, w: Array) -> tuple[Any, ...]:
+    def _network(self, a: Array, b: Array, w: Frequencies) -> tuple[Any, ...]:
         m, d = w.shape
-        return m, d, self._input(a, (m,)), self._input(b, (m,)), self._input(w, (m, d))
+        g = self._input(-2 * np.pi * w.imag, (m, d)) if np.iscomplexobj(w) else self.ffi.NULL
+        return m, d, self._input(a, (m,)), self._input(b, (m,)), self._input(w.real, (m, d)), g
 
     def _operators(self, operators: Operators, d: int) -> Iterator[tuple[slice, tuple[Any, ...]]]:
         """The operators in batches that C accepts, each with its rows."""

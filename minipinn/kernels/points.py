@@ -16,7 +16,7 @@ TILE, MAX_HALF = 5, 60  # MP_TILE and MP_MAX_HALF in csrc/minipinn.h
 class Lines:
     """Parallel lines of points centres[i] + (j − half + ½)·step, for 0 ≤ j < 2·half.
 
-    Kernels fill a (2·half, lines) table; `index` picks the wanted points out of it, flattened.
+    Kernels fill a (lines, 2·half) table; `index` picks the wanted points out of it, flattened.
     """
 
     centres: Array  # (lines, d)
@@ -78,4 +78,4 @@ def grid(axes: Sequence[Array]) -> Points:
     line = np.arange(len(centres)).reshape([len(axis) for axis in centre_axes]).take(piece, along)
     j = j.reshape([count if l == along else 1 for l in range(len(axes))])
     step = spacing * np.eye(len(axes))[along]
-    return Points(x, Lines(centres, step, half, (j * len(centres) + line).ravel()))
+    return Points(x, Lines(centres, step, half, (2 * half * line + j).ravel()))

@@ -7,6 +7,9 @@ With d coordinates, m features, n points and q operators, and z = 2πi·w, c = a
 
 On exp(z·x), ∂/∂x_l is multiplication by z_l. So the operator D_o is multiplication by a
 polynomial σ_o(z), its symbol.
+
+`forward` and `features` also take complex w, for features that grow or decay. Each of those is
+divided by its largest size on the box [−1, 1]^d.
 """
 
 from collections.abc import Iterator
@@ -18,6 +21,7 @@ from numpy.typing import NDArray
 from minipinn.kernels.points import Array, Points
 
 Complex = NDArray[np.complex128]
+Frequencies = Array | Complex  # (m, d)
 Gradient = tuple[Array, Array, Array]  # by a (m,), b (m,) and w (m, d)
 
 
@@ -47,16 +51,16 @@ class Operators:
         return Operators(lowered, self.weights * self.orders[:, l])
 
 
-def forward(a: Array, b: Array, w: Array, operators: Operators, points: Points) -> Array:
+def forward(a: Array, b: Array, w: Frequencies, operators: Operators, points: Points) -> Array:
     """F[o, i] = D_o f(x_i), as (q, n)."""
     z = 2j * np.pi * w
     C = operators.symbols(z) * (a - 1j * b)  # (q, m)
-    centres, offsets, index = _separate(points)
-    along = C[:, None, :] * np.exp(offsets @ z.T)  # (q, offsets, m)
-    F = np.empty((len(operators), len(offsets), len(centres)))
+    centres, offsets, index = _separate(Points(points.x) if np.iscomplexobj(w) else points)
+    along = C[:, :, None] * np.exp(z @ offsets.T)  # (q, m, offsets)
+    F = np.empty((len(operators), len(centres), len(offsets)))
     for rows in _chunks(len(centres), len(w)):
-        F[:, :, rows] = (along @ np.exp(z @ centres[rows].T)).real
-    return F.reshape(len(operators), len(offsets) * len(centres))[:, index]
+        F[:, rows] = (_exponentials(centres[rows], z) @ along).real
+    return F.reshape(len(operators), len(centres) * len(offsets))[:, index]
 
 
 def backward(
@@ -81,6 +85,15 @@ def backward(
     return by_c.real, by_c.imag, by_w
 
 
+def features(w: Frequencies, operators: Operators, points: Points, G: Array, J: Array) -> None:
+    """Add to J (2m, n) the derivatives of Σ_o G[o, i] F[o, i]: by each a_k, and then by each b_k."""
+    z = 2j * np.pi * w
+    sigma = operators.symbols(z)
+    for rows in _chunks(len(points), len(w)):
+        entries = (sigma.T @ G[:, rows]) * _exponentials(points.x[rows], z).T  # (m, rows)
+        J[:, rows] += np.concatenate([entries.real, entries.imag])
+
+
 def gd(theta: Array, gradient: Array, lr: float) -> None:
     """One step of gradient descent, in place."""
     theta -= lr * gradient
@@ -103,15 +116,20 @@ def adam(
     theta -= lr * mean / (1 - beta1**count) / (np.sqrt(square / (1 - beta2**count)) + eps)
 
 
+def _exponentials(x: Array, z: Complex) -> Complex:
+    """exp(z_k·x_i), as (n, m)."""
+    return np.exp(x @ z.T - np.abs(z.real).sum(axis=1))
+
+
 def _sum_over_points(z: Complex, points: Points, G: Array) -> Complex:
     """Σ_i G[..., i] exp(z_k·x_i), as (..., m)."""
     centres, offsets, index = _separate(points)
     table = np.zeros((*G.shape[:-1], len(offsets) * len(centres)))
     table[..., index] = G
-    table = table.reshape(*G.shape[:-1], len(offsets), len(centres))
+    table = table.reshape(*G.shape[:-1], len(centres), len(offsets)).swapaxes(-1, -2)
     across = np.zeros((*table.shape[:-1], len(z)), dtype=complex)  # (..., offsets, m)
     for rows in _chunks(len(centres), len(z)):
-        across += table[..., rows] @ np.exp(centres[rows] @ z.T)
+        across += table[..., rows] @ _exponentials(centres[rows], z)
     return (across * np.exp(offsets @ z.T)).sum(axis=-2)
 
 
