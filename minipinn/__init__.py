@@ -8,8 +8,10 @@ from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
 from minipinn.optim.first_order import GD, Adam
+from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
+from minipinn.solvers.adaptive.solve import solve
 from minipinn.solvers.solution import Solution, load
 from minipinn.solvers.train import train
 
@@ -20,6 +22,7 @@ __all__ = [
     "Adam",
     "ConvergenceWarning",
     "FourierNet",
+    "GaussNewton",
     "Gaussian",
     "Informed",
     "Problem",
@@ -27,6 +30,7 @@ __all__ = [
     "Solution",
     "catalog",
     "load",
+    "solve",
     "symbol",
     "train",
 ]

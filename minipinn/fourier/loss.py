@@ -11,6 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from minipinn.checks import check_memory
+from minipinn.fourier import jacobian
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array
 from minipinn.optim.base import Iterate
@@ -41,16 +43,40 @@ class Loss:
             self.weights[kind] = float(ratio) if 0 < ratio < np.inf else 1.0
 
     def pack(self, series: Series, constants: Array) -> Array:
-        w = np.empty(0) if self.frozen else series.w
-        return np.concatenate([series.a.ravel(), series.b.ravel(), w.ravel(), constants])
+        w = np.empty(0) if self.frozen else series.w.real
+        return np.concatenate([np.hstack([series.a, series.b]).ravel(), w.ravel(), constants])
 
     def unpack(self, theta: Array) -> tuple[Series, Array]:
         """The network and the unknown constants, as views of θ."""
-        a_end, w_size = self.start.a.size, 0 if self.frozen else self.start.w.size
-        a, b = theta[: 2 * a_end].reshape(2, *self.start.a.shape)
-        w, constants = theta[2 * a_end : 2 * a_end + w_size], theta[2 * a_end + w_size :]
-        w = self.start.w if self.frozen else w.reshape(self.start.w.shape)
-        return replace(self.start, a=a, b=b, w=w), constants
+        series, rest = self.start.with_coefficients(theta), theta[2 * self.start.a.size :]
+        if self.frozen:
+            return series, rest
+        return replace(series, w=rest[: series.w.size].reshape(series.w.shape)), rest[
+            series.w.size :
+        ]
+
+    def linearise(self, theta: Array) -> tuple[Array, Array]:
+        """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""
+        n = sum(len(block.points) for block in self.blocks)
+        check_memory(
+            (1.5 * n + 3 * len(theta)) * len(theta),
+            f"Gauss-Newton on {n} points and {len(theta)} parameters",
+            "Use frozen=True, a smaller width, fewer points or Adam",
+        )
+        net, constants = self.unpack(theta)
+        J, views = jacobian.allocate(self.blocks, len(theta))
+        r = []
+        for block, rows in zip(self.blocks, views, strict=True):
+            values = block.inputs(net, constants)
+            weight = np.sqrt(self.weights[block.residual.kind] / len(block.points))
+            r.append(weight * block.value(values))
+            slopes = {unknown: weight * slope(values) for unknown, slope in block.slopes.items()}
+            jacobian.fill(rows, block, slopes, net)
+            if not self.frozen:
+                by_w = rows[2 * net.a.size :][: net.w.size]
+                jacobian.fill_frequencies(by_w, block, slopes, net)
+                by_w[np.tile(self.periodic, len(net.w))] = 0
+        return np.concatenate(r), J
 
     def _weighted(self, theta: Array, weights: dict[str, float]) -> Iterate:
         net, constants = self.unpack(theta)
@@ -71,7 +97,7 @@ class Loss:
                 G = np.array([by_r * block.slopes[output](values) for output in probe.outputs])
                 a, b = net.a[probe.field], net.b[probe.field]
                 by_a, by_b, by_w = self.kernels.backward(
-                    a, b, net.w, probe.operators, probe.points, G, self.frozen
+                    a, b, net.w.real, probe.operators, probe.points, G, self.frozen
                 )
                 by_net.a[probe.field] += by_a
                 by_net.b[probe.field] += by_b

@@ -1,23 +1,28 @@
 """The two-layer Fourier-feature network: its description, and the sum of waves that it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from minipinn.checks import positive_number, whole_number
 from minipinn.fourier.sampling import Initialiser
-from minipinn.kernels import Array, Kernels, Operators, Points, choose
+from minipinn.kernels import Array, Frequencies, Kernels, Operators, Points, choose
 from minipinn.problem.problem import Problem
 
 
 @dataclass(frozen=True)
 class Series:
-    """For each field, f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x). Fields share the w_k."""
+    """For each field, f(x) = Σ_k a_k cos(2π w_k·ξ) + b_k sin(2π w_k·ξ). Fields share the w_k.
+
+    Without a `box`, ξ is x. With one, ξ is x rescaled so that the box becomes [−1, 1]^d, and w may
+    be complex: see kernels/twin.py.
+    """
 
     a: Array  # (fields, m)
     b: Array  # (fields, m)
-    w: Array  # (m, d)
+    w: Frequencies  # (m, d)
+    box: Array | None = None  # (2, d): the low and the high corner
     backend: str | None = None
 
     @property
@@ -25,7 +30,49 @@ class Series:
         return choose(self.backend)
 
     def apply(self, field: int, operators: Operators, points: Points) -> Array:
-        return self.kernels.forward(self.a[field], self.b[field], self.w, operators, points)
+        """The operators applied to one field at the points, as (q, n)."""
+        return self.kernels.forward(
+            self.a[field], self.b[field], self.w, *self._rescaled(operators, points)
+        )
+
+    def features(self, operators: Operators, points: Points, G: Array, J: Array) -> None:
+        """Add to J (2m, n) the derivatives of Σ_o G[o] D_o f by a field's a and b."""
+        self.kernels.features(self.w, *self._rescaled(operators, points), G, J)
+
+    def with_coefficients(self, theta: Array) -> "Series":
+        """The same features, with a and b of each field in turn read from the start of θ."""
+        a, b = theta[: 2 * self.a.size].reshape(len(self.a), 2, -1).swapaxes(0, 1)
+        return replace(self, a=a, b=b)
+
+    def _rescaled(self, operators: Operators, points: Points) -> tuple[Operators, Points]:
+        if self.box is None:
+            return operators, points
+        low, high = self.box
+        half = (high - low) / 2
+        weights = operators.weights / np.prod(half**operators.orders, axis=1)
+        return Operators(operators.orders, weights), Points((points.x - low) / half - 1)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Series whose boxes follow one another along the time axis. A plain network is one window."""
+
+    pieces: tuple[Series, ...]
+    axis: int = 0
+    end: float = np.inf  # where `solve` had to stop short; later values are NaN
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        if len(self.pieces) == 1 and self.end == np.inf:
+            return self.pieces[0].apply(field, operators, points)
+        t = points.x[:, self.axis]
+        starts = [piece.box[0, self.axis] for piece in self.pieces[1:] if piece.box is not None]
+        window = np.where(t <= self.end, np.searchsorted(starts, t), -1)
+        F = np.full((len(operators), len(points)), np.nan)
+        for i in np.unique(window[window >= 0]):
+            F[:, window == i] = self.pieces[i].apply(
+                field, operators, Points(points.x[window == i])
+            )
+        return F
 
 
 @dataclass(frozen=True)
@@ -54,4 +101,4 @@ class FourierNet:
         rng = np.random.default_rng(seed)
         w = self.init._draw(problem, self.width, grid, rng)
         a, b = rng.normal(scale=self.sigma_a, size=(2, len(problem.fields), self.width))
-        return Series(a, b, w, backend)
+        return Series(a, b, w, backend=backend)

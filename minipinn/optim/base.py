@@ -27,6 +27,13 @@ class Objective(Protocol):
 
     def __call__(self, theta: Array) -> Iterate: ...
 
+    def linearise(self, theta: Array) -> tuple[Array, Array]:
+        """The residuals r, with loss = ‖r‖², and their Jacobian ∂r/∂θ."""
+
+
+class Finished(Exception):
+    """An optimiser can do no more. The message says why."""
+
 
 class Optimizer:
     """An immutable rule for getting from one iterate to the next."""

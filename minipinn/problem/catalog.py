@@ -5,6 +5,7 @@ from importlib import resources
 from typing import Any
 
 from minipinn.checks import ProblemError, suggestion
+from minipinn.problem import reference
 from minipinn.problem.problem import Problem
 
 __all__ = ["get", "names"]
@@ -17,7 +18,14 @@ def names() -> list[str]:
 
 def get(name: str) -> Problem:
     """The problem called `name`."""
-    return Problem(**_entry(name)["problem"])
+    entry = _entry(name)
+    keywords, settings = entry["problem"], entry.get("reference")
+    if settings and "reynolds" in settings:
+        flow = reference.Cavity(**settings)
+        keywords["exact"] = {"u": flow.u, "v": flow.v}
+    elif settings:
+        keywords["exact"] = reference.Evolution(Problem(**keywords), **settings)
+    return Problem(**keywords)
 
 
 def _entry(name: str) -> dict[str, Any]:

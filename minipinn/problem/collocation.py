@@ -14,7 +14,7 @@ from minipinn.problem.domain import Domain
 from minipinn.problem.functions import Values, bind
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import Term, coordinate, normal, terms_of
+from minipinn.problem.terms import Term, coordinate, is_linear, normal, terms_of
 
 PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
 Placer = Callable[[Residual], Points]
@@ -60,13 +60,15 @@ class Block:
             self.probes.append(Probe(problem.fields.index(field), where, operators, outputs))
 
         domain = problem._region
-        known = domain.values(points.x) | residual.measured
+        known = domain.values(points.x) | {name: f(points.x) for name, f in residual.given.items()}
         if residual.level is not None and formula.has(*map(normal, range(domain.d))):
             known |= {
                 normal(l): n for l, n in enumerate(domain.normals(residual.level, points.x).T)
             }
         _refuse_undefined_data(residual, known, points, domain)
-        unknowns = [output for probe in self.probes for output in probe.outputs] + self.constants
+        self.outputs = [output for probe in self.probes for output in probe.outputs]
+        self.linear = is_linear(residual.formula)
+        unknowns = self.outputs + self.constants
         self.value = bind(formula, known)
         self.slopes = {unknown: bind(_slope(formula, unknown), known) for unknown in unknowns}
 

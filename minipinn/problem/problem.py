@@ -12,6 +12,7 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
+from minipinn.problem import data as measurements
 from minipinn.problem import declarations, latex
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.parser import Parser, parse
@@ -67,7 +68,6 @@ class Problem:
             name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
             for name, guess in guesses.items()
         }
-        self.data = data
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
 
         # What the solvers work from.
@@ -78,6 +78,10 @@ class Problem:
         self._check_equations()
         for text in self.conditions:
             self._residuals += read_condition(text, scope, self._region)
+        self._check_unknown_constants()
+        self.data = None if data is None else measurements.read(data, self._region, self.fields)
+        if self.data:
+            self._residuals += measurements.residuals(self.data, scope.names)
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Problem":
@@ -139,6 +143,11 @@ class Problem:
                     f"The field {name!r} is in no equation. Add one, or remove it from `fields`."
                 )
 
+    def _check_unknown_constants(self) -> None:
+        for name in self.infer:
+            if not any(residual.formula.has(coordinate(name)) for residual in self._residuals):
+                raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
+
     def _keywords(self) -> dict[str, Any]:
         """The arguments that build this problem again."""
         return {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
@@ -147,7 +156,7 @@ class Problem:
         return functools.partial(Problem, **self._keywords()), ()
 
     def __repr__(self) -> str:
-        shown = {key: value for key, value in self._keywords().items() if value and key != "data"}
+        shown = {key: value for key, value in self._keywords().items() if key != "data" and value}
         return f"Problem({', '.join(f'{key}={value!r}' for key, value in shown.items())})"
 
     def _repr_latex_(self) -> str:

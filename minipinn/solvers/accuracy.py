@@ -15,12 +15,12 @@ from minipinn.problem.collocation import Block, Model
 from minipinn.problem.domain import Domain
 from minipinn.problem.functions import Values
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import Term
+from minipinn.problem.terms import terms_of
 
 TOLERANCE = 1e-8  # a relative residual below this counts as converged
 CHECK_AXIS = {1: 4001, 2: 151, 3: 31, 4: 13}  # points an axis for checking, by dimension
 
-Sizes = dict[Term, float]
+Sizes = dict[tuple[str, tuple[int, ...]], float]  # by field and orders
 
 
 def rms(values: Any) -> float:
@@ -37,43 +37,96 @@ def unseen_axes(domain: Domain) -> list[Array]:
     return list(domain.low[:, None] + np.outer(domain.lengths, (np.arange(n) + 0.618034) / n))
 
 
-def term_sizes(blocks: Sequence[Block], model: Model, lengths: Array) -> Sizes:
-    """The size of each derivative over the region: at least that of its field / length^order."""
-    inside = blocks[0].points
+def term_sizes(
+    problem: Problem, inside: Points, model: Model, lengths: Array, least: Array | None = None
+) -> Sizes:
+    """The size of each derivative over the points `inside`, and at least field / length^order.
+
+    `least` holds a lower limit for the size of each field.
+    """
     sizes = {}
-    for field in {probe.field for block in blocks for probe in block.probes}:
-        terms = [
-            t for b in blocks for probe in b.probes if probe.field == field for t in probe.outputs
-        ]
-        orders = sorted({(0,) * len(lengths), *(term.orders for term in terms)})
+    for field, name in enumerate(problem.fields):
+        orders = derivatives_of(problem, name)
         F = model.apply(field, Operators.derivatives(*orders), inside)
-        measured = dict(zip(orders, map(rms, F), strict=True))
-        for term in terms:
-            sizes[term] = max(measured[term.orders], rms(F[0]) / np.prod(lengths**term.orders))
+        size = max(rms(F[0]), 0 if least is None else least[field])
+        for order, values in zip(orders, F, strict=True):
+            sizes[name, order] = max(rms(values), size / float(np.prod(lengths**order)))
     return sizes
 
 
-def scale(block: Block, values: Values, sizes: Sizes) -> Array:
-    """At each point, Σ |∂R/∂term| · size of the term, widened to cover the source."""
-    slopes = {term: block.slopes[term](values) for probe in block.probes for term in probe.outputs}
-    source = block.value(values) - sum(slope * values[term] for term, slope in slopes.items())
-    parts = np.zeros(len(block.points)) + sum(np.abs(s) * sizes[term] for term, s in slopes.items())
-    parts = np.maximum(parts, 1e-3 * np.mean(np.sort(parts)[: 1 + 9 * len(parts) // 10]))
-    if not parts.all():
-        return np.full(len(parts), max(rms(source), parts.max()) or 1.0)
-    return parts * (1 + rms(source / parts))
+def derivatives_of(problem: Problem, name: str) -> list[tuple[int, ...]]:
+    """The orders of each derivative of a field that the problem uses, and of all lower ones."""
+    used = {t.orders for r in problem._residuals for t in terms_of(r.formula) if t.field == name}
+    return sorted({lower for orders in used for lower in np.ndindex(*(k + 1 for k in orders))})
 
 
-def relative_residuals(
-    blocks: Sequence[Block], model: Model, constants: Array, sizes: Sizes
+def coupled_sizes(
+    problem: Problem,
+    blocks: Sequence[Block],
+    model: Model,
+    constants: Array,
+    sizes: Sizes,
+    lengths: Array,
 ) -> Array:
-    """One figure for each block; infinite where the residual is not defined."""
-    figures = []
-    with np.errstate(all="ignore"):
-        for block in blocks:
-            values = block.inputs(model, constants)
-            figures.append(rms(block.value(values) / scale(block, values, sizes)))
-    return np.nan_to_num(figures, nan=np.inf, posinf=np.inf)
+    """For each field, the size at which it would match the other fields in all of its equations.
+
+    A field that is zero throughout has no size of its own, and borrows a part of this one.
+    """
+    result = np.full(len(problem.fields), np.inf)
+    for block in blocks[: len(problem._equations)]:
+        values = block.inputs(model, constants)
+        slopes = {term: rms(block.slopes[term](values)) for term in block.outputs}
+        for field, name in enumerate(problem.fields):
+            others = sum(s * sizes[t.field, t.orders] for t, s in slopes.items() if t.field != name)
+            per_unit = sum(
+                s / np.prod(lengths**t.orders) for t, s in slopes.items() if t.field == name
+            )
+            if per_unit > 0:
+                result[field] = min(result[field], others / per_unit)
+    return np.nan_to_num(result, posinf=0)
+
+
+def measure(
+    problem: Problem,
+    blocks: Sequence[Block],
+    model: Model,
+    constants: Array,
+    lengths: Array,
+    least: Array | float = 0.0,
+) -> tuple[Sizes, Array]:
+    """The sizes of the terms, and each block's relative residual; infinite where it has no value."""
+    x = blocks[0].points.x
+    inside = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
+    least = least + np.zeros(len(problem.fields))
+    sizes = term_sizes(problem, inside, model, lengths, least)
+    if len(problem.fields) > 1:
+        borrowed = 1e-3 * coupled_sizes(problem, blocks, model, constants, sizes, lengths)
+        sizes = term_sizes(problem, inside, model, lengths, np.maximum(least, borrowed))
+
+    figures, forcing = [], 0.0
+    for block in blocks:
+        values = block.inputs(model, constants)
+        parts, source = scale(block, values, sizes)
+        figures.append(rms(block.value(values) / parts) / (1 + source))
+        forcing = max(forcing, source)
+    # Terms that dwarf every source would hide a failure to match the sources.
+    dwarfing = 1.0 if np.any(least) or forcing == 0 else max(1, 1e-3 / forcing)
+    return sizes, np.nan_to_num(dwarfing * np.array(figures), nan=np.inf, posinf=np.inf)
+
+
+def scale(block: Block, values: Values, sizes: Sizes) -> tuple[Array, float]:
+    """Σ |∂R/∂term| · size of the term, at each point; and the size of the source beside that."""
+    slopes = {term: block.slopes[term](values) for term in block.outputs}
+    parts = np.zeros(len(block.points)) + sum(
+        np.abs(s) * sizes[t.field, t.orders] for t, s in slopes.items()
+    )
+    parts = np.maximum(parts, 1e-3 * np.mean(np.sort(parts)[: 1 + 9 * len(parts) // 10]))
+    # The source is what is left of the linearised residual when the fields are zero.
+    at = values | dict.fromkeys(slopes, np.float64(0)) if block.linear else values
+    source = block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
+    if not parts.all():
+        parts[:] = max(rms(source), parts.max()) or 1.0
+    return parts, rms(source / parts)
 
 
 class Error:

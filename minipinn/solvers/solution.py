@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from minipinn import plots
 from minipinn.checks import suggestion
-from minipinn.fourier.network import Series
+from minipinn.fourier.network import Series, Windows
+from minipinn.kernels import Operators, Points
 from minipinn.optim.base import State
 from minipinn.problem.functions import PythonFunction
 from minipinn.problem.problem import Problem
@@ -38,7 +39,7 @@ class Solution:
     message: str
     parameters: dict[str, float]
     history: History
-    _model: Series
+    _model: Windows
     _run: dict[str, Any] = field(default_factory=dict)  # the settings that `train` continues with
     _state: State = field(default_factory=dict)  # and its optimiser's memory
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
@@ -101,7 +102,8 @@ class Solution:
             "message": self.message,
             "parameters": self.parameters,
             "history": vars(history),
-            "model": {"a": model.a, "b": model.b, "w": model.w},
+            "model": {"axis": model.axis, "end": model.end},
+            "pieces": [{"a": s.a, "b": s.b, "w": s.w, "box": s.box} for s in model.pieces],
             "run": self._run,
             "state": self._state,
             "errors": errors,
@@ -117,12 +119,13 @@ def load(path: str | os.PathLike[str]) -> Solution:
     """Read a solution that `Solution.save` wrote."""
     with storage.reading(path) as contents:
         problem = storage.rebuild(contents["problem"])
-        model = Series(**contents["model"])
-        expected = (len(problem.fields), len(model.w))
-        if not model.a.shape == model.b.shape == expected or model.w.shape[1:] != (
-            len(problem.domain),
-        ):
-            raise ValueError("its arrays do not fit its problem")
+        model = Windows(tuple(Series(**piece) for piece in contents["pieces"]), **contents["model"])
+        for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
+            model.apply(
+                index,
+                Operators.derivatives((0,) * problem._region.d),
+                Points(problem._region.low[None]),
+            )
         return Solution(
             problem,
             float(contents["residual"]),

@@ -9,9 +9,9 @@ from tqdm import tqdm
 
 from minipinn.checks import ConvergenceWarning, ProblemError, check_memory, whole_number
 from minipinn.fourier.loss import Loss
-from minipinn.fourier.network import FourierNet, Series
+from minipinn.fourier.network import FourierNet, Series, Windows
 from minipinn.kernels import Array, choose, twin
-from minipinn.optim.base import Iterate, Optimizer, State
+from minipinn.optim.base import Finished, Iterate, Optimizer, State
 from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate, on_grid
 from minipinn.problem.problem import Problem, require_problem
@@ -50,6 +50,10 @@ def train(
         raise TypeError(f"network must be a FourierNet or a Solution; got {network!r}.")
 
     earlier = network._run if isinstance(network, Solution) else {}
+    if isinstance(network, Solution) and not earlier:
+        raise ValueError(
+            "A result of solve cannot be trained on. Pass it to solve as guess= instead."
+        )
     if points is None and earlier:
         points, seed = earlier["points"], earlier["seed"]
     points = collocation.check_points(points, domain)
@@ -64,7 +68,7 @@ def train(
     theta = loss.pack(series, constants)
     state: State = {}
     with np.errstate(all="ignore"):  # overflow is caught below, as divergence
-        if isinstance(network, Solution) and _same_loss(network.problem, problem) and earlier:
+        if isinstance(network, Solution) and _same_loss(network.problem, problem):
             loss.weights = dict(earlier["weights"])
             state = network._state if earlier["optimizer"] == repr(optimizer) else {}
         else:
@@ -73,8 +77,7 @@ def train(
         message, failed = run.advance(optimizer, steps, progress)
 
         series, constants = loss.unpack(run.now.theta)
-        sizes = accuracy.term_sizes(unseen, series, domain.lengths)
-        figures = accuracy.relative_residuals(unseen, series, constants, sizes)
+        sizes, figures = accuracy.measure(problem, unseen, series, constants, domain.lengths)
         history = run.history()
     residual = max(
         float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
@@ -90,7 +93,7 @@ def train(
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         network.history._followed_by(history) if isinstance(network, Solution) else history,
-        series,
+        Windows((series,)),
         settings | {"weights": loss.weights, "optimizer": repr(optimizer)},
         run.state,
     )
@@ -126,6 +129,8 @@ class _Run:
                     self.now, self.state = new, state
                     self.rows.append((new.loss, *new.terms.values()))
                     bar.update()
+        except Finished as reason:
+            return f"Stopped after {len(self.rows) - 1} steps: {reason}.", False
         except KeyboardInterrupt:
             return f"Interrupted after {len(self.rows) - 1} of {steps} steps.", False
         if self.now.loss > 100 * self.rows[0][0]:
@@ -153,7 +158,7 @@ def _starting_point(
 ) -> tuple[Series, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
     d, n = problem._region.d, collocation.total(points)
-    m = network.width if isinstance(network, FourierNet) else len(network._model.w)
+    m = network.width if isinstance(network, FourierNet) else len(network._model.pieces[0].w)
     terms = sum(len(formula.free_symbols) for formula in problem._equations)
     floats = 12 * (d + 2 * len(problem.fields)) * m + (16 + 4 * d + 4 * terms) * n
     if choose(backend) is twin:
@@ -177,7 +182,11 @@ def _starting_point(
             "periods. Start from a FourierNet instead."
         )
     constants = [network.parameters.get(name, guess) for name, guess in problem.infer.items()]
-    return replace(network._model, backend=backend), np.array(constants), network._run["frozen"]
+    return (
+        replace(network._model.pieces[0], backend=backend),
+        np.array(constants),
+        network._run["frozen"],
+    )
 
 
 def _same_loss(old: Problem, new: Problem) -> bool:

@@ -1,0 +1,33 @@
+"""Gauss-Newton with Levenberg-Marquardt damping.
+
+The loss is a sum of squares ‖r(θ)‖². Each step solves the linearised problem
+min ‖r + J·δ‖² + damping²·‖δ‖². Undamped, every frequency of the error fades at the same rate
+(Paper B, eq. 22), and a linear problem with frozen frequencies is solved in one step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.optim.least_squares import RIDGE, LeastSquares
+
+
+@dataclass(frozen=True)
+class GaussNewton(Optimizer):
+    """Damped Gauss-Newton. It has no learning rate, and stops when no step lowers the loss.
+
+    It stores a points-by-parameters matrix, so use a few hundred frequencies, best frozen.
+    """
+
+    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+        r, J = objective.linearise(now.theta)
+        damping = max(RIDGE, float(state.get("damping", 0)) / 10)
+        system = LeastSquares(J, ridge=damping)
+        while damping < 1e6:
+            trial = objective(now.theta - system.solve(r))
+            if trial.finite and trial.loss < now.loss:
+                return trial, {"damping": np.array(damping)}
+            damping *= 30
+            system.damp(damping)
+        raise Finished("no Gauss-Newton step lowers the loss")

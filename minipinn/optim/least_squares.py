@@ -1,0 +1,71 @@
+"""Linear least squares for matrices that are singular to working precision.
+
+Fourier features on a box are a frame, not a basis: many sets of coefficients give the same
+function. So minimise ‖J·x − y‖² + ridge²·‖x‖², which treats singular values below `ridge` as zero.
+Householder QR keeps all the digits; the normal equations would lose half. Column pivoting finds
+the same numerical rank, but LAPACK's pivoted QR is about four times slower.
+"""
+
+import functools
+from contextlib import AbstractContextManager
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+from threadpoolctl import ThreadpoolController
+
+from minipinn.kernels import Array
+
+RIDGE = 1e-15  # for columns of norm one
+
+
+class LeastSquares:
+    """Factor once, and solve for many y. It overwrites J (rows, columns), best in Fortran order.
+
+    Columns are scaled to norm one, which removes the units of the unknowns. A column's norm counts
+    as at least its entry in `floor`, so that one of pure rounding error is not magnified.
+    """
+
+    def __init__(self, J: Array, floor: Array | float = 0.0, ridge: float = RIDGE) -> None:
+        self.rows, n = J.shape
+        norms = np.hypot(np.sqrt(np.einsum("ij,ij->j", J, J)), floor)
+        self.norms = np.where(norms > 0, norms, 1.0)
+        if self.rows < n:
+            J = np.pad(J, [(0, n - self.rows), (0, 0)])
+        J /= self.norms
+        with _threads(n):
+            *self.first, _ = lapack.dgeqrt(min(n, 96), J, overwrite_a=True)  # J = Q₁R₁
+        self.damp(ridge)
+
+    def damp(self, ridge: float) -> None:
+        """Change the ridge. It costs one small QR, of R₁ stacked on ridge·I."""
+        n = len(self.norms)
+        diagonal = np.zeros((n, n), order="F")
+        np.fill_diagonal(diagonal, ridge)
+        R1 = np.array(self.first[0][:n], order="F")  # LAPACK reads only its upper triangle
+        with _threads(n):
+            self.R, *self.second, _ = lapack.dtpqrt(
+                n, min(n, 32), R1, diagonal, overwrite_a=True, overwrite_b=True
+            )
+
+    def solve(self, y: Array) -> Array:
+        n = len(self.norms)
+        y = np.pad(y, (0, max(0, n - self.rows)))[:, None]
+        with _threads(0):
+            y = lapack.dgemqrt(*self.first, y, trans="T")[0][:n]
+            y = lapack.dtpmqrt(n, *self.second, y, np.zeros((n, 1)), trans="T")[0]
+        return self.response(y[:, 0])
+
+    def response(self, g: Array) -> Array:
+        """R⁻¹g: the change of x that moves the residual by g, in an orthonormal basis.
+
+        For random g this is dominated by whatever the equations leave least determined.
+        """
+        return solve_triangular(self.R, g, check_finite=False) / self.norms
+
+
+def _threads(columns: int) -> AbstractContextManager[object]:
+    """One BLAS thread for small work, where more gain little, and on a busy machine lose a lot."""
+    return _pools().limit(limits=1 if columns < 1300 else None, user_api="blas")
+
+
+_pools = functools.cache(ThreadpoolController)

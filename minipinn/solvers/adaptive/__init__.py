@@ -1,0 +1,14 @@
+"""solve: frozen Fourier features, fitted by Gauss-Newton and grown until the residual is small.
+
+In reading order:
+
+basis.py      which frequencies, for a given size on each axis
+nodes.py      which points
+guesses.py    which function to start from
+newton.py     one fit, at one size
+attempt.py    that fit, checked on unseen points, with an estimate of its error
+resolution.py how large the data and the fit say that each axis must be
+search.py     growing the basis and cutting time into windows
+verdict.py    whether to trust the result
+solve.py      the entry point
+"""

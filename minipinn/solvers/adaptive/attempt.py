@@ -1,0 +1,220 @@
+"""One fit on one box, and its examination: the residual on unseen points, and the likely error.
+
+A small residual does not prove a small error. The factorisation says how far the solution can move
+while the residual barely changes, and that amplification, times the residual, estimates the error.
+It is huge if a condition is missing. Each time window adds its error to what it inherits.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import sympy
+
+from minipinn.fourier.network import Series
+from minipinn.kernels import Array, Operators, Points
+from minipinn.optim.least_squares import RIDGE
+from minipinn.problem.collocation import Block, Model, collocate
+from minipinn.problem.domain import Domain
+from minipinn.problem.problem import Problem
+from minipinn.problem.residual import Residual
+from minipinn.problem.terms import Term, terms_of
+from minipinn.solvers import accuracy
+from minipinn.solvers.accuracy import Sizes, rms
+from minipinn.solvers.adaptive import resolution
+from minipinn.solvers.adaptive.basis import Basis
+from minipinn.solvers.adaptive.newton import Newton
+from minipinn.solvers.adaptive.nodes import for_checking, for_fitting
+
+ROUNDING = 1e-14  # no residual is known to be smaller than this
+SLACK = 1e3  # the error estimate is pessimistic, so it may be this many times the tolerance
+HANDED = sympy.Symbol("value handed over", real=True)
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a fit begins from, and how its rows are weighted."""
+
+    model: Model
+    constants: Array
+    sizes: Sizes
+    ridge: float = RIDGE
+    data_weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A fit, and what its examination found."""
+
+    basis: Basis
+    window: Domain
+    series: Series
+    constants: Array
+    settled: bool  # did Gauss-Newton reach a minimum?
+    work: float  # floating-point operations
+    sizes: Sizes
+    peaks: Array  # (fields,) the largest size of each field, in this window or an earlier one
+    figures: list[tuple[Residual, float]]  # the relative residual of each block, on unseen points
+    amplification: float  # relative error per unit of residual
+    drift: Series  # a sample of the error, with the inherited part
+    error: float  # its relative size
+    unresolved: Array  # (d,) see resolution.unresolved
+
+    @property
+    def worst(self) -> tuple[Residual, float]:
+        """The misfit to measurements is noise, and does not count."""
+        return max(
+            (pair for pair in self.figures if pair[0].kind != "data"), key=lambda pair: pair[1]
+        )
+
+    @property
+    def residual(self) -> float:
+        return self.worst[1]
+
+    @property
+    def misfit(self) -> float:
+        return max(
+            (figure for residual, figure in self.figures if residual.kind == "data"), default=0
+        )
+
+    @property
+    def undetermined(self) -> bool:
+        return self.amplification > 1e9
+
+    @property
+    def score(self) -> float:
+        """What must fall below the tolerance."""
+        return max(self.residual, ROUNDING) * max(1, self.amplification / SLACK)
+
+
+def attempt(
+    problem: Problem,
+    window: Domain,
+    basis: Basis,
+    start: Start,
+    before: Attempt | None,
+    rng: np.random.Generator,
+) -> Attempt:
+    """Fit `basis` on `window`. If a window came `before`, it supplies the initial conditions."""
+    residuals = problem._residuals
+    if before:
+        t = int(np.argmax(window.low - before.window.low))
+        residuals = [r for r in residuals if t not in dict(r.at)] + _handover(problem, before, t)
+    blocks = collocate(problem, for_fitting(window, basis, rng), residuals)
+    zeros = np.zeros((len(problem.fields), len(basis.w)))
+    blank = Series(zeros, zeros, basis.w, np.array([window.low, window.high]))
+
+    # 1. Fit, with rows and columns scaled by the sizes of the last fit.
+    weights = [_weights(block, start) for block in blocks]
+    floor = np.r_[np.repeat(0.1 / field_sizes(start.sizes), 2 * len(basis.w)), 0 * start.constants]
+    newton = Newton(blocks, weights, blank, floor, start.ridge)
+    fit = newton.fit(start.model, start.constants)
+
+    # 2. Measure the residual between the points of the fit. A field that has died away is
+    #    measured against a small part of what it once was.
+    unseen = collocate(problem, for_checking(window, basis, rng), residuals)
+    peaks = before.peaks if before else np.zeros(len(problem.fields))
+    sizes, figures = accuracy.measure(
+        problem, unseen, fit.series, fit.constants, window.lengths, 1e-3 * peaks
+    )
+    residual = max(
+        f for f, block in zip(figures, unseen, strict=True) if block.residual.kind != "data"
+    )
+
+    # 3. Shake the residual at random, and see how far the solution moves.
+    inside, identity = (
+        Points(rng.choice(unseen[0].points.x, 1000)),
+        Operators.derivatives((0,) * window.d),
+    )
+    typical = np.r_[
+        field_sizes(sizes), np.maximum(np.abs(fit.constants), np.abs([*problem.infer.values()]))
+    ]
+
+    def relative_size(theta: Array) -> float:
+        moved = [
+            rms(blank.with_coefficients(theta).apply(f, identity, inside))
+            for f in range(len(zeros))
+        ]
+        ratios = np.abs(np.r_[moved, theta[2 * zeros.size :]]) / np.where(typical, typical, 1)
+        return float(np.nan_to_num(ratios.max(), nan=np.inf))
+
+    shaken = max(
+        (fit.system.response(g) for g in rng.normal(size=(2, len(floor)))), key=relative_size
+    )
+    shaken *= max(sizes[key] / size for key, size in start.sizes.items()) or 1  # to the new scales
+    drift = np.clip(residual, ROUNDING, 1) * shaken
+    if before:
+        inherited = [
+            w * _inherited(block, before.drift) for block, w in zip(blocks, weights, strict=True)
+        ]
+        drift += newton.tangent(fit, np.concatenate(inherited))
+
+    return Attempt(
+        basis=basis,
+        window=window,
+        series=fit.series,
+        constants=fit.constants,
+        settled=fit.settled,
+        work=fit.work,
+        sizes=sizes,
+        peaks=np.maximum(peaks, field_sizes(sizes)),
+        figures=[
+            (block.residual, float(figure)) for block, figure in zip(unseen, figures, strict=True)
+        ],
+        amplification=relative_size(shaken),
+        drift=blank.with_coefficients(drift),
+        error=relative_size(drift),
+        unresolved=resolution.unresolved(fit.series, basis.degrees(), window, blocks, typical, rng),
+    )
+
+
+def field_sizes(sizes: Sizes) -> Array:
+    return np.array([size for (_, orders), size in sizes.items() if not any(orders)])
+
+
+def highest_orders(problem: Problem, t: int) -> list[int]:
+    """For each field, its highest derivative along axis t in the equations."""
+    terms = [term for formula in problem._equations for term in terms_of(formula)]
+    return [max(term.orders[t] for term in terms if term.field == name) for name in problem.fields]
+
+
+def _weights(block: Block, start: Start) -> Array:
+    """Weights (n,) that give each block the norm of its relative residual."""
+    parts, source = accuracy.scale(block, block.inputs(start.model, start.constants), start.sizes)
+    trust = start.data_weight if block.residual.kind == "data" else 1.0
+    return trust / (parts * (1 + source) * np.sqrt(len(parts)))
+
+
+def _inherited(block: Block, drift: Series) -> Array | float:
+    """The error in the values that a block was handed."""
+    if HANDED not in block.residual.given:
+        return 0.0
+    return drift.apply(block.probes[0].field, block.probes[0].operators, block.points)[0]
+
+
+def _handover(problem: Problem, before: Attempt, t: int) -> list[Residual]:
+    """Each field, and its time derivatives below its order, must start where `before` ended."""
+    names = before.window.names
+    at = ((t, float(before.window.high[t])),)
+
+    def value(field: int, orders: tuple[int, ...], x: Array) -> Array:
+        return before.series.apply(field, Operators.derivatives(orders), Points(x))[0]
+
+    residuals = []
+    for field, name in enumerate(problem.fields):
+        for order in range(highest_orders(problem, t)[field]):
+            orders = tuple(order * (l == t) for l in range(len(names)))
+            formula, given = (
+                Term(name, names, orders, at) - HANDED,
+                {HANDED: partial(value, field, orders)},
+            )
+            residuals.append(
+                Residual(
+                    f"{name} continuing at {names[t]} = {at[0][1]:g}",
+                    "initial",
+                    formula,
+                    at,
+                    given=given,
+                )
+            )
+    return residuals

@@ -1,0 +1,109 @@
+"""The frequencies of `solve`, on the box [−1, 1]^d.
+
+Off the zero set. A function on [−1, 1] is rarely periodic, but it extends to one with a longer
+period 2T, whose Fourier series converges as fast as a Chebyshev series. So n features on an axis
+have frequencies j/(2T), |j| < n/2.
+
+On the zero set. Take such frequencies on all axes but one, and solve σ(z) = 0 for the last. Each
+root, real or complex, is a feature that solves the homogeneous equation exactly. For the heat
+equation these are exp(−αk²t + ikx), and waves that die away from the boundary.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from minipinn.kernels import Array, Frequencies, Operators, tensor_product
+
+LONGEST = 9.0  # the largest T: beyond it features are so alike that coefficients explode
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`lattice` and `zero_set` hold each axis's number of features, which is odd."""
+
+    periodic: np.ndarray  # (d,) of bool
+    orders: np.ndarray  # (d,) of int: the highest derivative along each axis
+    lattice: np.ndarray  # (d,) of int
+    zero_set: np.ndarray | None = None  # (d,) of int
+    symbol: Operators | None = None  # σ, in the coordinates of [−1, 1]^d
+    sampled: np.ndarray | None = None  # (d,) of bool: does any condition run along this axis?
+
+    @cached_property
+    def w(self) -> Frequencies:
+        """The frequencies, (m, d)."""
+        off = _half_ball(self.lattice, self.extension(self.lattice))
+        if self.zero_set is None:
+            return off
+        return np.concatenate([off, *map(self._roots, np.flatnonzero(~self.periodic))])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The sizes that grow: those on the zero set, unless that is a few fixed points."""
+        return self.lattice if self.zero_set is None or len(self.lattice) == 1 else self.zero_set
+
+    def resized(self, sizes: np.ndarray) -> "Basis":
+        sizes = odd(sizes)
+        return (
+            replace(self, lattice=sizes)
+            if self.sizes is self.lattice
+            else replace(self, zero_set=sizes)
+        )
+
+    def extension(self, n: np.ndarray) -> Array:
+        """T for each axis: the least at which the error of extending, tan(π/4T)^n, is negligible.
+
+        Each derivative costs about two digits. With one axis there is no need to be thrifty.
+        """
+        floor = 10.0 ** -(2 * self.orders + (12 if len(n) > 1 else 20))
+        return np.where(
+            self.periodic, 1.0, np.minimum(np.pi / 4 / np.arctan(floor ** (1 / n)), LONGEST)
+        )
+
+    def degrees(self) -> Array:
+        """On each axis, the Chebyshev degree that the features reach, or the Fourier mode."""
+        n, T = self.sizes, self.extension(self.sizes)
+        if self.sizes is not self.lattice:
+            T = np.maximum(T, 2)
+        return np.where(self.periodic, n / 2, np.maximum(n, np.pi * n / (2 * T)))
+
+    def _roots(self, l: int) -> Frequencies:
+        """The zeros of the symbol whose frequencies are real on every axis but l."""
+        assert self.zero_set is not None and self.symbol is not None and self.sampled is not None
+        # A wave that enters the box was once outside it, so T is at least 2. Each l gets its own
+        # T, since two families with the same lattice could coincide.
+        T = np.where(
+            self.periodic, 1.0, np.maximum(self.extension(self.zero_set), 2) * (1 + 0.09 * l)
+        )
+        w = _half_ball(np.where(np.arange(len(T)) == l, 1, self.zero_set), T).astype(complex)
+
+        powers = self.symbol.orders[:, l]
+        others = Operators(
+            self.symbol.orders * (np.arange(len(T)) != l),
+            np.arange(powers.max(), -1, -1)[:, None] == powers,
+        )
+        polynomials = replace(others, weights=others.weights * self.symbol.weights).symbols(
+            2j * np.pi * w
+        )
+        found = []
+        for row, polynomial in zip(w, polynomials.T, strict=True):
+            z = np.roots(polynomial)
+            if not row.any():
+                z = z[(z.imag > -1e-9 * np.abs(z)) & (z != 0)]  # one of each conjugate pair
+            if self.sampled[l]:  # leave out what the points on a face could not resolve
+                n = self.zero_set[l]
+                z = z[(np.abs(z.imag) <= np.pi * n / 2 / T[l] * 1.1) & (np.abs(z.real) <= n**2 / 4)]
+            found += [np.where(np.arange(len(T)) == l, root / (2j * np.pi), row) for root in z]
+        return np.reshape(found, (-1, len(T)))
+
+
+def odd(n: np.ndarray) -> np.ndarray:
+    return np.ceil(n).astype(int) | 1
+
+
+def _half_ball(n: np.ndarray, T: Array) -> Array:
+    """The lattice j/(2T) inside an ellipsoid with n points across; of w and −w, only one."""
+    j = tensor_product([np.arange(count) - count // 2 for count in n])
+    j = j[len(j) // 2 :]
+    return j[((j / (n / 2 + 0.5)) ** 2).sum(axis=1) <= 1] / (2 * T)
