@@ -1,5 +1,6 @@
 """The package's error and warning, and the argument checks that every layer shares."""
 
+import contextlib
 import difflib
 import math
 import numbers
@@ -31,9 +32,17 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def as_float(value: object) -> float:
+    """`value` as a float; NaN if it is no real number, or too large for one."""
+    try:
+        return float(value) if isinstance(value, numbers.Real) else math.nan
+    except OverflowError:
+        return math.nan
+
+
 def positive_number(name: str, value: object, most: float = math.inf, zero: bool = False) -> float:
     """`value` as a finite float in (0, most], or in [0, most] if `zero` is allowed."""
-    number = float(value) if isinstance(value, numbers.Real) else math.nan
+    number = as_float(value)
     if not (math.isfinite(number) and 0 <= number <= most and (zero or number > 0)):
         limits = "at least 0" if zero else "above 0"
         limits += f" and at most {most:g}" if most < math.inf else ""
@@ -43,7 +52,11 @@ def positive_number(name: str, value: object, most: float = math.inf, zero: bool
 
 def memory_limit() -> float:
     """The most memory, in bytes, that one request may take."""
-    return 1e9 * float(os.environ.get("MINIPINN_MEMORY_GB", 4))
+    setting = os.environ.get("MINIPINN_MEMORY_GB") or "4"
+    with contextlib.suppress(ValueError):
+        if float(setting) > 0:
+            return 1e9 * float(setting)
+    raise ValueError(f"MINIPINN_MEMORY_GB must be a number above 0, such as 8; got {setting!r}.")
 
 
 def check_memory(floats: float, request: str, remedy: str) -> None:

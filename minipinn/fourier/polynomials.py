@@ -22,7 +22,7 @@ class Polynomials:
         return monomials(w, self.powers) @ self.weights.T
 
     def along(self, j: int, l: int, w: Array) -> Array:
-        """P_j on the lines through each w along axis l: coefficients (degree + 1, n), lowest first."""
+        """P_j along axis l through each w, as coefficients (degree + 1, n), lowest first."""
         others = np.where(np.arange(w.shape[1]) == l, 0, self.powers)
         degrees = np.arange(self.powers[:, l].max() + 1)
         return ((self.powers[:, l] == degrees[:, None]) * self.weights[j]) @ monomials(w, others).T

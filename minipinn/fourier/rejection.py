@@ -36,6 +36,7 @@ class Cells(NamedTuple):
     cut: np.ndarray  # (n,): the axis to halve
 
 
+@np.errstate(over="ignore", invalid="ignore")  # _envelope reports an overflow
 def draw(P: Polynomials, bound: Array, step: Array, m: int, rng: np.random.Generator) -> Array:
     """m draws (m, d) with |w_l| ≤ bound_l. Where step_l > 0, w_l is a multiple of it."""
     lattice = step > 0

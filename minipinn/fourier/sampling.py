@@ -86,13 +86,9 @@ class Informed(Initialiser):
     ) -> Array:
         domain = problem._region
         bound, step = self._bounds(domain, grid), domain.periodic / domain.lengths
-        mix = (
-            self.mix
-            if self.mix is not None
-            else 1.0
-            if all(map(is_linear, problem._equations))
-            else 0.5
-        )
+        mix = self.mix
+        if mix is None:
+            mix = 1.0 if all(map(is_linear, problem._equations)) else 0.5
         informed = rng.random(m) < mix
         w = np.empty((m, domain.d))
 

@@ -1,14 +1,14 @@
 """Check the names and numbers that a problem declares, and collect them in a Scope."""
 
 import math
-import numbers
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import sympy
 
-from minipinn.checks import ProblemError
+from minipinn.checks import ProblemError, as_float
 from minipinn.problem.functions import from_python
 from minipinn.problem.parser import Parser, parse
 from minipinn.problem.scope import Scope, number
@@ -75,14 +75,14 @@ def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:
     """A number, or text such as "2*pi"."""
     if isinstance(value, str):
         return parse(Parser.sum, value, scope)
-    real = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
-    if not real or isinstance(value, complex) or not abs(value) < 1e308:
+    real = as_float(value.item() if getattr(value, "shape", None) == () else value)
+    if not math.isfinite(real):
         raise ProblemError(f"The {what} must be a finite real number; got {value!r}.")
-    return number(float(value))
+    return number(real)
 
 
 def _interval(name: str, ends: Any, scope: Scope) -> tuple[float, float]:
-    if isinstance(ends, str | Mapping) or not hasattr(ends, "__len__") or len(ends) != 2:
+    if np.array(ends, dtype=object).shape != (2,):
         raise ProblemError(f"The interval of {name!r} must be a pair such as (0, 1); got {ends!r}.")
     low, high = (float(constant(f"end of the interval of {name!r}", end, scope)) for end in ends)
     if low > high:
