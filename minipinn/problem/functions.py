@@ -21,6 +21,30 @@ def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *arguments: functools.reduce(function, arguments)
 
 
+class AsReal(sympy.Function):
+    """Its argument, with the promise that it is real.
+
+    SymPy allows that sqrt(x) or log(x) may be complex. Inside another function it would split
+    them into real and imaginary parts, at a cost that grows exponentially with the nesting.
+    """
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, formula: sympy.Basic) -> sympy.Basic | None:
+        plain = not isinstance(formula, sympy.Expr) or formula.is_number or formula.is_real
+        return formula if plain else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+
+def _besselj(order: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
+    if not (order.is_number and abs(order) <= 100):
+        raise ProblemError("The first argument of besselj is its order, from -100 to 100.")
+    return sympy.besselj(order, x)
+
+
 _SAME_NAME = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "sign")
 _INVERSES = {f"a{name}": f"arc{name}" for name in (*_SAME_NAME[:6], "tan2")}
 
@@ -41,9 +65,9 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int]] = {
     "sech": (lambda x: 1 / sympy.cosh(x), 1),
     "csch": (lambda x: 1 / sympy.sinh(x), 1),
     "coth": (sympy.coth, 1),
-    "besselj": (sympy.besselj, 2),
-    "min": (sympy.Min, 2),
-    "max": (sympy.Max, 2),
+    "besselj": (_besselj, 2),
+    "min": (lambda x, y: sympy.Min(x, y, evaluate=(x - y).is_number), 2),
+    "max": (lambda x, y: sympy.Max(x, y, evaluate=(x - y).is_number), 2),
     "where": (lambda test, yes, no: sympy.Piecewise((yes, test), (no, True)), 3),
 }
 
@@ -54,6 +78,7 @@ _NUMPY: dict[type, Callable[..., Any]] = {
     sympy.Add: _folded(operator.add),
     sympy.Mul: _folded(operator.mul),
     sympy.Pow: operator.pow,
+    AsReal: np.real,
     sympy.Abs: np.abs,
     sympy.re: np.real,
     sympy.im: np.imag,
@@ -124,6 +149,7 @@ class PythonFunction(sympy.Function):
 
     is_real = True
     is_number = False
+    label: str
 
 
 def from_python(
@@ -153,7 +179,7 @@ def from_python(
             f = {k: numeric(*x[:l], x[l] + k * h, *x[l + 1 :]) for k in (-3, -2, -1, 1, 2, 3)}
             return (45 * (f[1] - f[-1]) - 9 * (f[2] - f[-2]) + (f[3] - f[-3])) / (60 * h)
 
-        return from_python(f"{name}'", slope, lengths)(*call.args)
+        return from_python(f"{name}_{argindex}", slope, lengths)(*call.args)
 
-    members = {"numeric": staticmethod(numeric), "fdiff": fdiff}
+    members = {"label": name, "numeric": staticmethod(numeric), "fdiff": fdiff}
     return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)

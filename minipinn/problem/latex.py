@@ -7,14 +7,19 @@ from typing import Any
 import sympy
 
 from minipinn.checks import ProblemError
+from minipinn.problem.functions import AsReal, PythonFunction
 from minipinn.problem.parser import Parser, parse
 from minipinn.problem.scope import Scope
 from minipinn.problem.terms import coordinate
 
 
 def latex(formula: sympy.Basic) -> str:
-    """As sympy.latex, with decimals cut to six digits."""
-    return sympy.latex(formula.xreplace({x: sympy.Float(x, 6) for x in formula.atoms(sympy.Float)}))
+    """As sympy.latex, with decimals cut to six digits and Python functions shown by name."""
+    changes = {x: sympy.Float(x, 6) for x in formula.atoms(sympy.Float)}
+    changes |= {f: sympy.Function(f.label)(*f.args) for f in formula.atoms(PythonFunction)}
+    with sympy.evaluate(False):
+        formula = formula.xreplace(changes).replace(AsReal, lambda inner: inner)
+    return sympy.latex(formula)
 
 
 def describe(keywords: Mapping[str, Any], scope: Scope) -> str:

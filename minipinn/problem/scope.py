@@ -13,12 +13,13 @@ from dataclasses import dataclass, field
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
-from minipinn.problem.functions import FUNCTIONS, real_value
+from minipinn.problem.functions import FUNCTIONS, AsReal, real_value
 from minipinn.problem.terms import Term, coordinate, normal, terms_of, total_derivative
 
 MAX_ORDER = 16  # of a derivative
 MAX_POWER = 100  # of anything but a plain number
 MAX_NODES = 10_000  # in a formula, once its derivatives and parameters are written out
+MAX_EXACT = 12  # parts in a constant; SymPy is slow on longer ones, so they become floats
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Scope:
         if name in self.values:
             return self.values[name]
         for unknown in sorted(self.fields, key=len, reverse=True):
-            if name == unknown or name.startswith(f"{unknown}_"):
+            if name == unknown or (name.startswith(f"{unknown}_") and not name.endswith("_")):
                 term = Term(unknown, self.names, (0,) * len(self.box))
                 return self._subscripted(term, name[len(unknown) + 1 :])
         if name in ("pi", "π"):
@@ -83,6 +84,7 @@ class Scope:
                 f"diff(u, {name})({name}=0)."
             )
         for _ in range(order):
+            _refuse_size(_sizes(formula)[1])
             _refuse_jumps(formula, coordinate(name))
             formula = checked(total_derivative(formula, self.names, axis))
             if any(sum(term.orders) > MAX_ORDER for term in terms_of(formula)):
@@ -95,7 +97,7 @@ class Scope:
         build, count = FUNCTIONS.get(name, (self._laplacian, 1))
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
-        return checked(build(*arguments))
+        return checked(build(*(map(AsReal, arguments) if name in FUNCTIONS else arguments)))
 
     def _laplacian(self, formula: sympy.Expr) -> sympy.Expr:
         if not self.space:
@@ -189,8 +191,7 @@ def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
 def checked(formula: sympy.Expr) -> sympy.Expr:
     """`formula`, if it is of a workable size and its constants are finite real numbers."""
     nodes = list(itertools.islice(sympy.preorder_traversal(formula), MAX_NODES + 1))
-    if len(nodes) > MAX_NODES:
-        raise ProblemError(f"Written out, this formula has over {MAX_NODES} parts. Simplify it.")
+    _refuse_size(len(nodes))
     long_fractions = {}
     for node in set(nodes):
         if not isinstance(node, sympy.Expr):
@@ -204,7 +205,23 @@ def checked(formula: sympy.Expr) -> sympy.Expr:
             raise ProblemError(f"This power is too large: the limit is {MAX_POWER}.")
         if node.is_Rational and max(abs(node.p), node.q) > 2**53:
             long_fractions[node] = sympy.Float(float(node))
+    if formula.is_number and len(nodes) > MAX_EXACT:
+        return sympy.Float(float(formula))
     return formula.xreplace(long_fractions)
+
+
+def _sizes(formula: sympy.Basic) -> tuple[int, int]:
+    """The parts in a formula, and about how many the product and chain rules would write out."""
+    inner = [_sizes(argument) for argument in formula.args]
+    size, slopes = 1 + sum(n for n, _ in inner), [n for _, n in inner if n]
+    if not slopes:
+        return size, int(formula.is_Symbol)
+    return size, sum(slopes) + (0 if formula.is_Add else size * len(slopes))
+
+
+def _refuse_size(nodes: int) -> None:
+    if nodes > MAX_NODES:
+        raise ProblemError(f"Written out, this formula has over {MAX_NODES} parts. Simplify it.")
 
 
 def _refuse_jumps(formula: sympy.Expr, x: sympy.Symbol) -> None:
