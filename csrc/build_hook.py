@@ -1,7 +1,7 @@
 """Compile the C core into the wheel, once for each instruction set.
 
 At import, minipinn.kernels asks the baseline build what the CPU supports and loads the widest
-build that fits, so the C source needs no dispatch code. Without a compiler the wheel is pure Python.
+build that fits, so the C source needs no dispatch code. With no compiler the wheel is pure Python.
 """
 
 import platform

@@ -92,10 +92,8 @@ class Native:
             or (n > 1 and J.strides[1] != 8)
         ):
             raise ValueError("J must be writable float64, with each of its rows contiguous.")
-        net, (where, _) = (
-            self._network(np.ones(m), np.zeros(m), w),
-            self._points(Points(points.x), d),
-        )
+        net = self._network(np.ones(m), np.zeros(m), w)
+        where, _ = self._points(Points(points.x), d)
         out = self.ffi.cast("double *", J.ctypes.data), J.strides[0] // 8
         for rows, ops in self._operators(operators, d):
             weights = self._input(G[rows], G[rows].shape)
@@ -142,9 +140,8 @@ class Native:
         """The struct, and the number of values that C computes for each operator."""
         lines = points.lines
         if lines is None:
-            return (len(points), 0, self._input(points.x, (len(points), d)), self.ffi.NULL), len(
-                points
-            )
+            n = len(points)
+            return (n, 0, self._input(points.x, (n, d)), self.ffi.NULL), n
         if lines.half < 1:
             raise ValueError("A line needs points on both sides of its centre.")
         n = len(lines.centres)
@@ -158,7 +155,7 @@ class Native:
         dtype: type = float,
         ctype: str = "double[]",
     ) -> Any:
-        array = np.ascontiguousarray(values, dtype=dtype)
+        array: np.ndarray = np.ascontiguousarray(values, dtype=dtype)
         if array.shape != shape:
             raise ValueError(f"Expected an array of shape {shape}, but got {array.shape}.")
         return self.ffi.from_buffer(ctype, array if array.flags.aligned else array.copy())

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from minipinn.kernels.points import Array, Points
 
-Complex = NDArray[np.complex128]
+Complex = NDArray[np.complexfloating]
 Frequencies = Array | Complex  # (m, d)
 Gradient = tuple[Array, Array, Array]  # by a (m,), b (m,) and w (m, d)
 
@@ -86,7 +86,7 @@ def backward(
 
 
 def features(w: Frequencies, operators: Operators, points: Points, G: Array, J: Array) -> None:
-    """Add to J (2m, n) the derivatives of Σ_o G[o, i] F[o, i]: by each a_k, and then by each b_k."""
+    """Add to J (2m, n) the derivatives of Σ_o G[o, i] F[o, i]: by each a_k, then by each b_k."""
     z = 2j * np.pi * w
     sigma = operators.symbols(z)
     for rows in _chunks(len(points), len(w)):
