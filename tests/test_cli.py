@@ -1,0 +1,78 @@
+"""The minipinn command."""
+
+import subprocess
+import sys
+
+import pytest
+
+import minipinn as mp
+from minipinn.cli import main
+from minipinn.kernels.native import usable_builds
+
+QUICK = ["--steps", "3", "--width", "10"]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_version():
+    printed = subprocess.check_output([sys.executable, "-m", "minipinn", "--version"], text=True)
+    assert printed == f"minipinn {mp.__version__}\n"
+
+
+def test_list(capsys):
+    assert main(["list"]) == 0
+    assert [row.split()[0] for row in capsys.readouterr().out.splitlines()] == mp.catalog.names()
+
+
+@pytest.mark.skipif(not usable_builds(), reason="needs the C core")
+def test_info(capsys, monkeypatch):
+    monkeypatch.setenv("MINIPINN_THREADS", "3")
+    assert main(["info"]) == 0
+    expected = {"backend: c", f"instruction set: {usable_builds()[-1]}", "threads: 3"}
+    assert expected <= set(capsys.readouterr().out.splitlines())
+
+
+def test_compare_prints_the_errors_that_the_library_gives(capsys, tmp_path):
+    assert main(["compare", "transport-gaussian", *QUICK]) == 0
+    rows = {row.split()[0]: row for row in capsys.readouterr().out.splitlines()}
+    problem = mp.catalog.get("transport-gaussian")
+    for label, init in [("Gaussian", mp.Gaussian(2.1)), ("informed", mp.Informed(0.096))]:
+        s = mp.train(problem, mp.FourierNet(10, init), mp.Adam(5e-4), 3, progress=False)
+        assert f"{s.residual:.2e}  {s.error():.2e}" in rows[label]
+    assert (tmp_path / "compare.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "toml",
+    [
+        'equation = "u_xx = 1"\ndomain = {x = [0, 1]}\nconditions = ["u = 0 on boundary"]',
+        'equation = "u_t = laplacian(u)"\ndomain = {t = [0, 1], x = [0, 1], y = [0, 1]}\n'
+        'conditions = ["u(t=0) = x"]\nwhere = ["x + y < 1"]\nexact = "x"',
+    ],
+    ids=["one coordinate, no exact", "three coordinates, cut"],
+)
+def test_compare_reads_a_file(tmp_path, toml):
+    (tmp_path / "mine.toml").write_text(toml)
+    assert main(["compare", "mine.toml", "--out", "mine.pdf", *QUICK]) == 0
+    assert (tmp_path / "mine.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["burger"], "Did you mean 'burgers'"),
+        (["absent.toml"], "absent.toml"),
+        (["burgers", "--steps", "-1"], "steps must"),
+        (["burgers", "--width", "0"], "width must"),
+        (["burgers", "--width", "10000000000"], "MINIPINN_MEMORY_GB"),
+        (["burgers", "--out", "absent/a.png"], "folder that exists"),
+        (["burgers", "--out", "a.docx"], ".png"),
+    ],
+)
+def test_a_mistake_gives_a_message_and_no_file(capsys, tmp_path, arguments, message):
+    assert main(["compare", *arguments]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
