@@ -73,7 +73,7 @@ def test_a_python_function_gets_the_coordinates_in_domain_order():
 
 
 def test_an_interval_may_be_a_formula():
-    problem = mp.Problem("u = 0", {"x": ("-L", "2*pi")}, parameters={"L": 3})
+    problem = mp.Problem("u = 0", {"x": ("-a", "L")}, parameters={"a": 3, "L": "2*pi"})
     assert problem.domain == {"x": (-3, 2 * np.pi)}
 
 

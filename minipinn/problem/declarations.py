@@ -1,5 +1,6 @@
 """Check the names and numbers that a problem declares, and collect them in a Scope."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -52,6 +53,11 @@ def declare(
         for name, value in parameters.items()
         if not isinstance(value, str) and not callable(value)
     }
+    declared = {*domain, *fields, *parameters, *infer}
+    for name, value in parameters.items():  # an interval may use text such as L = "2*pi" too
+        if isinstance(value, str) and declared & set(re.findall(NAME, value)) <= plain.keys():
+            with contextlib.suppress(ProblemError):  # it is read again below, in the full scope
+                plain[name] = parse(Parser.sum, value, Scope(values=plain))
     box = {name: _interval(name, ends, Scope(values=plain)) for name, ends in domain.items()}
     symbols = {name: coordinate(name) for name in [*box, *infer]}
     scope = Scope(box, tuple(fields), symbols | plain)
