@@ -38,9 +38,9 @@ def unseen_axes(domain: Domain) -> list[Array]:
 
 
 def term_sizes(
-    problem: Problem, inside: Points, model: Model, lengths: Array, least: Array | None = None
+    problem: Problem, inside: Points, model: Model, lengths: Array, least: Array
 ) -> Sizes:
-    """The size of each derivative over the points `inside`, and at least field / length^order.
+    """The size of each derivative over the points `inside`, and at least variation / length^order.
 
     `least` holds a lower limit for the size of each field.
     """
@@ -48,9 +48,10 @@ def term_sizes(
     for field, name in enumerate(problem.fields):
         orders = derivatives_of(problem, name)
         F = model.apply(field, Operators.derivatives(*orders), inside)
-        size = max(rms(F[0]), 0 if least is None else least[field])
-        for order, values in zip(orders, F, strict=True):
-            sizes[name, order] = max(rms(values), size / float(np.prod(lengths**order)))
+        variation = max(rms(F[0] - F[0].mean()), 1e-3 * rms(F[0]), least[field])
+        sizes[name, orders[0]] = max(rms(F[0]), least[field])
+        for order, values in zip(orders[1:], F[1:], strict=True):
+            sizes[name, order] = max(rms(values), variation / float(np.prod(lengths**order)))
     return sizes
 
 
@@ -100,7 +101,7 @@ def measure(
     least = least + np.zeros(len(problem.fields))
     sizes = term_sizes(problem, inside, model, lengths, least)
     if len(problem.fields) > 1:
-        borrowed = 1e-3 * coupled_sizes(problem, blocks, model, constants, sizes, lengths)
+        borrowed = 1e-2 * coupled_sizes(problem, blocks, model, constants, sizes, lengths)
         sizes = term_sizes(problem, inside, model, lengths, np.maximum(least, borrowed))
 
     figures, forcing = [], 0.0

@@ -8,7 +8,8 @@ guesses.py    which function to start from
 newton.py     one fit, at one size
 attempt.py    that fit, checked on unseen points, with an estimate of its error
 resolution.py how large the data and the fit say that each axis must be
-search.py     growing the basis and cutting time into windows
+growth.py     what to try next
+search.py     the loop over fits and over time windows
 verdict.py    whether to trust the result
 solve.py      the entry point
 """

@@ -27,7 +27,7 @@ from minipinn.solvers.adaptive.newton import Newton
 from minipinn.solvers.adaptive.nodes import for_checking, for_fitting
 
 ROUNDING = 1e-14  # no residual is known to be smaller than this
-SLACK = 1e3  # the error estimate is pessimistic, so it may be this many times the tolerance
+SLACK = 1e3  # an amplification up to this is ordinary, and asks for no smaller residual
 HANDED = sympy.Symbol("value handed over", real=True)
 
 
@@ -142,13 +142,15 @@ def attempt(
         (fit.system.response(g) for g in rng.normal(size=(2, len(floor)))), key=relative_size
     )
     shaken *= max(sizes[key] / size for key, size in start.sizes.items()) or 1  # to the new scales
-    drift = np.clip(residual, ROUNDING, 1) * shaken
+    # A real residual is spread over all rows, so each direction gets only a share of it.
+    drift = np.clip(residual, ROUNDING, 1) * 3 / np.sqrt(fit.system.rows) * shaken
     if before:
         inherited = [
             w * _inherited(block, before.drift) for block, w in zip(blocks, weights, strict=True)
         ]
         drift += newton.tangent(fit, np.concatenate(inherited))
 
+    shares = resolution.unresolved(fit.series, basis.degrees(), window, blocks, typical, rng)
     return Attempt(
         basis=basis,
         window=window,
@@ -163,8 +165,8 @@ def attempt(
         ],
         amplification=relative_size(shaken),
         drift=blank.with_coefficients(drift),
-        error=relative_size(drift),
-        unresolved=resolution.unresolved(fit.series, basis.degrees(), window, blocks, typical, rng),
+        error=max(relative_size(drift), residual),
+        unresolved=np.nan_to_num(shares, nan=min(residual, 1)),
     )
 
 

@@ -39,17 +39,19 @@ class Basis:
         return np.concatenate([off, *map(self._roots, np.flatnonzero(~self.periodic))])
 
     @property
+    def on_zero_set(self) -> bool:
+        """Is it the zero set that grows? With one coordinate, that is a few fixed points."""
+        return self.zero_set is not None and len(self.lattice) > 1
+
+    @property
     def sizes(self) -> np.ndarray:
-        """The sizes that grow: those on the zero set, unless that is a few fixed points."""
-        return self.lattice if self.zero_set is None or len(self.lattice) == 1 else self.zero_set
+        """The sizes that grow."""
+        return self.zero_set if self.zero_set is not None and self.on_zero_set else self.lattice
 
     def resized(self, sizes: np.ndarray) -> "Basis":
-        sizes = odd(sizes)
-        return (
-            replace(self, lattice=sizes)
-            if self.sizes is self.lattice
-            else replace(self, zero_set=sizes)
-        )
+        if self.on_zero_set:
+            return replace(self, zero_set=odd(sizes))
+        return replace(self, lattice=odd(sizes))
 
     def extension(self, n: np.ndarray) -> Array:
         """T for each axis: the least at which the error of extending, tan(π/4T)^n, is negligible.
@@ -64,7 +66,7 @@ class Basis:
     def degrees(self) -> Array:
         """On each axis, the Chebyshev degree that the features reach, or the Fourier mode."""
         n, T = self.sizes, self.extension(self.sizes)
-        if self.sizes is not self.lattice:
+        if self.on_zero_set:
             T = np.maximum(T, 2)
         return np.where(self.periodic, n / 2, np.maximum(n, np.pi * n / (2 * T)))
 

@@ -10,6 +10,7 @@ lower the residual is shortened. The factorisation is kept for as long as it sti
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,96 +36,77 @@ class Fit(NamedTuple):
     work: float  # floating-point operations
 
 
+@dataclass(frozen=True)
 class Newton:
-    """`weights` (n,) scale each block's rows, and `floor` is as in LeastSquares."""
+    blocks: Sequence[Block]
+    weights: Sequence[Array]  # (n,) for each block's rows
+    series: Series  # its features; the coefficients are ignored
+    floor: Array  # (unknowns,) as in LeastSquares
+    ridge: float
 
-    def __init__(
-        self,
-        blocks: Sequence[Block],
-        weights: Sequence[Array],
-        series: Series,
-        floor: Array,
-        ridge: float,
-    ) -> None:
-        self.blocks, self.weights, self.series, self.floor, self.ridge = (
-            blocks,
-            weights,
-            series,
-            floor,
-            ridge,
-        )
-        self.linear = all(block.linear and not block.constants for block in blocks)
+    @property
+    def linear(self) -> bool:
+        return all(block.linear and not block.constants for block in self.blocks)
 
     def fit(self, guess: Model, constants: Array) -> Fit:
-        F = [block.inputs(guess, constants) for block in self.blocks]
-        r = self.residual(F)
+        F = self.inputs(guess, constants)
         # With measured data the least residual is noise, and the minimum must be found closely.
         enough = 0.9999 if any(block.residual.kind == "data" for block in self.blocks) else 0.9
-        system, factorisations, fresh, settled = None, 0, False, False
+        system, factorisations, settled = None, 0, False
         for remaining in reversed(range(MAX_STEPS)):
-            if system is None:
+            if fresh := system is None:
                 slopes = self.slopes(F)
-                system, factorisations, fresh = self.factor(slopes), factorisations + 1, True
+                system, factorisations = self.factor(slopes), factorisations + 1
+            assert system is not None
 
-            # 1. Solve the linearised problem. For the constants the unknown is their change.
+            # 1. Solve the linearised problem. For the constants, the unknown is their change.
+            r = self.residual(F)
             theta = system.solve(self.times(slopes, F, with_constants=False) - r)
             series = self.series.with_coefficients(theta)
-            found = (
-                np.array([F[0][c] for c in self.blocks[0].constants]) + theta[2 * series.a.size :]
-            )
-            if self.linear:
-                settled = True
+            found = theta[2 * series.a.size :] + [F[0][c] for c in self.blocks[0].constants]
+            if settled := self.linear:
                 break
-            new = [block.inputs(series, found) for block in self.blocks]
-            step = [{key: b[key] - a[key] for key in a} for a, b in zip(F, new, strict=True)]
+            new = self.inputs(series, found)
+            step = _plus(new, -1, F)
 
-            # 2. Stop if even the linear model promises little.
+            # 2. Stop if even the linear model promises little, and is recent enough to believe.
             size, promised = norm(r), norm(r + self.times(slopes, step))
-            if promised > enough * size and norm(self.residual(new)) < 2 * promised:
-                settled = True
+            stalled = promised > enough * size and norm(self.residual(new)) < 2 * promised
+            if settled := stalled and (fresh or (size < 1e-3 and not len(constants))):
                 break
 
             # 3. Shorten the step until the residual falls.
-            for alpha in 0.5 ** np.arange(10 if fresh else 1):
-                trial = [
-                    {key: a[key] + alpha * s[key] for key in a}
-                    for a, s in zip(F, step, strict=True)
-                ]
-                trial_r = self.residual(trial)
-                if norm(trial_r) < size and self.defined(trial):
-                    F, r = trial, trial_r
-                    break
-            else:
-                if fresh:
-                    settled = size < 1e-10  # rounding error, or else a dead end
-                    break
+            trials = (_plus(F, alpha, step) for alpha in 0.5 ** np.arange(10 if fresh else 1))
+            better = next((trial for trial in trials if self.improves(trial, size)), None)
+            if fresh and not better:
+                settled = size < 1e-10  # rounding error, or else a dead end
+                break
+            F = better or F
 
-            # 4. Factor again if the old Jacobian has lost its grip.
-            fresh = False
-            if norm(r) - promised > 0.5 * (size - promised):
+            # 4. Factor again if the step gave less than half of what it promised.
+            if stalled or not norm(self.residual(F)) < (size + promised) / 2:
                 if factorisations == MAX_FACTORISATIONS or not remaining:
                     break
                 system = None
         assert system is not None
-        n = len(self.floor)
-        return Fit(series, found, settled, system, factorisations * 2.0 * len(r) * n**2)
+        return Fit(series, found, settled, system, factorisations * 2.0 * len(r) * len(theta) ** 2)
 
     def tangent(self, fit: Fit, y: Array) -> Array:
         """Solve R′Φ·θ = y with R′ at the fit itself, correcting for an older factorisation."""
         theta = fit.system.solve(y)
         if self.linear or not fit.settled:
             return theta
-        slopes = self.slopes([block.inputs(fit.series, fit.constants) for block in self.blocks])
-        last = np.inf
+        slopes, last = self.slopes(self.inputs(fit.series, fit.constants)), np.inf
         for _ in range(20):
-            series = self.series.with_coefficients(theta)
-            defect = y - self.times(
-                slopes, [block.inputs(series, fit.constants) for block in self.blocks]
-            )
+            moved = self.inputs(self.series.with_coefficients(theta), 0 * fit.constants)
+            defect = y - self.times(slopes, moved)
             if not 1e-3 * norm(y) < norm(defect) < 0.9 * last:
                 break
             theta, last = theta + fit.system.solve(defect), norm(defect)
         return theta
+
+    def inputs(self, model: Model, constants: Array) -> Inputs:
+        return [block.inputs(model, constants) for block in self.blocks]
 
     def residual(self, F: Inputs) -> Array:
         return np.concatenate(
@@ -138,24 +120,28 @@ class Newton:
             for block, weight, f in zip(self.blocks, self.weights, F, strict=True)
         ]
 
-    def defined(self, F: Inputs) -> bool:
+    def improves(self, F: Inputs, size: float) -> bool:
+        """Is the residual at F below `size`, with a derivative everywhere?"""
+        if not norm(self.residual(F)) < size:
+            return False
         return all(np.isfinite(s).all() for slopes in self.slopes(F) for s in slopes.values())
 
     def times(self, slopes: Inputs, F: Inputs, with_constants: bool = True) -> Array:
         """R′·F."""
-        skipped = () if with_constants else self.blocks[0].constants
-        return np.concatenate(
-            [
-                sum(s[key] * f[key] for key in s if key not in skipped)
-                for s, f in zip(slopes, F, strict=True)
-            ]
-        )
+        rows = []
+        for block, s, f in zip(self.blocks, slopes, F, strict=True):
+            rows.append(sum(s[key] * f[key] for key in (s if with_constants else block.outputs)))
+        return np.concatenate(rows)
 
     def factor(self, slopes: Inputs) -> LeastSquares:
         J, views = jacobian.allocate(self.blocks, len(self.floor))
         for rows, block, s in zip(views, self.blocks, slopes, strict=True):
             jacobian.fill(rows, block, s, self.series)
         return LeastSquares(J, self.floor, self.ridge)
+
+
+def _plus(F: Inputs, alpha: float, step: Inputs) -> Inputs:
+    return [{key: f[key] + alpha * s[key] for key in f} for f, s in zip(F, step, strict=True)]
 
 
 def norm(r: Array) -> float:

@@ -16,6 +16,7 @@ from minipinn.solvers.accuracy import TOLERANCE
 from minipinn.solvers.adaptive import guesses, verdict
 from minipinn.solvers.adaptive.attempt import Attempt, highest_orders
 from minipinn.solvers.adaptive.basis import Basis, odd
+from minipinn.solvers.adaptive.growth import LARGEST_WINDOW
 from minipinn.solvers.adaptive.resolution import data_sizes
 from minipinn.solvers.adaptive.search import Search
 from minipinn.solvers.history import History
@@ -86,7 +87,8 @@ def solve(
                 searches.append(Search(problem, tol, None, rng, report))
                 searches[0].run(basis, first)
             to_beat = min((search.score for search in searches), default=np.inf)
-            if to_beat > tol and not (to_beat < 1e-5 and searches[0].at_limit):
+            rough = to_beat < 1e-5 and 2 * len(searches[0].windows[0].series.w) > LARGEST_WINDOW
+            if to_beat > tol and not rough:
                 searches.append(Search(problem, tol, time, rng, report))
                 searches[-1].run(_lattice_basis(problem, sizes), first, to_beat)
         except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from minipinn.kernels import Operators, Points
 from minipinn.problem.problem import Problem
 from minipinn.problem.terms import terms_of
 from minipinn.solvers.accuracy import rms
-from minipinn.solvers.adaptive.attempt import SLACK, Attempt, Start, field_sizes
+from minipinn.solvers.adaptive.attempt import Attempt, Start, field_sizes
 
 
 def judge(problem: Problem, windows: list[Attempt], first: Start, tol: float) -> tuple[bool, str]:
@@ -25,7 +25,7 @@ def judge(problem: Problem, windows: list[Attempt], first: Start, tol: float) ->
         if problem.data
         else ""
     )
-    return True, f"Converged with {effort}: {figures}, error likely below {error:.0e}.{misfit}"
+    return True, f"Converged with {effort}: {figures}, estimated error {error:.0e}.{misfit}"
 
 
 def missing_condition(problem: Problem) -> str:
@@ -106,9 +106,7 @@ def _fault(
                 f"Gauss-Newton found no solution near its guess. {where} There may be none; if "
                 "there is, pass a better guess=, such as the solution of a milder problem."
             )
-        if worst.residual < 1e-11 or (
-            worst.residual < 1e-7 and np.nanmax(worst.unresolved, initial=0) < 1e-11
-        ):
+        if worst.residual < 1e-11 or (worst.residual < 1e-7 and worst.unresolved.max() < 1e-11):
             return f"Rounding errors keep the residual above tol = {tol:g}. Raise tol."
         rough = (
             "The solution may be too rough for smooth features: look for a jump or kink in the data, "
@@ -116,7 +114,7 @@ def _fault(
         )
         return " ".join([where, *[contradiction] * (worst.residual > 1e-4), rough])
     error = max(window.error for window in windows)
-    if not error <= SLACK * tol:
+    if not error <= 100 * tol:
         return (
             f"The residual is small, but the error may be as large as {error:.0e}: the solution is "
             "very sensitive to small changes, as in chaos or near a resonance, or the problem is "
