@@ -85,8 +85,10 @@ void grid_unfold(const job *task, double *F) {
         }
 }
 
-/* The entries in the even or the odd part of one operator, with room to round up the lines. */
-static size_t part_size(mp_points points) { return ((size_t)points.n + 8) * BLOCK; }
+/* The entries in the even or the odd part of one operator, a row of BLOCK for each line, with
+ * spare rows to round the lines up to whole tiles or vectors. */
+_Static_assert(MP_MAX_HALF <= BLOCK, "half a line must fit in a row");
+static size_t part_size(mp_points points) { return ((size_t)points.n + MP_TILE + LANES) * BLOCK; }
 
 size_t grid_scratch(const job *task) { return 2 * task->ops.q * part_size(task->points); }
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,12 +17,11 @@ from minipinn.problem.problem import Problem
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 0 for success, 1 for a result that did not converge, 2 for bad input."""
     arguments = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"warning: {message}", file=sys.stderr
-            )
+            warnings.showwarning = _show_warning
             return arguments.run(arguments) or 0
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
@@ -50,6 +50,13 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument(
         "--out", type=Path, default="compare.png", help="the figure (default: %(default)s)"
     )
+    solve = command("solve", _solve)
+    solve.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
+    solve.add_argument("--tol", type=float, default=1e-8, help="relative residual (default: 1e-8)")
+    solve.add_argument("--guess", help="a formula that a nonlinear problem starts from")
+    solve.add_argument("--seed", type=int, default=0)
+    solve.add_argument("--out", type=Path, help="the figure (default: NAME.png)")
+    solve.add_argument("--save", type=Path, help="the solution (default: the figure's name, .npz)")
     command("list", _list)
     command("info", _info)
     return parser
@@ -73,6 +80,29 @@ def _compare(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.out}")
 
 
+def _solve(arguments: argparse.Namespace) -> int:
+    """solve a problem with nothing to tune, then plot and save the solution"""
+    problem = _problem(arguments.problem)
+    figure = arguments.out or Path(f"{Path(arguments.problem).stem}.png")
+    _check_figure(figure)
+    file = arguments.save or figure.with_suffix(".npz")
+    _check_folder(file)
+    began = time.perf_counter()
+    with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
+        solution = minipinn.solve(
+            problem, tol=arguments.tol, seed=arguments.seed, guess=arguments.guess
+        )
+    print(solution.message, f"Time: {time.perf_counter() - began:.2f} s", sep="\n")
+    for name, value in solution.parameters.items():
+        print(f"{name} = {value:.10g}")
+    solution.save(file)
+    if problem.exact is not None:
+        print(f"Relative error against the exact solution: {solution.error():.1e}")
+    plots.save(solution.plot(), figure)
+    print(f"Wrote {figure} and {file}")
+    return 0 if solution.converged else 1
+
+
 def _list(_: argparse.Namespace) -> None:
     """list the problems in the catalogue"""
     for name, entry in catalog._entries().items():
@@ -88,6 +118,10 @@ def _info(_: argparse.Namespace) -> None:
     print(f"instruction set: {getattr(chosen, 'build', 'as NumPy chooses')}")
     print(f"threads: {getattr(chosen, 'threads', 'as NumPy chooses')}")
     print(f"memory limit: {memory_limit() / 1e9:g} GB")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def _problem(name: str) -> Problem:

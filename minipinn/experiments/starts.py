@@ -58,9 +58,7 @@ def run_both(
         began = time.perf_counter()
         start = train(problem, FourierNet(width, init), Adam(lr), 0, seed=seed, progress=False)
         solution = train(problem, start, Adam(lr, decay=0.9, every=50), steps)
-        yield Run(
-            label, sigma, lr, start._model.pieces[0].w.real, solution, time.perf_counter() - began
-        )
+        yield Run(label, sigma, lr, start.frequencies.real, solution, time.perf_counter() - began)
         if solution.message.startswith("Interrupted"):
             return
 

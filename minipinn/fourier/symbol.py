@@ -54,11 +54,13 @@ class Symbol:
         )
 
     def __call__(self, frequencies: ArrayLike) -> Array:
-        w, d = np.asarray(frequencies, dtype=float), self._region.d
+        w, d = np.asarray(frequencies), self._region.d
         if w.shape[-1:] != (d,):
             names = ", ".join(self._region.names)
             raise ValueError(f"Frequencies must have shape (m, {d}), for {names}; got {w.shape}.")
-        return (self._parts(w.reshape(-1, d)) ** 2).sum(axis=1).reshape(w.shape[:-1])
+        if np.iscomplexobj(w):
+            raise ValueError("p is defined for real frequencies only. Pass their .real part.")
+        return (self._parts(w.reshape(-1, d).astype(float)) ** 2).sum(axis=1).reshape(w.shape[:-1])
 
     def plot(
         self,
@@ -69,12 +71,13 @@ class Symbol:
     ) -> "Axes":
         """Draw p and its zero set out to `bound` cycles per unit, with any frequencies on top.
 
-        `frequencies` is an (m, d) array, or a dict of them by label. With more than two
+        `frequencies` is an (m, d) array, or a dict of them by label; of complex ones, the real
+        part is drawn. With more than two
         coordinates the picture is the plane in which the later frequencies are zero.
         """
         if not isinstance(frequencies, dict):
             frequencies = {} if frequencies is None else {"frequencies": frequencies}
-        clouds = {label: np.asarray(w, dtype=float) for label, w in frequencies.items()}
+        clouds = {label: np.real(w).astype(float) for label, w in frequencies.items()}
         for w in clouds.values():
             self(w)  # checks the shape
         if bound is None:

@@ -23,11 +23,11 @@ class GaussNewton(Optimizer):
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         r, J = objective.linearise(now.theta)
         damping = max(RIDGE, float(state.get("damping", 0)) / 10)
-        system = LeastSquares(J, ridge=damping)
+        system = LeastSquares(J)
         while damping < 1e6:
+            system.damp(damping)
             trial = objective(now.theta - system.solve(r))
             if trial.finite and trial.loss < now.loss:
                 return trial, {"damping": np.array(damping)}
             damping *= 30
-            system.damp(damping)
         raise Finished("no Gauss-Newton step lowers the loss")

@@ -19,13 +19,13 @@ RIDGE = 1e-15  # for columns of norm one
 
 
 class LeastSquares:
-    """Factor once, and solve for many y. It overwrites J (rows, columns), best in Fortran order.
+    """Factor once, `damp`, and solve for many y. It overwrites J, best given in Fortran order.
 
     Columns are scaled to norm one, which removes the units of the unknowns. A column's norm counts
     as at least its entry in `floor`, so that one of pure rounding error is not magnified.
     """
 
-    def __init__(self, J: Array, floor: Array | float = 0.0, ridge: float = RIDGE) -> None:
+    def __init__(self, J: Array, floor: Array | float = 0.0) -> None:
         self.rows, n = J.shape
         norms = np.hypot(np.sqrt(np.einsum("ij,ij->j", J, J)), floor)
         self.norms = np.where(norms > 0, norms, 1.0)
@@ -34,10 +34,9 @@ class LeastSquares:
         J /= self.norms
         with _threads(n):
             *self.first, _ = lapack.dgeqrt(min(n, 96), J, overwrite_a=True)  # J = Q₁R₁
-        self.damp(ridge)
 
-    def damp(self, ridge: float) -> None:
-        """Change the ridge. It costs one small QR, of R₁ stacked on ridge·I."""
+    def damp(self, ridge: Array | float) -> None:
+        """Set the ridge, or one for each column. It costs a small QR, of R₁ above the ridge."""
         n = len(self.norms)
         diagonal = np.zeros((n, n), order="F")
         np.fill_diagonal(diagonal, ridge)

@@ -18,9 +18,9 @@ COLOURS = {
     "Gaussian": "#E69F00",
     "informed": "#0072B2",
     "loss": "black",
-    "relative error": "#D55E00",
+    "relative error": "#882255",
 }
-OTHER_COLOURS = ("#009E73", "#CC79A7", "#56B4E9", "#999999")
+OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999")
 
 
 def panels(rows: int, columns: int) -> np.ndarray:
@@ -122,17 +122,15 @@ def symbol(
         ax.set_xlim(-bound, bound)
     else:
         extent = (-bound, bound, -bound, bound)
-        norm = LogNorm(1e-8 * top, 1e3 * top)  # stop short of black, so that dots show
-        image = ax.imshow(
-            p.T, origin="lower", extent=extent, cmap="Greys", norm=norm, aspect="auto"
-        )
+        norm = LogNorm(1e-8 * top, 1e5 * top)  # stop short of black, so that dots show
+        image = ax.imshow(p.T, origin="lower", extent=extent, cmap="Greys", norm=norm)
         ax.figure.colorbar(image, ax=ax, label="p").ax.set_ylim(1e-8 * top, top)
         ax.set(xlim=extent[:2], ylim=extent[2:])
     for (label, cloud), colour in zip(clouds.items(), _colours(clouds), strict=True):
         ax.plot(*cloud[:, :2].T, ".", markersize=3, alpha=0.7, color=colour, label=label)
     if len(zeros) and P.shape[-1]:
         size = 0.8 if len(zeros) > 50 else 8
-        ax.plot(*zeros.T, ".", markersize=size, color="#B2182B", label="p = 0")
+        ax.plot(*zeros.T, ".", markersize=size, color="#B2182B", label="p = 0", zorder=1)
     if ax.get_legend_handles_labels()[0]:
         legend = ax.legend(loc="upper right")
         for handle, text in zip(legend.get_lines(), legend.get_texts(), strict=True):

@@ -19,6 +19,8 @@ class History:
     loss:  the weighted total
     terms: each part of the loss before weighting: "equation", "initial", "boundary", "data"
     error, error_step: the relative L² error against `exact`, and the steps at which it was taken
+
+    For `solve`, a step is one fit, the terms are relative residuals, and `loss` is their largest.
     """
 
     loss: Array
@@ -56,4 +58,5 @@ class History:
         )
 
     def __repr__(self) -> str:
-        return f"<History of {len(self.loss) - 1} steps: loss {self.loss[0]:.2e} to {self.loss[-1]:.2e}>"
+        first, last = self.loss[0], self.loss[-1]
+        return f"<History of {len(self.loss) - 1} steps: loss {first:.2e} to {last:.2e}>"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from minipinn import plots
 from minipinn.checks import suggestion
 from minipinn.fourier.network import Series, Windows
-from minipinn.kernels import Operators, Points
+from minipinn.kernels import Frequencies, Operators, Points
 from minipinn.optim.base import State
 from minipinn.problem.functions import PythonFunction
 from minipinn.problem.problem import Problem
@@ -58,13 +58,22 @@ class Solution:
         """The exact derivative, as a function: s.diff("x", 2)(t=0.5, x=0.1)."""
         return self[self.problem.fields[0]].diff(coordinate, order)
 
+    @property
+    def frequencies(self) -> Frequencies:
+        """The network's frequencies (m, d), in cycles per unit; with time windows, the last one's.
+
+        `solve` also uses complex ones: exp(2πi w·x) then grows or decays.
+        """
+        series = self._model.pieces[-1]
+        return series.w / (1 if series.box is None else (series.box[1] - series.box[0]) / 2)
+
     def error(self, field: str | None = None) -> float:
         """The relative L² error against `exact`, of one field or of all that have one together."""
         known = list(self.problem._exact)
         if not known or field not in (None, *known):
             raise ValueError(
-                "There is no exact solution to compare with. Pass exact= to Problem, or judge the "
-                "result by its .residual."
+                "There is no exact solution to compare with. Pass exact= to Problem. Without one, "
+                "see .residual and .message."
             )
         if self._errors:
             return self._errors[field or ""]

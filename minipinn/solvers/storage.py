@@ -52,7 +52,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     faults = (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError)
     with open(path, "rb") as file:
         try:
-            arrays = np.lib.npyio.NpzFile(file)
+            arrays: Any = np.lib.npyio.NpzFile(file)
             size = sum(member.file_size for member in arrays.zip.infolist())
             check_memory(size / 8, "Its arrays", "Check the file")
             contents = json.loads(

@@ -16,6 +16,7 @@ from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate, on_grid
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solvers import accuracy
+from minipinn.solvers.adaptive.verdict import missing_condition
 from minipinn.solvers.history import History
 from minipinn.solvers.solution import Solution
 
@@ -35,8 +36,8 @@ def train(
 ) -> Solution:
     """Fit `network` to `problem` with `steps` full-batch steps of `optimizer`.
 
-    network: a FourierNet, or a Solution to continue from. With the same optimiser and points, a
-             continued run is the same as an unbroken one.
+    network: a FourierNet, or a Solution to continue from, by default on the same points. With the
+             same optimiser, a continued run is the same as an unbroken one.
     points:  a tuple is the shape of a uniform grid, and an int a number of random points
     backend: "c" or "numpy"; by default C, where it was built
 
@@ -54,7 +55,7 @@ def train(
         raise ValueError(
             "A result of solve cannot be trained on. Pass it to solve as guess= instead."
         )
-    if points is None and earlier:
+    if earlier and (points is None or (points == earlier["points"] and seed == 0)):
         points, seed = earlier["points"], earlier["seed"]
     points = collocation.check_points(points, domain)
     series, constants, frozen = _starting_point(problem, network, points, seed, backend)
@@ -79,17 +80,23 @@ def train(
         series, constants = loss.unpack(run.now.theta)
         sizes, figures = accuracy.measure(problem, unseen, series, constants, domain.lengths)
         history = run.history()
+        between = [b.value(b.inputs(series, constants)) for b in unseen[: len(problem._equations)]]
+        aliased = sum(np.mean(r**2) for r in between) > 1e4 * run.now.terms["equation"]
     residual = max(
         float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
     )
     message += f" The relative residual on unseen points is {residual:.1e}."
+    if aliased and residual > 0.01:
+        message += " That is far more than on the training points. Use more points."
+        failed = True
     if failed:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    converged = residual <= accuracy.TOLERANCE and any(sizes.values()) and not failed
     settings: dict[str, Any] = {"points": points, "seed": seed, "frozen": frozen}
     return Solution(
         problem,
         residual,
-        residual <= accuracy.TOLERANCE and any(sizes.values()) and not failed,
+        converged and not missing_condition(problem),
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         network.history._followed_by(history) if isinstance(network, Solution) else history,

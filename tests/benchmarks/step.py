@@ -83,9 +83,8 @@ def alone(width, points):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e6 if sys.platform == "darwin" else 1e3
     )
-    print(
-        f"width {width:6}, points {points!s:11}{1e3 * step_time(*make_loss(width, points)):9.2f} ms {peak:6.0f} MB"
-    )
+    seconds = step_time(*make_loss(width, points))
+    print(f"width {width:6}, points {points!s:11}{1e3 * seconds:9.2f} ms {peak:6.0f} MB")
 
 
 def main():

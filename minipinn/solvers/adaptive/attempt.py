@@ -13,7 +13,6 @@ import sympy
 
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
-from minipinn.optim.least_squares import RIDGE
 from minipinn.problem.collocation import Block, Model, collocate
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
@@ -38,7 +37,7 @@ class Start:
     model: Model
     constants: Array
     sizes: Sizes
-    ridge: float = RIDGE
+    equation_weight: float = 1.0  # beside that of the conditions
     data_weight: float = 1.0
 
 
@@ -70,6 +69,10 @@ class Attempt:
     @property
     def residual(self) -> float:
         return self.worst[1]
+
+    @property
+    def in_equations(self) -> float:
+        return max(figure for residual, figure in self.figures if residual.kind == "equation")
 
     @property
     def misfit(self) -> float:
@@ -107,7 +110,7 @@ def attempt(
     # 1. Fit, with rows and columns scaled by the sizes of the last fit.
     weights = [_weights(block, start) for block in blocks]
     floor = np.r_[np.repeat(0.1 / field_sizes(start.sizes), 2 * len(basis.w)), 0 * start.constants]
-    newton = Newton(blocks, weights, blank, floor, start.ridge)
+    newton = Newton(blocks, weights, blank, floor, _typical(problem, start.constants))
     fit = newton.fit(start.model, start.constants)
 
     # 2. Measure the residual between the points of the fit. A field that has died away is
@@ -126,9 +129,7 @@ def attempt(
         Points(rng.choice(unseen[0].points.x, 1000)),
         Operators.derivatives((0,) * window.d),
     )
-    typical = np.r_[
-        field_sizes(sizes), np.maximum(np.abs(fit.constants), np.abs([*problem.infer.values()]))
-    ]
+    typical = np.r_[field_sizes(sizes), _typical(problem, fit.constants)]
 
     def relative_size(theta: Array) -> float:
         moved = [
@@ -142,6 +143,7 @@ def attempt(
         (fit.system.response(g) for g in rng.normal(size=(2, len(floor)))), key=relative_size
     )
     shaken *= max(sizes[key] / size for key, size in start.sizes.items()) or 1  # to the new scales
+    shaken *= start.data_weight  # as if the data had its full weight
     # A real residual is spread over all rows, so each direction gets only a share of it.
     drift = np.clip(residual, ROUNDING, 1) * 3 / np.sqrt(fit.system.rows) * shaken
     if before:
@@ -180,10 +182,17 @@ def highest_orders(problem: Problem, t: int) -> list[int]:
     return [max(term.orders[t] for term in terms if term.field == name) for name in problem.fields]
 
 
+def _typical(problem: Problem, constants: Array) -> Array:
+    sizes = np.maximum(np.abs(constants), np.abs([*problem.infer.values()]))
+    return np.where(sizes > 0, sizes, 1.0)
+
+
 def _weights(block: Block, start: Start) -> Array:
     """Weights (n,) that give each block the norm of its relative residual."""
     parts, source = accuracy.scale(block, block.inputs(start.model, start.constants), start.sizes)
-    trust = start.data_weight if block.residual.kind == "data" else 1.0
+    trust = {"equation": start.equation_weight, "data": start.data_weight}.get(
+        block.residual.kind, 1
+    )
     return trust / (parts * (1 + source) * np.sqrt(len(parts)))
 
 

@@ -58,7 +58,7 @@ class Growth:
             if self.unknowns(basis.resized(sizes)) > 2 * CHEAP and sizes[t] > TIME_FEATURES:
                 halve, sizes[t] = True, TIME_FEATURES
 
-        in_equation = now.figures[0][1] > now.residual / 3
+        in_equation = now.in_equations > now.residual / 3
         if basis.on_zero_set and basis.lattice.max() > 1 and in_equation:  # the source needs more
             wider = replace(basis, lattice=odd(1.2 * basis.lattice))
             basis = wider if self.unknowns(wider) < self.limit else basis
@@ -71,5 +71,6 @@ class Growth:
         assert self.time is not None
         share = (done.unresolved[self.time] + 1e-16) / (done.unresolved.max() + 1e-16)
         in_time = done.residual * min(1, 10 * share)
+        shortest = 0.7 if share > 1 / 20 else 1.1  # a shorter window cannot help space
         aim = goal / (1000 if self.unknowns(done.basis) < CHEAP else 20)
-        return float(np.clip((aim / max(in_time, 1e-16)) ** 0.1, 0.7, 2))
+        return float(np.clip((aim / max(in_time, 1e-16)) ** 0.1, shortest, 2))

@@ -19,7 +19,7 @@ import sympy
 from minipinn.fourier import jacobian
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array
-from minipinn.optim.least_squares import LeastSquares
+from minipinn.optim.least_squares import RIDGE, LeastSquares
 from minipinn.problem.collocation import Block, Model
 
 MAX_FACTORISATIONS = 12
@@ -42,7 +42,7 @@ class Newton:
     weights: Sequence[Array]  # (n,) for each block's rows
     series: Series  # its features; the coefficients are ignored
     floor: Array  # (unknowns,) as in LeastSquares
-    ridge: float
+    typical: Array  # the likely size of each unknown constant
 
     @property
     def linear(self) -> bool:
@@ -51,12 +51,17 @@ class Newton:
     def fit(self, guess: Model, constants: Array) -> Fit:
         F = self.inputs(guess, constants)
         # With measured data the least residual is noise, and the minimum must be found closely.
-        enough = 0.9999 if any(block.residual.kind == "data" for block in self.blocks) else 0.9
+        # The way there curves, so a small residual is allowed to rise for a step.
+        measured = any(block.residual.kind == "data" for block in self.blocks)
+        enough, allowed = (0.9999, 1e-3) if measured else (0.9, 0.0)
         system, factorisations, settled = None, 0, False
         for remaining in reversed(range(MAX_STEPS)):
             if fresh := system is None:
                 slopes = self.slopes(F)
-                system, factorisations = self.factor(slopes), factorisations + 1
+                system, factorisations = (
+                    self.factor(slopes, norm(self.residual(F))),
+                    factorisations + 1,
+                )
             assert system is not None
 
             # 1. Solve the linearised problem. For the constants, the unknown is their change.
@@ -77,7 +82,9 @@ class Newton:
 
             # 3. Shorten the step until the residual falls.
             trials = (_plus(F, alpha, step) for alpha in 0.5 ** np.arange(10 if fresh else 1))
-            better = next((trial for trial in trials if self.improves(trial, size)), None)
+            better = next(
+                (trial for trial in trials if self.improves(trial, max(size, allowed))), None
+            )
             if fresh and not better:
                 settled = size < 1e-10  # rounding error, or else a dead end
                 break
@@ -89,6 +96,8 @@ class Newton:
                     break
                 system = None
         assert system is not None
+        if len(constants):
+            system.damp(RIDGE)  # so that it shows how well the constants are determined
         return Fit(series, found, settled, system, factorisations * 2.0 * len(r) * len(theta) ** 2)
 
     def tangent(self, fit: Fit, y: Array) -> Array:
@@ -133,11 +142,16 @@ class Newton:
             rows.append(sum(s[key] * f[key] for key in (s if with_constants else block.outputs)))
         return np.concatenate(rows)
 
-    def factor(self, slopes: Inputs) -> LeastSquares:
+    def factor(self, slopes: Inputs, size: float) -> LeastSquares:
         J, views = jacobian.allocate(self.blocks, len(self.floor))
         for rows, block, s in zip(views, self.blocks, slopes, strict=True):
             jacobian.fill(rows, block, s, self.series)
-        return LeastSquares(J, self.floor, self.ridge)
+        system, features = LeastSquares(J, self.floor), 2 * self.series.a.size
+        # Damp the constants: tripling one costs about as much as the whole residual, `size`.
+        ridge = np.full(len(self.floor), RIDGE)
+        ridge[features:] += 0.3 * size / self.typical / system.norms[features:]
+        system.damp(ridge)
+        return system
 
 
 def _plus(F: Inputs, alpha: float, step: Inputs) -> Inputs:

@@ -5,7 +5,7 @@ Effort is counted in floating-point operations, not seconds, so the same seed gi
 
 from collections.abc import Callable
 from dataclasses import replace
-import os
+
 import numpy as np
 
 from minipinn.problem.domain import Domain
@@ -73,7 +73,9 @@ class Search:
                 self.problem, window, basis, start, earlier[-1] if earlier else None, self.rng
             )
             self.work, self.fits = self.work + now.work, self.fits + 1
-            misses = 0 if best is None or now.score < best.score / 2 else misses + 1
+            # With hardly a digit won, as next to a singular corner, a small gain is worth having.
+            gain = 0.9 if now.residual > 1e-3 and t is None else 0.5
+            misses = 0 if best is None or now.score < gain * best.score else misses + 1
             if best is None or not misses or (now.score < best.score and window is best.window):
                 best = now
             self.report(now)
@@ -94,29 +96,34 @@ class Search:
             if misses >= (14 if size <= CHEAP else 2 if now.settled or t is None else 5):
                 return
 
+            start = self.restart(first, start, now)
+
+            # Data of weight w pulls the residual up to about w²·misfit. More features would only
+            # fit the noise, so lower w instead, until the equations hold to the tolerance.
+            pull = start.data_weight**2 * now.misfit
+            pulled = now.residual < 10 * pull
+            if pull > self.tol / 1000 and now.settled and (pulled or misses):
+                start = replace(start, data_weight=start.data_weight / 20)
+                if pulled:
+                    continue
+
             basis, halve = self.growth.refine(now, misses > 1, self.tol)
             if t is not None and halve:
                 window = self.window(window.low[t], window.lengths[t] / 2)
             elif size > CHEAP and self.growth.unknowns(basis) < 1.1 * size:
                 return
-            start = self.restart(first, start, now)
 
     def restart(self, first: Start, last: Start, now: Attempt) -> Start:
         """Go on from a fit that is roughly right, and otherwise go back to the first guess."""
-        start = replace(last, model=first.model, constants=first.constants)
+        start = replace(first, sizes=last.sizes, data_weight=last.data_weight)
         if all(0 < size < np.inf for size in now.sizes.values()):
             start = replace(start, sizes=now.sizes)
-        if now.settled and now.residual < 0.03:
-            start = replace(start, model=now.series, constants=now.constants)
-        start = replace(
-            start, ridge=float(np.clip(float(os.environ.get("RG", 0)) * now.residual, 1e-15, 1e-6))
-        )
-        if now.misfit:
-            # Data of weight w pulls the residual up to about w²·misfit. Lower w until that is below
-            # the tolerance, but no faster than the basis improves.
-            harmless = np.sqrt(1e-3 * self.tol / now.misfit)
-            weight = max(harmless, min(30 * now.residual, last.data_weight / 3))
-            start = replace(start, data_weight=min(weight, 1.0))
+        if now.residual < (0.3 if now.misfit else 0.03 if now.settled else 0):
+            return replace(start, model=now.series, constants=now.constants)
+        if now.settled and self.time is None and now.in_equations < 0.03:
+            # Only a condition is missed, perhaps at a jump. That does harm nearby, whereas
+            # bending the equation to meet it would do harm everywhere.
+            return replace(start, model=now.series, constants=now.constants, equation_weight=10)
         return start
 
     def window(self, low: float, length: float) -> Domain:

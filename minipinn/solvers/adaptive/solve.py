@@ -1,6 +1,5 @@
 """solve: choose the features, search, and report."""
 
-import os
 import warnings
 from typing import Any
 
@@ -46,73 +45,57 @@ def solve(
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
-    time, rows, interrupted = _time_axis(problem), [], False
+    region, time = problem._region, _time_axis(problem)
     searches: list[Search] = []
+    figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
+    interrupted = False
 
+    # Overflow and NaN are expected on the way, and are caught in the residual.
     with np.errstate(all="ignore"), tqdm(desc="solve", unit=" fits", disable=not progress) as bar:
 
-        def report(a: Attempt) -> None:
-            rows.append(
-                {
-                    kind: max(f for r, f in a.figures if r.kind == kind)
-                    for kind in {r.kind: 0 for r, _ in a.figures}
-                }
-            )
-            bar.set_postfix(
-                frequencies=len(a.series.w), residual=f"{a.residual:.0e}", refresh=False
+        def report(fit: Attempt) -> None:
+            figures.append({r.kind: f for r, f in sorted(fit.figures, key=lambda pair: pair[1])})
+            bar.set_postfix_str(
+                f"{len(fit.series.w)} frequencies, residual {fit.residual:.0e}", False
             )
             bar.update()
-            if os.environ.get("V"):
-                print(
-                    "  ",
-                    a.window.low[0].round(4),
-                    a.window.lengths[0].round(4),
-                    a.basis.lattice,
-                    a.basis.zero_set,
-                    2 * len(a.basis.w),
-                    a.settled,
-                    "res %.1e amp %.1e err %.1e" % (a.residual, a.amplification, a.error),
-                    ["%.0e" % f for _, f in a.figures],
-                    ["%.0e" % f for f in a.unresolved],
-                    "%.0e" % a.work,
-                    a.constants,
-                    flush=True,
-                )  # DEBUG
 
         first = guesses.first(problem, guess)
         sizes = data_sizes(problem, ("equation", "initial", "boundary"), 1e-4)
         try:
-            # First the zero set, which needs far fewer features; then the lattice alone.
+            # 1. The zero set, if there is one: it needs far fewer features.
+            score, exhausted = np.inf, False
             if basis := _zero_set_basis(problem, sizes):
-                searches.append(Search(problem, tol, None, rng, report))
-                searches[0].run(basis, first)
-            to_beat = min((search.score for search in searches), default=np.inf)
-            rough = to_beat < 1e-5 and 2 * len(searches[0].windows[0].series.w) > LARGEST_WINDOW
-            if to_beat > tol and not rough:
-                searches.append(Search(problem, tol, time, rng, report))
-                searches[-1].run(_lattice_basis(problem, sizes), first, to_beat)
+                searches.append(search := Search(problem, tol, None, rng, report))
+                search.run(basis, first)
+                score = search.score
+                exhausted = score < 1e-5 and 2 * len(search.windows[0].series.w) > LARGEST_WINDOW
+            # 2. The lattice alone, unless the zero set got further than a lattice could.
+            if score > tol and not exhausted:
+                searches.append(search := Search(problem, tol, time, rng, report))
+                search.run(_lattice_basis(problem, sizes), first, to_beat=score)
         except KeyboardInterrupt:
             if not any(search.windows for search in searches):
                 raise
             interrupted = True
-
-        windows = min((s for s in searches if s.windows), key=lambda search: search.score).windows
+        windows = min((s for s in searches if s.windows), key=lambda s: s.score).windows
         converged, message = verdict.judge(problem, windows, first, tol)
-    if interrupted and not converged:
-        message = "Interrupted. This is the best result so far, and it has not converged."
-    if not converged:
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
+    if not converged:
+        message = (
+            "Interrupted before converging. This is the best so far." if interrupted else message
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     axis, reached = time or 0, windows[-1].window.high
-    end = reached[axis] if reached[axis] < problem._region.high[axis] else np.inf
-    terms = {kind: np.array([row.get(kind, np.nan) for row in rows]) for kind in rows[0]}
+    end = reached[axis] if reached[axis] < region.high[axis] else np.inf
+    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in figures[0]}
     return Solution(
         problem,
         max(window.residual for window in windows),
         converged,
         message,
         dict(zip(problem.infer, windows[-1].constants.tolist(), strict=True)),
-        History(np.array([max(row.values()) for row in rows]), terms),
+        History(np.array([max(row.values()) for row in figures]), terms),
         Windows(tuple(window.series for window in windows), axis, float(end)),
     )
 

@@ -20,11 +20,10 @@ def judge(problem: Problem, windows: list[Attempt], first: Start, tol: float) ->
     effort = f"{features} frequencies" + (
         f" in each of {len(windows)} time windows" if windows[1:] else ""
     )
-    misfit = (
-        f" The data scatters about it by {_misfit(problem, worst)[0]:.1e} of its size."
-        if problem.data
-        else ""
-    )
+    misfit = ""
+    if problem.data:
+        error = max(error, _uncertainty(problem, worst))
+        misfit = f" The data scatters about the result by {_misfit(problem, worst)[0]:.1e} of its spread."
     return True, f"Converged with {effort}: {figures}, estimated error {error:.0e}.{misfit}"
 
 
@@ -132,7 +131,18 @@ def _data_fault(problem: Problem, result: Attempt) -> str:
             f"The result misses the data by {misfit:.0%}, in a pattern that is not noise. Check the "
             "equation, conditions and units against the data, or try other first guesses in `infer`."
         )
+    if _uncertainty(problem, result) > 0.3:
+        return (
+            "The problem is under-determined: the data is too sparse or too noisy to fix the "
+            "solution everywhere, or some constant in `infer`. Add conditions or data."
+        )
     return ""
+
+
+def _uncertainty(problem: Problem, result: Attempt) -> float:
+    """The relative error that the noise causes. Averaging n measurements divides it by √n."""
+    assert problem.data is not None
+    return result.amplification * result.misfit / np.sqrt(len(next(iter(problem.data.values()))))
 
 
 def _misfit(problem: Problem, result: Attempt) -> tuple[float, float]:
@@ -150,7 +160,7 @@ def _misfit(problem: Problem, result: Attempt) -> tuple[float, float]:
             fitted = result.series.apply(field, Operators.derivatives((0,) * region.d), Points(x))[
                 0
             ]
-            miss = (fitted - problem.data[name]) / (rms(problem.data[name]) or 1)
+            miss = (fitted - problem.data[name]) / (np.std(problem.data[name]) or rms(fitted) or 1)
             # For noise alone the mean product is zero, give or take about 1.3·misfit²/√n.
             shared = (
                 np.mean(miss * miss[neighbour]) - min(5 / np.sqrt(len(x)), 0.9) * rms(miss) ** 2
