@@ -76,3 +76,17 @@ def test_a_mistake_gives_a_message_and_no_file(capsys, tmp_path, arguments, mess
     assert main(["compare", *arguments]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_solve_writes_a_figure_and_a_solution(capsys, tmp_path):
+    assert main(["solve", "heat-single"]) == 0
+    assert "Converged" in capsys.readouterr().out
+    assert mp.load("heat-single.npz").error() < 1e-10
+    assert (tmp_path / "heat-single.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_solve_keeps_a_result_that_did_not_converge_and_says_so(capsys, tmp_path):
+    (tmp_path / "bad.toml").write_text('equation = "u_xx = 1"\ndomain = {x = [0, 1]}')
+    assert main(["solve", "bad.toml", "--out", "a.svg", "--save", "b.npz"]) == 1
+    assert "under-determined" in capsys.readouterr().out
+    assert not mp.load("b.npz").converged

@@ -33,7 +33,7 @@ def fill(rows: Array, block: Block, slopes: Slopes, series: Series) -> None:
 
 
 def fill_frequencies(rows: Array, block: Block, slopes: Slopes, series: Series) -> None:
-    """The (m·d, n) part for w: ∂/∂w_l of Re c σ(z) exp(z·x) is Re 2πi c (∂σ/∂z_l + σ x_l) exp(z·x)."""
+    """The (m·d, n) part for w: ∂/∂w_l Re c σ exp(z·x) = Re 2πi c (∂σ/∂z_l + σ x_l) exp(z·x)."""
     (m, d), n = series.w.shape, len(block.points)
     for probe in block.probes:
         G = np.array([np.broadcast_to(slopes[output], n) for output in probe.outputs])

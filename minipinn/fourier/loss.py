@@ -27,6 +27,7 @@ class Loss:
     ) -> None:
         self.blocks, self.start, self.frozen, self.periodic = blocks, start, frozen, periodic
         self.kernels = start.kernels
+        self.linear = frozen and all(block.linear and not block.constants for block in blocks)
         self.weights = {block.residual.kind: 1.0 for block in blocks}
 
     def __call__(self, theta: Array) -> Iterate:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 
 TILE, MAX_HALF = 5, 60  # MP_TILE and MP_MAX_HALF in csrc/minipinn.h
 

@@ -24,6 +24,7 @@ class Iterate(NamedTuple):
 
 class Objective(Protocol):
     kernels: Kernels
+    linear: bool  # are the residuals linear in θ?
 
     def __call__(self, theta: Array) -> Iterate: ...
 

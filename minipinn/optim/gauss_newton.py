@@ -22,7 +22,9 @@ class GaussNewton(Optimizer):
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         r, J = objective.linearise(now.theta)
-        damping = max(RIDGE, float(state.get("damping", 0)) / 10)
+        # A linearisation that is only roughly right would otherwise buy huge coefficients.
+        last = float(state.get("damping", 0 if objective.linear else 1e-5))
+        damping = max(RIDGE, last / 100)
         system = LeastSquares(J)
         while damping < 1e6:
             system.damp(damping)

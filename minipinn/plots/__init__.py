@@ -70,7 +70,7 @@ def field(
     if decades:
         values = np.clip(np.abs(values), *decades)
     if len(grids) == 1:
-        ax.plot(grids[0], values)
+        ax.plot(grids[0], values, color="0.15")
         if decades:
             ax.set(yscale="log", ylim=decades)
         return _label(ax, names[0], label, title)
@@ -82,7 +82,9 @@ def field(
     elif min(-low, high) > 0.1 * max(-low, high):
         style = {"cmap": "RdBu_r", "norm": CenteredNorm()}
     extent = (grids[0][0], grids[0][-1], grids[1][0], grids[1][-1])
-    image = ax.imshow(values.T, origin="lower", extent=extent, aspect="auto", **style)
+    true_shape = "t" not in names and 1 / 3 <= np.ptp(grids[0]) / np.ptp(grids[1]) <= 3
+    aspect: Any = "equal" if true_shape else "auto"
+    image = ax.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
     ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)
     return _label(ax, names[0], names[1], title)
 

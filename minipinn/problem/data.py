@@ -54,9 +54,10 @@ def _from_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> dict
         raise ProblemError(f"`data` has no values of any field. Add one of: {', '.join(fields)}.")
     try:
         columns = [np.asarray(data[name], dtype=float) for name in wanted]
-        if len({column.ndim for column in columns} - {0}) > 1:
-            columns = [np.squeeze(column) for column in columns]
-        return {n: c.flatten() for n, c in zip(wanted, np.broadcast_arrays(*columns), strict=True)}
+        # A single number may stand for a whole column, as in t=0.5. Nothing else is stretched.
+        n = max(column.size for column in columns)
+        columns = [np.full(n, c) if c.ndim == 0 else c.reshape(n).copy() for c in columns]
+        return dict(zip(wanted, columns, strict=True))
     except (TypeError, ValueError) as error:
         raise ProblemError(
             f"`data` must hold arrays of numbers, all of one length: {error}"
@@ -81,8 +82,8 @@ def _from_csv(
     for row, cells in table.items():
         if not max(positions.values()) < len(cells) <= len(header):
             raise ProblemError(
-                f"{path}, row {row} has {len(cells)} values, and the header has {len(header)}. Fill "
-                "or delete the row. With decimal commas, separate the columns with semicolons."
+                f"{path}, row {row} has {len(cells)} values, and the header has {len(header)}. "
+                "Fill or delete the row. With decimal commas, separate columns with semicolons."
             )
     texts = {name: {row: cells[i] for row, cells in table.items()} for name, i in positions.items()}
     _check_decimal_marks(path, [cell for column in texts.values() for cell in column.items()])
@@ -115,7 +116,7 @@ def _find_header(
                 for name, at in found.items():
                     if len(at) > 1:
                         raise ProblemError(
-                            f"{path}, row {row} has {len(at)} columns for {name!r}. Rename all but one."
+                            f"{path}, row {row} has {len(at)} columns for {name!r}. Keep one."
                         )
                 if separator != " " or len(header) == len(
                     _cells(next(filter(str.strip, lines[row:]), ""), " ")
@@ -164,7 +165,7 @@ def _number(path: Path, row: int, name: str, text: str) -> float:
 
 
 def _checked(
-    columns: dict[str, Array], domain: Domain, entry: Callable[[int], str]
+    columns: dict[str, Array], domain: Domain, entry: Callable[[Any], str]
 ) -> dict[str, Array]:
     if not len(columns[domain.names[0]]):
         raise ProblemError("The data has no rows of numbers. Add some, or leave `data` out.")
@@ -177,7 +178,7 @@ def _checked(
         slack = np.inf if wraps else 1e-4 * (high - low)  # for values rounded when they were saved
         for i in np.flatnonzero((columns[name] < low - slack) | (columns[name] > high + slack)):
             raise ProblemError(
-                f"{entry(i)}: {name} = {columns[name][i]:g} is outside the domain, [{low:g}, {high:g}]. "
-                "Check its units, or widen `domain`."
+                f"{entry(i)}: {name} = {columns[name][i]:g} is outside the domain, "
+                f"[{low:g}, {high:g}]. Check its units, or widen `domain`."
             )
     return columns

@@ -49,7 +49,7 @@ class Evolution:
         equation, start = (residual.formula for residual in self.problem._residuals[:2])
         linear = linear_part(equation)
         (rate,) = (c for term, c in linear.items() if term.orders[0])
-        L = -sum(c * z ** term.orders[1] for term, c in linear.items() if not term.orders[0]) / rate
+        L = -sum((c * z ** t.orders[1] for t, c in linear.items() if not t.orders[0]), 0 * z) / rate
         rest = sum(part for part in equation.expand().args if not linear_part(part)) + 0 * equation
         pointwise, terms = bind(-rest / rate, x), terms_of(rest)
         symbols = np.array([z ** term.orders[1] for term in terms]).reshape(-1, len(z))

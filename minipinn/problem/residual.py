@@ -1,6 +1,6 @@
 """The equation and every condition become the same thing: a residual that should be zero."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import sympy
@@ -27,7 +27,7 @@ class Residual:
     at: Place = ()
     level: sympy.Expr | None = None
     x: Array | None = None  # (n, d)
-    given: dict[sympy.Symbol, Callable[[Array], Array]] = field(default_factory=dict)  # x → (n,)
+    given: Mapping[sympy.Symbol, Callable[[Array], Array]] = field(default_factory=dict)  # x → (n,)
 
 
 def read_equation(text: str, scope: Scope) -> list[Residual]:

@@ -95,7 +95,7 @@ def measure(
     lengths: Array,
     least: Array | float = 0.0,
 ) -> tuple[Sizes, Array]:
-    """The sizes of the terms, and each block's relative residual; infinite where it has no value."""
+    """The sizes of the terms, and each block's relative residual: infinite if it is undefined."""
     x = blocks[0].points.x
     inside = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
     least = least + np.zeros(len(problem.fields))
@@ -123,7 +123,7 @@ def scale(block: Block, values: Values, sizes: Sizes) -> tuple[Array, float]:
     )
     parts = np.maximum(parts, 1e-3 * np.mean(np.sort(parts)[: 1 + 9 * len(parts) // 10]))
     # The source is what is left of the linearised residual when the fields are zero.
-    at = values | dict.fromkeys(slopes, np.float64(0)) if block.linear else values
+    at = {**values, **dict.fromkeys(slopes, np.float64(0))} if block.linear else values
     source = block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
     if not parts.all():
         parts[:] = max(rms(source), parts.max()) or 1.0

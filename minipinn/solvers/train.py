@@ -14,9 +14,9 @@ from minipinn.kernels import Array, choose, twin
 from minipinn.optim.base import Finished, Iterate, Optimizer, State
 from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate, on_grid
+from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solvers import accuracy
-from minipinn.solvers.adaptive.verdict import missing_condition
 from minipinn.solvers.history import History
 from minipinn.solvers.solution import Solution
 
@@ -87,7 +87,9 @@ def train(
     )
     message += f" The relative residual on unseen points is {residual:.1e}."
     if aliased and residual > 0.01:
-        message += " That is far more than on the training points. Use more points."
+        message += (
+            " That is far more than on the training points. Use more points or lower frequencies."
+        )
         failed = True
     if failed:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -143,7 +145,7 @@ class _Run:
         if self.now.loss > 100 * self.rows[0][0]:
             growth = self.now.loss / self.rows[0][0]
             return f"Diverging: the loss grew {growth:.0e}-fold. {_smaller_rate(optimizer)}", True
-        return f"Took {steps} steps.", False
+        return f"Took {steps} step{'s' * (steps != 1)}.", False
 
     def history(self) -> History:
         self._record_error()

@@ -129,7 +129,9 @@ def attempt(
         Points(rng.choice(unseen[0].points.x, 1000)),
         Operators.derivatives((0,) * window.d),
     )
-    typical = np.r_[field_sizes(sizes), _typical(problem, fit.constants)]
+    # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
+    matters = 0.1 / fit.system.norms[2 * zeros.size :] * np.equal([*problem.infer.values()], 0)
+    typical = np.r_[field_sizes(sizes), np.maximum(_typical(problem, fit.constants), matters)]
 
     def relative_size(theta: Array) -> float:
         moved = [

@@ -36,7 +36,8 @@ class Basis:
         off = _half_ball(self.lattice, self.extension(self.lattice))
         if self.zero_set is None:
             return off
-        return np.concatenate([off, *map(self._roots, np.flatnonzero(~self.periodic))])
+        on = [self._roots(l) for l, wraps in enumerate(self.periodic) if not wraps]
+        return np.concatenate([off, *on], dtype=complex)
 
     @property
     def on_zero_set(self) -> bool:

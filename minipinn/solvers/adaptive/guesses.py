@@ -83,7 +83,8 @@ def first(problem: Problem, guess: Any) -> Start:
         }
 
     # A field must be about as large as the sources that act on it alone make it.
-    unit, forced = sizes(dict.fromkeys(problem.fields, 1.0)), {}
+    unit = sizes(dict.fromkeys(problem.fields, 1.0))
+    forced: dict[frozenset[str], float] = {}
     for block in blocks:
         fields = frozenset(term.field for term in block.outputs)
         source = accuracy.scale(block, block.inputs(model, constants), unit)[1]
@@ -95,7 +96,7 @@ def first(problem: Problem, guess: Any) -> Start:
 
 
 def _constants(problem: Problem, blocks: Sequence[Block]) -> list[Model]:
-    """Constant fields, best first: the mean of the values that conditions prescribe, and then one."""
+    """Constant fields, best first: the mean of the prescribed values, and then one."""
     prescribed: dict[str, list[float]] = {name: [] for name in problem.fields}
     for block in blocks:
         term, *others = block.outputs

@@ -13,7 +13,7 @@ BALL = (1, 1, 0.79, 0.52, 0.31)  # the share of a cube that its ball fills, by d
 
 
 def for_fitting(window: Domain, basis: Basis, rng: np.random.Generator) -> Placer:
-    """An odd number of points on each axis. In 3-D and 4-D, a random part of that grid is enough."""
+    """An odd number of points on each axis. In 3-D and 4-D, a random part of the grid will do."""
 
     def place(residual: Residual) -> Points:
         n, counts = _counts(window, basis, residual)

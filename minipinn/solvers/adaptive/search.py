@@ -10,7 +10,7 @@ import numpy as np
 
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
-from minipinn.solvers.adaptive.attempt import Attempt, Start, attempt
+from minipinn.solvers.adaptive.attempt import Attempt, Start, attempt, field_sizes
 from minipinn.solvers.adaptive.basis import Basis
 from minipinn.solvers.adaptive.growth import CHEAP, Growth
 from minipinn.solvers.adaptive.guesses import Held
@@ -56,8 +56,8 @@ class Search:
         while t is not None and not self.complete:
             done = self.windows[-1]
             failed = done.score > min(to_beat, 0.3) or done.undetermined
-            thrift = 5 if done.error > 1 else 1  # with no digit left, spend less
-            spent = self.work * thrift**2 > MAX_WORK or self.fits * thrift > MAX_FITS
+            thrift = 4 if done.error > 1 else 1  # with no digit left, spend less
+            spent = self.work * thrift**4 > MAX_WORK or self.fits * thrift > MAX_FITS
             if failed or spent or done.window.lengths[t] < 1e-7 * region.lengths[t]:
                 return
             length = done.window.lengths[t] * self.growth.stretch(done, self.goal)
@@ -116,7 +116,9 @@ class Search:
     def restart(self, first: Start, last: Start, now: Attempt) -> Start:
         """Go on from a fit that is roughly right, and otherwise go back to the first guess."""
         start = replace(first, sizes=last.sizes, data_weight=last.data_weight)
-        if all(0 < size < np.inf for size in now.sizes.values()):
+        # A failed fit is often near zero. Scaling by its size would push the next one nearer still.
+        collapsed = now.residual > 0.3 and (field_sizes(now.sizes) < field_sizes(last.sizes)).all()
+        if not collapsed and all(0 < size < np.inf for size in now.sizes.values()):
             start = replace(start, sizes=now.sizes)
         if now.residual < (0.3 if now.misfit else 0.03 if now.settled else 0):
             return replace(start, model=now.series, constants=now.constants)

@@ -9,6 +9,7 @@ from tqdm import tqdm
 from minipinn.checks import ConvergenceWarning, ProblemError, positive_number, whole_number
 from minipinn.fourier.network import Windows
 from minipinn.kernels import Operators
+from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.problem.terms import coordinate, is_linear, linear_part, terms_of
 from minipinn.solvers.accuracy import TOLERANCE
@@ -113,7 +114,8 @@ def _time_axis(problem: Problem) -> int | None:
     moving = any(level.has(coordinate(region.names[t])) for level in (*curves, *region.cuts))
     if region.periodic[t] or moving or set().union(*times) != {region.low[t]}:
         return None
-    return t if sum(map(bool, times)) >= sum(highest_orders(problem, t)) else None
+    enough = sum(map(bool, times)) >= sum(highest_orders(problem, t))
+    return t if enough and not missing_condition(problem) else None
 
 
 def _lattice_basis(problem: Problem, sizes: np.ndarray) -> Basis:

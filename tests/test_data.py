@@ -1,0 +1,141 @@
+"""Measurements: reading them as people save them, and inferring constants from them."""
+
+import numpy as np
+import pytest
+
+import minipinn as mp
+
+ROWS = [(0.25, 0.5, 1.5), (0.5, 0.125, -2.25), (1.0, 0.75, 0.001)]
+
+
+def heat(data, conditions=("u(t=0) = sin(pi*x)", "u = 0 on boundary"), **more):
+    keywords = {"equation": "u_t = D*u_xx", "infer": {"D": 0.1}} | more
+    exact = "exp(-0.7*pi^2*t)*sin(pi*x)"
+    domain = {"t": (0, 1), "x": (0, 1)}
+    return mp.Problem(domain=domain, conditions=conditions, data=data, exact=exact, **keywords)
+
+
+def samples(noise):
+    rng = np.random.default_rng(0)
+    t, x = rng.random((2, 200))
+    u = np.exp(-0.7 * np.pi**2 * t) * np.sin(np.pi * x)
+    return {"t": t, "x": x, "u": u + noise * rng.normal(size=200)}
+
+
+def read(tmp_path, text):
+    (tmp_path / "u.csv").write_bytes(text.encode())
+    return heat(tmp_path / "u.csv").data
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,x,u\n0.25,0.5,1.5\n0.5,0.125,-2.25\n1,0.75,1e-3",
+        "\ufeffT;X;U\r\n0,25;0,5;1,5\r\n0,5;0,125;-2,25\r\n1;0,75;1,0E-3\r\n",
+        'Rod, run 2\n\n"u (K)", note , t [s], x\n'
+        '1.5,"a, b",.25,.5\n,,,\n-2.25,,.5,.125\n.001,,1,.75\n\n',
+        "# t x u\n 0.25   0.5 1.5\n0.5 0.125 -2.25\n# a remark\n1 0.75 0.001\n",
+        "t\tx\tu\t\n0,25\t0,5\t1,5\t\n0,5\t0,125\t−2,25\t\n1\t0,75\t0,001\t\n",
+        't,x,u\n"0,25","0,5","1,5"\n"0,5","0,125","-2,25"\n1,"0,75","0,001"\n',
+        ",t,x,u\n0,0.25,0.5,1.5\n1,0.5,0.125,-2.25\n2,1,0.75,0.001\n",
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text):
+    data = read(tmp_path, text)
+    assert list(zip(data["t"], data["x"], data["u"], strict=True)) == ROWS
+
+
+def test_a_field_and_a_coordinate_may_differ_only_in_case(tmp_path):
+    (tmp_path / "T.csv").write_text("T,t\n300,0.5\n")
+    data = mp.Problem("T' = -T", {"t": (0, 1)}, fields="T", data=tmp_path / "T.csv").data
+    assert (data["t"], data["T"]) == (0.5, 300)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,x,u\n0,0,1\n0,0,n/a\n", "row 3: u is 'n/a'"),
+        ("t,x,u\n\n0,,1\n", "row 3: x is empty"),
+        ("t,x,u\n0,0,nan\n", "row 2: u is nan"),
+        ("t,x,u\n0,5,0,5,1,5\n", "row 2 has 6 values.*decimal commas"),
+        ("t,x,u\n0,1\n", "row 2 has 2 values"),
+        ("t;x;u\n0;1;1,234\n", "row 2.*decimals or thousands"),
+        ("t;x;u\n0,5;1;1.234,5\n", "decimals or thousands"),
+        ("t,x,u\n0,40,1\n", "row 2: x = 40 is outside the domain"),
+        ("t,x,u,u\n0,0,1,2\n", "2 columns for 'u'"),
+        ("time,x,u\n0,0,1\n", "no header row"),
+        ("t,x,u\n", "no rows"),
+        ("", "no header row"),
+    ],
+)
+def test_a_bad_file_names_the_row_and_the_cause(tmp_path, text, message):
+    with pytest.raises(mp.ProblemError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"t": [0], "u": [1]}, "lacks the coordinate 'x'"),
+        ({"t": [0], "x": [0]}, "no values of any field"),
+        ({"t": [0, 1], "x": [0, 1, 1], "u": [1, 2]}, "all of one length"),
+        ({"t": [0, 1], "x": [0, 1], "u": [1]}, "all of one length"),
+        ({"t": [0, 1], "x": [0, 1], "u": [1, np.inf]}, "entry 1: u is inf"),
+        ("absent.csv", "Cannot read absent.csv"),
+        ([1, 2], "path of a CSV file, or a dict"),
+    ],
+)
+def test_bad_arrays(data, message):
+    with pytest.raises(mp.ProblemError, match=message):
+        heat(data)
+
+
+def test_clean_data_gives_the_constant_from_a_toml_and_a_csv_file(tmp_path):
+    table = np.array(list(samples(0).values())).T
+    np.savetxt(tmp_path / "rod.csv", table, delimiter=",", header="t,x,u", comments="")
+    (tmp_path / "rod.toml").write_text(
+        'equation = "u_t = D*u_xx"\ndomain = {t = [0, 1], x = [0, 1]}\ninfer = {D = 0.1}\n'
+        'conditions = ["u(t=0) = sin(pi*x)", "u = 0 on boundary"]\ndata = "rod.csv"'
+    )
+    u = mp.solve(mp.Problem.from_toml(tmp_path / "rod.toml"), progress=False)
+    assert u.parameters["D"] == pytest.approx(0.7, abs=1e-8)
+    u.save(tmp_path / "rod.npz")
+    (tmp_path / "rod.csv").unlink()
+    again = mp.load(tmp_path / "rod.npz")
+    assert again.parameters == u.parameters
+    np.testing.assert_array_equal(again.problem.data["u"], table[:, 2])
+
+
+@pytest.mark.parametrize("known", [2, 1], ids=["initial state known", "unknown"])
+def test_noise_is_not_chased(known):
+    data = samples(0.01)
+    u = mp.solve(heat(data, ["u = 0 on boundary", "u(t=0) = sin(pi*x)"][:known]), progress=False)
+    assert u.converged and u.parameters["D"] == pytest.approx(0.7, rel=0.03)
+    assert np.std(u(t=data["t"], x=data["x"]) - data["u"]) == pytest.approx(0.01, rel=0.15)
+    assert u.error() < 0.03
+
+
+def test_a_model_that_does_not_explain_the_data_is_not_called_converged():
+    data = samples(0.001)
+    data["u"] += 0.3 * data["t"] * data["x"]
+    with pytest.warns(mp.ConvergenceWarning, match="noise does not explain"):
+        assert not mp.solve(heat(data), progress=False).converged
+
+
+def test_constants_that_the_data_cannot_separate():
+    problem = heat(samples(0.01), equation="u_t = a*b*u_xx", infer={"a": 1, "b": 1})
+    with pytest.warns(mp.ConvergenceWarning, match="does not fix the constants"):
+        found = mp.solve(problem, progress=False).parameters
+    assert found["a"] * found["b"] == pytest.approx(0.7, rel=0.03)
+
+
+def test_train_infers_a_constant_too():
+    net = mp.FourierNet(150, mp.Gaussian(1), frozen=True)
+    u = mp.train(heat(samples(0)), net, mp.GaussNewton(), 40, points=(25, 25), progress=False)
+    assert u.parameters["D"] == pytest.approx(0.7, abs=1e-4)
+
+
+def test_a_constant_that_turns_out_to_be_zero():
+    problem = heat(samples(0.01), equation="u_t = D*u_xx - h*u^2", infer={"D": 0.1, "h": 0})
+    u = mp.solve(problem, progress=False)
+    assert u.converged and abs(u.parameters["h"]) < 1
