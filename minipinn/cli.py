@@ -87,6 +87,8 @@ def _solve(arguments: argparse.Namespace) -> int:
     _check_figure(figure)
     file = arguments.save or figure.with_suffix(".npz")
     _check_folder(file)
+    if file.suffix != ".npz":
+        raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
         solution = minipinn.solve(

@@ -56,6 +56,7 @@ def test_a_field_and_a_coordinate_may_differ_only_in_case(tmp_path):
     [
         ("t,x,u\n0,0,1\n0,0,n/a\n", "row 3: u is 'n/a'"),
         ("t,x,u\n\n0,,1\n", "row 3: x is empty"),
+        ("t,x,u\n0,0,1\n#DIV/0!,0,1\n", "row 3: t is '#DIV/0!'"),
         ("t,x,u\n0,0,nan\n", "row 2: u is nan"),
         ("t,x,u\n0,5,0,5,1,5\n", "row 2 has 6 values.*decimal commas"),
         ("t,x,u\n0,1\n", "row 2 has 2 values"),
@@ -139,3 +140,17 @@ def test_a_constant_that_turns_out_to_be_zero():
     problem = heat(samples(0.01), equation="u_t = D*u_xx - h*u^2", infer={"D": 0.1, "h": 0})
     u = mp.solve(problem, progress=False)
     assert u.converged and abs(u.parameters["h"]) < 1
+
+
+@pytest.mark.parametrize("guess", [1e-6, 0, 100])
+def test_a_poor_first_guess(guess):
+    u = mp.solve(heat(samples(0), infer={"D": guess}), progress=False)
+    assert u.parameters["D"] == pytest.approx(0.7, abs=1e-6)
+
+
+def test_a_local_minimum_is_not_taken_for_noise():
+    t = np.linspace(0, 10, 60)[::2]
+    data, start = {"t": t, "u": np.cos(4 * t)}, ["u(0) = 1", "u'(0) = 0"]
+    problem = mp.Problem("u'' + k*u = 0", {"t": (0, 10)}, start, infer={"k": 1}, data=data)
+    with pytest.warns(mp.ConvergenceWarning, match="other guesses"):
+        assert not mp.solve(problem, progress=False).converged

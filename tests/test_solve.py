@@ -153,6 +153,21 @@ def test_a_bad_problem_is_named(equation, domain, conditions, message):
     fails(mp.Problem(equation, domain, conditions), message)
 
 
+def test_a_bare_edge_and_a_system_without_boundary_conditions():
+    ring = {"where": ["x^2 + y^2 <= 1", "x^2 + y^2 >= 0.25"]}
+    box = {"x": (-1, 1), "y": (-1, 1)}
+    fails(mp.Problem("laplacian(u) = -4", box, "u = 0 on x^2 + y^2 = 1", **ring), "edge of .*0.25")
+    system = ["u_t = 0.01*u_xx - v", "v_t = 0.01*v_xx + u"]
+    fails(
+        mp.Problem(system, STRIP, ["u(t=0) = x", "v(t=0) = 1"], fields=["u", "v"]), "order 4 in x"
+    )
+
+
+def test_a_tolerance_below_rounding_still_covers_the_domain():
+    u = fails(mp.Problem("u' = -u^2", {"t": (0, 10)}, "u(0) = 1"), "Rounding", tol=1e-18)
+    assert u(t=10) == pytest.approx(1 / 11, rel=1e-11)
+
+
 def test_a_blow_up_keeps_the_solution_until_then():
     u = fails(mp.Problem("u' = u^2", {"t": (0, 2)}, "u(0) = 1"), "Stopped at t = 1;.*blow up")
     assert u(t=0.9) == pytest.approx(10, rel=1e-8) and np.isnan(u(t=1.5))

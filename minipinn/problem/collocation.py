@@ -108,7 +108,10 @@ def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
 
     def place(residual: Residual) -> Points:
         at = dict(residual.at)
-        own = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(axes)]
+        own = list(axes)
+        if residual.level is not None:  # a surface may lie beyond the outermost point
+            own = [np.union1d(axis, (domain.low[l], domain.high[l])) for l, axis in enumerate(axes)]
+        own = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(own)]
         if residual.level is None:
             return domain.grid(own)
         return Points(domain.crossings(residual.level, own))
@@ -122,8 +125,7 @@ def at_random(domain: Domain, n: int, rng: np.random.Generator) -> Placer:
 
     def place(residual: Residual) -> Points:
         if residual.level is not None:
-            shifted = [np.sort(np.r_[low, high, rng.uniform(low, high, max(per_axis, 20))])
-                       for low, high in zip(domain.low, domain.high, strict=True)]  # fmt: skip
+            shifted = list(rng.uniform(domain.low, domain.high, (max(per_axis, 20), domain.d)).T)
             return on_grid(domain, shifted)(residual)
         at = dict(residual.at)
         wanted = per_axis ** (domain.d - len(at)) if at else n

@@ -74,11 +74,7 @@ def _from_csv(
         table = {row: _cells(line, separator) for row, line in enumerate(lines[start:], start + 1)}
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise ProblemError(f"Cannot read {path} as CSV in UTF-8: {error}.") from None
-    table = {
-        row: cells
-        for row, cells in table.items()
-        if cells and cells != header and cells[0][:1] != "#"
-    }
+    table = {row: cells for row, cells in table.items() if cells != header and _has_values(cells)}
     for row, cells in table.items():
         if not max(positions.values()) < len(cells) <= len(header):
             raise ProblemError(
@@ -138,6 +134,11 @@ def _cells(line: str, separator: str) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _has_values(cells: list[str]) -> bool:
+    """Not an empty row, nor a comment. A spreadsheet's #DIV/0! or #N/A is no comment."""
+    return bool(cells) and (cells[0][:1] != "#" or bool(re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0])))
 
 
 def _check_decimal_marks(path: Path, cells: list[tuple[int, str]]) -> None:

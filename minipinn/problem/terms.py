@@ -68,6 +68,15 @@ def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) 
     return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields)
 
 
+def switches(expression: sympy.Expr, x: sympy.Symbol) -> set[float]:
+    """The values of x at which a where, abs, sign, min or max of x alone changes branch."""
+    levels = [test.lhs - test.rhs for test in expression.atoms(sympy.Rel)]
+    levels += [part.args[0] for part in expression.atoms(sympy.Abs, sympy.sign)]
+    levels += [part.args[0] - part.args[1] for part in expression.atoms(sympy.Min, sympy.Max)]
+    straight = [f for f in levels if f.free_symbols == {x} and f.diff(x).is_number and f.diff(x)]
+    return {float(-f.xreplace({x: 0}) / f.diff(x)) for f in straight}
+
+
 def is_linear(expression: sympy.Expr) -> bool:
     """Is it linear in the fields? Its coefficients may vary."""
     slopes = [expression.diff(term) for term in terms_of(expression)]

@@ -33,7 +33,7 @@ class Basis:
     @cached_property
     def w(self) -> Frequencies:
         """The frequencies, (m, d)."""
-        off = _half_ball(self.lattice, self.extension(self.lattice))
+        off = half_ball(self.lattice, self.extension(self.lattice))
         if self.zero_set is None:
             return off
         on = [self._roots(l) for l, wraps in enumerate(self.periodic) if not wraps]
@@ -79,7 +79,7 @@ class Basis:
         T = np.where(
             self.periodic, 1.0, np.maximum(self.extension(self.zero_set), 2) * (1 + 0.09 * l)
         )
-        w = _half_ball(np.where(np.arange(len(T)) == l, 1, self.zero_set), T).astype(complex)
+        w = half_ball(np.where(np.arange(len(T)) == l, 1, self.zero_set), T).astype(complex)
 
         powers = self.symbol.orders[:, l]
         others = Operators(
@@ -105,7 +105,7 @@ def odd(n: np.ndarray) -> np.ndarray:
     return np.ceil(n).astype(int) | 1
 
 
-def _half_ball(n: np.ndarray, T: Array) -> Array:
+def half_ball(n: np.ndarray, T: Array) -> Array:
     """The lattice j/(2T) inside an ellipsoid with n points across; of w and −w, only one."""
     j = tensor_product([np.arange(count) - count // 2 for count in n])
     j = j[len(j) // 2 :]

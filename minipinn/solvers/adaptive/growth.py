@@ -38,6 +38,19 @@ class Growth:
             basis = basis.resized(np.minimum(basis.sizes, 0.9 * basis.sizes.max() - 2))
         return basis
 
+    def patience(self, now: Attempt) -> int:
+        """How many fits in a row may bring no progress.
+
+        Many, while they are cheap: a fit shows no sign of converging until its fastest wave is
+        resolved.
+        """
+        size = self.unknowns(now.basis)
+        if now.basis.on_zero_set and now.window.cuts and now.residual > 0.1:
+            return 3  # round a hole, solutions need not be sums of such features
+        if not now.settled:  # a shorter window often helps; more features seldom do
+            return 2 if self.time is None and size > CHEAP / 3 else 14 if size <= CHEAP else 5
+        return 14 if size <= CHEAP else 2
+
     def refine(self, now: Attempt, stuck: bool, tol: float) -> tuple[Basis, bool]:
         """The next basis, and whether to halve the window. If `stuck`, grow more of the axes."""
         basis, t = now.basis, self.time

@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
+from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
 from minipinn.problem import declarations
 from minipinn.problem.collocation import Block, Model, collocate, on_grid
@@ -16,6 +17,7 @@ from minipinn.problem.problem import Problem
 from minipinn.problem.terms import coordinate
 from minipinn.solvers import accuracy
 from minipinn.solvers.adaptive.attempt import Start
+from minipinn.solvers.adaptive.basis import half_ball, odd
 from minipinn.solvers.solution import Solution
 
 
@@ -67,6 +69,8 @@ def first(problem: Problem, guess: Any) -> Start:
         return all(np.isfinite(part).all() for part in parts)
 
     options = _constants(problem, blocks) if guess is None else [_from_user(problem, guess)]
+    if problem.data and guess is None:
+        options.insert(0, _through_data(problem, options[0]))
     model = next(filter(defined, options), None)
     if model is None:
         raise ProblemError(
@@ -121,6 +125,39 @@ def _constant(problem: Problem, values: Sequence[float]) -> Formulas:
     return Formulas(problem._region, tuple(map(sympy.Float, values)))
 
 
+def _through_data(problem: Problem, others: Model) -> Model:
+    """A smooth fit to the measurements, so that its derivatives already hint at the constants.
+
+    Ridge regression that favours low frequencies, with the ridge that generalised
+    cross-validation likes best. Fields without data keep their constant value in `others`.
+    """
+    assert problem.data is not None
+    region, identity = problem._region, Operators.derivatives((0,) * problem._region.d)
+    x = np.stack([problem.data[name] for name in region.names], axis=1)
+    rows = np.random.default_rng(0).permutation(len(x))[:2000]
+    n = odd(np.full(region.d, min(2 * len(x), 300) ** (1 / region.d)))
+    w = half_ball(n, np.where(region.periodic, 1, 1.5))  # the first is zero
+    zeros = np.zeros((len(problem.fields), len(w)))
+    blank = Series(zeros, zeros, w, np.array([region.low, region.high]))
+    features = np.zeros((2 * len(w), len(rows)))
+    blank.features(identity, Points(x[rows]), np.ones((1, len(rows))), features)
+    prior = np.tile((1 + (w**2).sum(axis=1)) ** -2, 2)
+    U, s, Vt = np.linalg.svd(features.T * prior, full_matrices=False)
+
+    kept = s**2 / (s**2 + (s[0] * np.logspace(-10, 0, 41)[:, None]) ** 2)  # (ridges, modes)
+    theta = np.zeros((len(problem.fields), 2 * len(w)))
+    for field, name in enumerate(problem.fields):
+        if name not in problem.data:
+            theta[field, 0] = others.apply(field, identity, Points(x[:1])).item()
+            continue
+        y = problem.data[name][rows] - problem.data[name].mean()
+        misfits = ((kept * (U.T @ y) @ U.T - y) ** 2).sum(axis=1)
+        best = kept[np.argmin(misfits / np.maximum(len(y) - 1.2 * kept.sum(axis=1), 1e-30) ** 2)]
+        theta[field] = prior * (Vt.T @ np.nan_to_num(best / s * (U.T @ y)))
+        theta[field, 0] += problem.data[name].mean()
+    return blank.with_coefficients(theta.ravel())
+
+
 def _from_user(problem: Problem, guess: Any) -> Model:
     """An earlier Solution; or a number, formula or function, or a dict of them by field."""
     if isinstance(guess, Solution):
@@ -131,6 +168,8 @@ def _from_user(problem: Problem, guess: Any) -> Model:
             raise ProblemError(
                 "A Solution given as `guess` must have the same coordinates and fields."
             )
+        if guess._model.end < np.inf:
+            raise ProblemError("The Solution given as `guess` does not cover its whole domain.")
         return guess._model
     by_field = guess if isinstance(guess, Mapping) else dict.fromkeys(problem.fields, guess)
     for name in by_field.keys() - set(problem.fields):

@@ -147,9 +147,10 @@ class Newton:
         for rows, block, s in zip(views, self.blocks, slopes, strict=True):
             jacobian.fill(rows, block, s, self.series)
         system, features = LeastSquares(J, self.floor), 2 * self.series.a.size
-        # Damp the constants: tripling one costs about as much as the whole residual, `size`.
+        # Damp the constants: tripling one costs about as much as the whole residual, `size`. One
+        # that is far too small to matter yet gets Marquardt's damping instead.
         ridge = np.full(len(self.floor), RIDGE)
-        ridge[features:] += 0.3 * size / self.typical / system.norms[features:]
+        ridge[features:] += size * np.minimum(0.3 / self.typical / system.norms[features:], 1)
         system.damp(ridge)
         return system
 

@@ -58,8 +58,6 @@ def _grid(
         s, angle = (2 * np.arange(count) + 1) / count - 1, np.pi / (2 * T)
         if not window.periodic[l]:
             s = np.arcsin(np.sin(angle) * np.sin(np.pi / 2 * s)) / angle
-        if residual.level is not None:  # a surface may lie beyond the outermost point
-            s = np.r_[-1, s, 1]
         axes.append(window.low[l] + window.lengths[l] * (1 + s) / 2)
     return on_grid(window, axes)(residual)
 

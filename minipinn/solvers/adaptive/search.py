@@ -3,6 +3,7 @@
 Effort is counted in floating-point operations, not seconds, so the same seed gives the same result.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
-from minipinn.solvers.adaptive.attempt import Attempt, Start, attempt, field_sizes
+from minipinn.problem.terms import coordinate, switches
+from minipinn.solvers.adaptive.attempt import ROUNDING, Attempt, Start, attempt, field_sizes
 from minipinn.solvers.adaptive.basis import Basis
 from minipinn.solvers.adaptive.growth import CHEAP, Growth
 from minipinn.solvers.adaptive.guesses import Held
@@ -30,7 +32,8 @@ class Search:
         rng: np.random.Generator,
         report: Callable[[Attempt], None],
     ) -> None:
-        self.problem, self.tol, self.time = problem, tol, time
+        self.problem, self.tol, self.time = problem, max(tol, 10 * ROUNDING), time
+        self.stops = [] if time is None else stops(problem, time)
         self.rng, self.report = rng, report
         self.growth = Growth(len(problem.fields), time)
         self.windows: list[Attempt] = []  # the best fit of each window; the last may be unfinished
@@ -52,7 +55,8 @@ class Search:
     def run(self, basis: Basis, start: Start, to_beat: float = np.inf) -> None:
         """Cover the domain, unless a window fails or is worse than `to_beat`."""
         region, t = self.problem._region, self.time
-        self.settle(region, self.growth.first(basis), start)
+        whole = region if t is None else self.window(region.low[t], region.lengths[t])
+        self.settle(whole, self.growth.first(basis), start)
         while t is not None and not self.complete:
             done = self.windows[-1]
             failed = done.score > min(to_beat, 0.3) or done.undetermined
@@ -61,7 +65,8 @@ class Search:
             if failed or spent or done.window.lengths[t] < 1e-7 * region.lengths[t]:
                 return
             length = done.window.lengths[t] * self.growth.stretch(done, self.goal)
-            start = Start(Held(done.series, t, done.window.high[t]), done.constants, done.sizes)
+            sizes = {key: size or start.sizes[key] for key, size in done.sizes.items()}
+            start = Start(Held(done.series, t, done.window.high[t]), done.constants, sizes)
             self.settle(self.window(done.window.high[t], length), done.basis, start)
 
     def settle(self, window: Domain, basis: Basis, first: Start) -> None:
@@ -74,7 +79,7 @@ class Search:
             )
             self.work, self.fits = self.work + now.work, self.fits + 1
             # With hardly a digit won, as next to a singular corner, a small gain is worth having.
-            gain = 0.9 if now.residual > 1e-3 and t is None else 0.5
+            gain = 0.9 if now.residual > 1e-3 and now.settled and t is None else 0.5
             misses = 0 if best is None or now.score < gain * best.score else misses + 1
             if best is None or not misses or (now.score < best.score and window is best.window):
                 best = now
@@ -88,12 +93,11 @@ class Search:
                 loosest = now.amplification
             self.windows = [*earlier, best]
 
-            # While fits are cheap, aim beyond the goal, and go on without progress: a solution
-            # shows no sign of converging until its fastest wave is resolved.
+            # While fits are cheap, aim beyond the goal.
             size = self.growth.unknowns(basis)
             if best.score <= goal and (now.score <= goal / 300 or misses or size > CHEAP):
                 return
-            if misses >= (14 if size <= CHEAP else 2 if now.settled or t is None else 5):
+            if misses >= self.growth.patience(now):
                 return
 
             start = self.restart(first, start, now)
@@ -129,11 +133,20 @@ class Search:
         return start
 
     def window(self, low: float, length: float) -> Domain:
-        """The window from `low`, shortened a little so that such windows fill the time left."""
+        """The window from `low`, shortened a little so that such windows reach the next stop."""
         region, t = self.problem._region, self.time
-        count = np.ceil((region.high[t] - low) / length - 0.05)
+        stop = min(stop for stop in self.stops if stop > low)
+        count = np.ceil((stop - low) / length - 0.05)
         lows, highs = region.low.copy(), region.high.copy()
-        lows[t] = low
-        if count > 1:
-            highs[t] = low + (region.high[t] - low) / count
+        lows[t], highs[t] = low, low + (stop - low) / count if count > 1 else stop
         return replace(region, low=lows, high=highs)
+
+
+def stops(problem: Problem, t: int) -> list[float]:
+    """The times that no window may cross: where a source or coefficient switches, and the end."""
+    name = problem._region.names[t]
+    low, high = problem.domain[name]
+    found = set().union(*(switches(r.formula, coordinate(name)) for r in problem._residuals))
+    margin = 1e-6 * (high - low)
+    times = [low, *sorted(time for time in found if low < time < high - margin)]
+    return [time for last, time in itertools.pairwise(times) if time > last + margin] + [high]

@@ -18,7 +18,7 @@ from minipinn.solvers.adaptive.attempt import Attempt, highest_orders
 from minipinn.solvers.adaptive.basis import Basis, odd
 from minipinn.solvers.adaptive.growth import LARGEST_WINDOW
 from minipinn.solvers.adaptive.resolution import data_sizes
-from minipinn.solvers.adaptive.search import Search
+from minipinn.solvers.adaptive.search import Search, stops
 from minipinn.solvers.history import History
 from minipinn.solvers.solution import Solution
 
@@ -63,10 +63,14 @@ def solve(
 
         first = guesses.first(problem, guess)
         sizes = data_sizes(problem, ("equation", "initial", "boundary"), 1e-4)
+        if problem.data:  # enough to follow the data from the start, or its pull goes astray
+            spacing = len(problem.data[region.names[0]]) ** (1 / region.d)
+            sizes = np.maximum(sizes, min(0.7 * spacing, 61 ** (1 / region.d) + 7))
         try:
             # 1. The zero set, if there is one: it needs far fewer features.
             score, exhausted = np.inf, False
-            if basis := _zero_set_basis(problem, sizes):
+            switched = region.d == 1 and time is not None and len(stops(problem, time)) > 1
+            if not switched and (basis := _zero_set_basis(problem, sizes)):
                 searches.append(search := Search(problem, tol, None, rng, report))
                 search.run(basis, first)
                 score = search.score
@@ -83,9 +87,8 @@ def solve(
         converged, message = verdict.judge(problem, windows, first, tol)
 
     if not converged:
-        message = (
-            "Interrupted before converging. This is the best so far." if interrupted else message
-        )
+        if interrupted:
+            message = "Interrupted. This is the best so far, and NaN at times not yet reached."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     axis, reached = time or 0, windows[-1].window.high
     end = reached[axis] if reached[axis] < region.high[axis] else np.inf

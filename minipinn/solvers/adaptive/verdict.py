@@ -102,10 +102,12 @@ def _large_residual(worst: Attempt, tol: float) -> str:
     if not worst.settled:
         return (
             f"Gauss-Newton found no solution near its guess. {where} There may be none; if there "
-            "is, pass a better guess=, such as the solution of a milder problem."
+            "is, pass a better guess=, such as a milder problem's solution, or correct `infer`."
         )
     if worst.residual < 1e-11 or (worst.residual < 1e-7 and worst.unresolved.max() < 1e-11):
         return f"Rounding errors keep the residual above tol = {tol:g}. Raise tol."
+    if worst.residual > 0.3:
+        return f"{where} {CONTRADICTION} {ROUGH} In a nonlinear problem, try guess= too."
     return " ".join([where, ROUGH, CONTRADICTION] if worst.residual > 1e-4 else [where, ROUGH])
 
 
@@ -124,7 +126,7 @@ def _poor_fit(problem: Problem, result: Attempt) -> str:
     if not problem.data:
         return ""
     misfit, systematic = _misfit(problem, result)
-    if systematic > 0.02 or misfit > 0.9:
+    if systematic > 0.02 or misfit > 0.75:
         return (
             f"The result misses the data by {misfit:.1%} of its spread, which noise does not "
             "explain. Check the equation, conditions and units, or try other guesses in `infer`."
