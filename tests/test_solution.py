@@ -1,5 +1,7 @@
 """A Solution as a function: its values, derivatives, error and pictures."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -107,3 +109,17 @@ def test_the_history_plot(u):
     assert set(lines) == {"loss", "equation", "initial", "boundary", "relative error"}
     np.testing.assert_array_equal(lines["loss"], u.history.loss)
     assert ax.get_yscale() == "log"
+
+
+@pytest.mark.parametrize("name", ["trained", "solved"])
+def test_files_of_format_1_still_open_whole(name):
+    s = mp.load(Path(__file__).parent / "data" / f"format-1-{name}.npz")
+    if name == "solved":
+        assert s.converged and "windows" in s.message
+        assert s(t=[1, 3]) == pytest.approx([0, 1 - np.exp(-1)], abs=1e-9)
+    else:
+        assert s(x=0.5) == pytest.approx(0.07703282255593073, rel=1e-12)
+        assert s.parameters == {"c": pytest.approx(0.4759066445607709, rel=1e-12)}
+        more = mp.train(s.problem, s, mp.Adam(0.01), 1, progress=False)
+        assert more.history.loss[-1] == pytest.approx(0.005001038022722714, rel=1e-9)
+        assert len(more.history.loss) == 7

@@ -1,1 +1,1 @@
-"""train, and the Solution that it returns."""
+"""train and solve, and the Solution that they return."""

@@ -58,11 +58,9 @@ def long():
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # on Linux
         print(f"{name}: {u.error():.1e} in {seconds:.1f} s, peak so far {peak:.2f} GB. {u.message}")
         if isinstance(problem.exact, Evolution):  # a coarser run, judged against the full one
-            exact = problem.exact
-            peer = replace(
-                exact, points=exact.points * 3 // 4, steps=max(500, exact.steps // 4000 * 1000)
-            )
-            fields = [peer]
+            points, steps = problem.exact.points, problem.exact.steps
+            steps = max(500, steps // 4000 * 1000)
+            fields = [replace(problem.exact, points=points * 3 // 4, steps=steps)]
         elif isinstance(problem.exact, dict):
             peer = Cavity(100, 32)
             fields = [peer.u, peer.v]

@@ -6,10 +6,8 @@ It is huge if a condition is missing. Each time window adds its error to what it
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
-import sympy
 
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
@@ -17,17 +15,15 @@ from minipinn.problem.collocation import Block, Model, collocate
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import Term, terms_of
 from minipinn.solvers import accuracy
 from minipinn.solvers.accuracy import Sizes, rms
-from minipinn.solvers.adaptive import resolution
+from minipinn.solvers.adaptive import handover, resolution
 from minipinn.solvers.adaptive.basis import Basis
 from minipinn.solvers.adaptive.newton import Newton
 from minipinn.solvers.adaptive.nodes import for_checking, for_fitting
 
 ROUNDING = 1e-14  # no residual is known to be smaller than this
 SLACK = 1e3  # an amplification up to this is ordinary, and asks for no smaller residual
-HANDED = sympy.Symbol("value handed over", real=True)
 
 
 @dataclass(frozen=True)
@@ -62,9 +58,8 @@ class Attempt:
     @property
     def worst(self) -> tuple[Residual, float]:
         """The misfit to measurements is noise, and does not count."""
-        return max(
-            (pair for pair in self.figures if pair[0].kind != "data"), key=lambda pair: pair[1]
-        )
+        physics = [pair for pair in self.figures if pair[0].kind != "data"]
+        return max(physics, key=lambda pair: pair[1])
 
     @property
     def residual(self) -> float:
@@ -76,9 +71,7 @@ class Attempt:
 
     @property
     def misfit(self) -> float:
-        return max(
-            (figure for residual, figure in self.figures if residual.kind == "data"), default=0
-        )
+        return max((figure for r, figure in self.figures if r.kind == "data"), default=0)
 
     @property
     def undetermined(self) -> bool:
@@ -102,7 +95,7 @@ def attempt(
     residuals = problem._residuals
     if before:
         t = int(np.argmax(window.low - before.window.low))
-        residuals = [r for r in residuals if t not in dict(r.at)] + _handover(problem, before, t)
+        residuals = handover.residuals(problem, before.series, t, float(window.low[t]))
     blocks = collocate(problem, for_fitting(window, basis, rng), residuals)
     zeros = np.zeros((len(problem.fields), len(basis.w)))
     blank = Series(zeros, zeros, basis.w, np.array([window.low, window.high]))
@@ -120,39 +113,30 @@ def attempt(
     sizes, figures = accuracy.measure(
         problem, unseen, fit.series, fit.constants, window.lengths, 1e-3 * peaks
     )
-    residual = max(
-        f for f, block in zip(figures, unseen, strict=True) if block.residual.kind != "data"
-    )
+    checked = [(block.residual, float(f)) for block, f in zip(unseen, figures, strict=True)]
+    residual = max(figure for r, figure in checked if r.kind != "data")
 
     # 3. Shake the residual at random, and see how far the solution moves.
-    inside, identity = (
-        Points(rng.choice(unseen[0].points.x, 1000)),
-        Operators.derivatives((0,) * window.d),
-    )
+    inside = Points(rng.choice(unseen[0].points.x, 1000))
+    identity = Operators.derivatives((0,) * window.d)
     # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
     matters = 0.1 / fit.system.norms[2 * zeros.size :] * np.equal([*problem.infer.values()], 0)
     typical = np.r_[field_sizes(sizes), np.maximum(_typical(problem, fit.constants), matters)]
 
     def relative_size(theta: Array) -> float:
-        moved = [
-            rms(blank.with_coefficients(theta).apply(f, identity, inside))
-            for f in range(len(zeros))
-        ]
+        series = blank.with_coefficients(theta)
+        moved = [rms(series.apply(field, identity, inside)) for field in range(len(zeros))]
         ratios = np.abs(np.r_[moved, theta[2 * zeros.size :]]) / np.where(typical, typical, 1)
         return float(np.nan_to_num(ratios.max(), nan=np.inf))
 
-    shaken = max(
-        (fit.system.response(g) for g in rng.normal(size=(2, len(floor)))), key=relative_size
-    )
+    shaken = max(map(fit.system.response, rng.normal(size=(2, len(floor)))), key=relative_size)
     shaken *= max(sizes[key] / size for key, size in start.sizes.items()) or 1  # to the new scales
     shaken *= start.data_weight  # as if the data had its full weight
     # A real residual is spread over all rows, so each direction gets only a share of it.
     drift = np.clip(residual, ROUNDING, 1) * 3 / np.sqrt(fit.system.rows) * shaken
     if before:
-        inherited = [
-            w * _inherited(block, before.drift) for block, w in zip(blocks, weights, strict=True)
-        ]
-        drift += newton.tangent(fit, np.concatenate(inherited))
+        errors = [handover.inherited(block, before.drift) for block in blocks]
+        drift += newton.tangent(fit, np.concatenate(list(map(np.multiply, weights, errors))))
 
     shares = resolution.unresolved(fit.series, basis.degrees(), window, blocks, typical, rng)
     return Attempt(
@@ -164,9 +148,7 @@ def attempt(
         work=fit.work,
         sizes=sizes,
         peaks=np.maximum(peaks, field_sizes(sizes)),
-        figures=[
-            (block.residual, float(figure)) for block, figure in zip(unseen, figures, strict=True)
-        ],
+        figures=checked,
         amplification=relative_size(shaken),
         drift=blank.with_coefficients(drift),
         error=max(relative_size(drift), residual),
@@ -178,12 +160,6 @@ def field_sizes(sizes: Sizes) -> Array:
     return np.array([size for (_, orders), size in sizes.items() if not any(orders)])
 
 
-def highest_orders(problem: Problem, t: int) -> list[int]:
-    """For each field, its highest derivative along axis t in the equations."""
-    terms = [term for formula in problem._equations for term in terms_of(formula)]
-    return [max(term.orders[t] for term in terms if term.field == name) for name in problem.fields]
-
-
 def _typical(problem: Problem, constants: Array) -> Array:
     sizes = np.maximum(np.abs(constants), np.abs([*problem.infer.values()]))
     return np.where(sizes > 0, sizes, 1.0)
@@ -192,42 +168,5 @@ def _typical(problem: Problem, constants: Array) -> Array:
 def _weights(block: Block, start: Start) -> Array:
     """Weights (n,) that give each block the norm of its relative residual."""
     parts, source = accuracy.scale(block, block.inputs(start.model, start.constants), start.sizes)
-    trust = {"equation": start.equation_weight, "data": start.data_weight}.get(
-        block.residual.kind, 1
-    )
-    return trust / (parts * (1 + source) * np.sqrt(len(parts)))
-
-
-def _inherited(block: Block, drift: Series) -> Array | float:
-    """The error in the values that a block was handed."""
-    if HANDED not in block.residual.given:
-        return 0.0
-    return drift.apply(block.probes[0].field, block.probes[0].operators, block.points)[0]
-
-
-def _handover(problem: Problem, before: Attempt, t: int) -> list[Residual]:
-    """Each field, and its time derivatives below its order, must start where `before` ended."""
-    names = before.window.names
-    at = ((t, float(before.window.high[t])),)
-
-    def value(field: int, orders: tuple[int, ...], x: Array) -> Array:
-        return before.series.apply(field, Operators.derivatives(orders), Points(x))[0]
-
-    residuals = []
-    for field, name in enumerate(problem.fields):
-        for order in range(highest_orders(problem, t)[field]):
-            orders = tuple(order * (l == t) for l in range(len(names)))
-            formula, given = (
-                Term(name, names, orders, at) - HANDED,
-                {HANDED: partial(value, field, orders)},
-            )
-            residuals.append(
-                Residual(
-                    f"{name} continuing at {names[t]} = {at[0][1]:g}",
-                    "initial",
-                    formula,
-                    at,
-                    given=given,
-                )
-            )
-    return residuals
+    trust = {"equation": start.equation_weight, "data": start.data_weight}
+    return trust.get(block.residual.kind, 1) / (parts * (1 + source) * np.sqrt(len(parts)))

@@ -76,19 +76,15 @@ class Basis:
         assert self.zero_set is not None and self.symbol is not None and self.sampled is not None
         # A wave that enters the box was once outside it, so T is at least 2. Each l gets its own
         # T, since two families with the same lattice could coincide.
-        T = np.where(
-            self.periodic, 1.0, np.maximum(self.extension(self.zero_set), 2) * (1 + 0.09 * l)
-        )
-        w = half_ball(np.where(np.arange(len(T)) == l, 1, self.zero_set), T).astype(complex)
+        T = np.maximum(self.extension(self.zero_set), 2) * (1 + 0.09 * l)
+        T[self.periodic] = 1
+        this = np.arange(len(T)) == l
+        w = half_ball(np.where(this, 1, self.zero_set), T).astype(complex)
 
+        # Sort the symbol's terms by their power of z_l, highest first, and evaluate the rest.
         powers = self.symbol.orders[:, l]
-        others = Operators(
-            self.symbol.orders * (np.arange(len(T)) != l),
-            np.arange(powers.max(), -1, -1)[:, None] == powers,
-        )
-        polynomials = replace(others, weights=others.weights * self.symbol.weights).symbols(
-            2j * np.pi * w
-        )
+        by_power = (np.arange(powers.max(), -1, -1)[:, None] == powers) * self.symbol.weights
+        polynomials = Operators(self.symbol.orders * ~this, by_power).symbols(2j * np.pi * w)
         found = []
         for row, polynomial in zip(w, polynomials.T, strict=True):
             z = np.roots(polynomial)
@@ -97,7 +93,7 @@ class Basis:
             if self.sampled[l]:  # leave out what the points on a face could not resolve
                 n = self.zero_set[l]
                 z = z[(np.abs(z.imag) <= np.pi * n / 2 / T[l] * 1.1) & (np.abs(z.real) <= n**2 / 4)]
-            found += [np.where(np.arange(len(T)) == l, root / (2j * np.pi), row) for root in z]
+            found += [np.where(this, root / (2j * np.pi), row) for root in z]
         return np.reshape(found, (-1, len(T)))
 
 

@@ -3,7 +3,6 @@
 Effort is counted in floating-point operations, not seconds, so the same seed gives the same result.
 """
 
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,11 +10,11 @@ import numpy as np
 
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import coordinate, switches
 from minipinn.solvers.adaptive.attempt import ROUNDING, Attempt, Start, attempt, field_sizes
 from minipinn.solvers.adaptive.basis import Basis
 from minipinn.solvers.adaptive.growth import CHEAP, Growth
 from minipinn.solvers.adaptive.guesses import Held
+from minipinn.solvers.adaptive.plans import stops
 
 MAX_WORK = 2e13  # operations: some minutes
 MAX_FITS = 3000
@@ -140,13 +139,3 @@ class Search:
         lows, highs = region.low.copy(), region.high.copy()
         lows[t], highs[t] = low, low + (stop - low) / count if count > 1 else stop
         return replace(region, low=lows, high=highs)
-
-
-def stops(problem: Problem, t: int) -> list[float]:
-    """The times that no window may cross: where a source or coefficient switches, and the end."""
-    name = problem._region.names[t]
-    low, high = problem.domain[name]
-    found = set().union(*(switches(r.formula, coordinate(name)) for r in problem._residuals))
-    margin = 1e-6 * (high - low)
-    times = [low, *sorted(time for time in found if low < time < high - margin)]
-    return [time for last, time in itertools.pairwise(times) if time > last + margin] + [high]

@@ -1,0 +1,34 @@
+"""The examples in the README and the manual run, and their links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import minipinn as mp
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "tutorials" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_readme_example_gives_ten_digits():
+    names = {}
+    exec("\n".join(blocks(ROOT / "README.md", "python")), names)
+    assert names["u"].converged and names["u"].error() < 1e-10
+
+
+def test_the_notation_page_states_one_problem_twice(tmp_path):
+    page, names = ROOT / "docs" / "notation.md", {}
+    exec(blocks(page, "python")[0], names)
+    (tmp_path / "rod.toml").write_text(blocks(page, "toml")[0])
+    assert mp.Problem.from_toml(tmp_path / "rod.toml")._repr_latex_() == names["rod"]._repr_latex_()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
