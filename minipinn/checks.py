@@ -2,10 +2,12 @@
 
 import contextlib
 import difflib
+import importlib
 import math
 import numbers
 import os
 from collections.abc import Iterable
+from typing import Any
 
 
 class ProblemError(ValueError):
@@ -48,6 +50,17 @@ def positive_number(name: str, value: object, most: float = math.inf, zero: bool
         limits += f" and at most {most:g}" if most < math.inf else ""
         raise ValueError(f"{name} must be a number {limits}; got {value!r}.")
     return number
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module that only one of minipinn's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module}, which is optional. In minipinn's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
 
 
 def memory_limit() -> float:

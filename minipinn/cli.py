@@ -1,17 +1,20 @@
 """The `minipinn` command."""
 
 import argparse
+import contextlib
+import multiprocessing
 import sys
 import time
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import minipinn
 from minipinn import kernels, plots
-from minipinn.checks import memory_limit
-from minipinn.experiments import starts
+from minipinn.checks import memory_limit, whole_number
+from minipinn.experiments import comparison, figures, recipes, starts
 from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
 
@@ -23,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return arguments.run(arguments) or 0
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ImportError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
@@ -46,10 +49,28 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
     compare.add_argument("--steps", type=int, default=1000, help="Adam steps (default: 1000)")
     compare.add_argument("--width", type=int, default=2000, help="frequencies (default: 2000)")
-    compare.add_argument("--seed", type=int, default=0)
+    compare.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
+    compare.add_argument("--seeds", type=int, default=1, help="runs of each start (default: 1)")
     compare.add_argument(
         "--out", type=Path, default="compare.png", help="the figure (default: %(default)s)"
     )
+    compare.add_argument("--csv", type=Path, help="also write the table to this file")
+    compare.add_argument("--runs", type=Path, help="a folder that keeps finished runs, to resume")
+    reproduce = command("reproduce", _reproduce)
+    reproduce.add_argument("name", nargs="?", help="a recipe; leave it out to list them")
+    reproduce.add_argument("--size", choices=["quick", "paper"], default="quick")
+    reproduce.add_argument("--steps", type=int, help="in place of the recipe's")
+    reproduce.add_argument("--seeds", type=int, help="in place of the recipe's")
+    reproduce.add_argument("--out", type=Path, help="the figure (default: NAME.png)")
+    reproduce.add_argument("--csv", type=Path, help="the table (default: the figure's name, .csv)")
+    reproduce.add_argument(
+        "--runs",
+        type=Path,
+        default="minipinn-runs",
+        help="keeps finished runs (default: %(default)s)",
+    )
+    for sub in (compare, reproduce):
+        sub.add_argument("--workers", type=int, help="processes (default: one for each core)")
     solve = command("solve", _solve)
     solve.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
     solve.add_argument("--tol", type=float, default=1e-8, help="relative residual (default: 1e-8)")
@@ -66,18 +87,51 @@ def _compare(arguments: argparse.Namespace) -> None:
     """train one network from a Gaussian and from an informed start"""
     problem = _problem(arguments.problem)
     _check_figure(arguments.out)
+    _check_folder(arguments.csv or arguments.out)
     entry = catalog._entries().get(arguments.problem, {})
     settings = entry.get("adam") or starts.default_settings(problem)
     source = (
         "untuned" if "adam" not in entry else "minipinn's" if "ours" in settings else "Paper A's"
     )
     print(f"{arguments.problem}: width {arguments.width}, Adam, {source} settings", flush=True)
-    runs = list(
-        starts.run_both(problem, settings, arguments.width, arguments.steps, arguments.seed)
-    )
-    print(starts.table(runs))
-    plots.save(starts.draw(runs), arguments.out)
-    print(f"Wrote {arguments.out}")
+    setups = starts.setups(settings, arguments.width, arguments.steps)
+    for label in setups:
+        print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(label, **settings[label.lower()]))
+    seeds = range(arguments.seed, arguments.seed + whole_number("seeds", arguments.seeds))
+    # A single pair of runs stays here, where its steps can be watched.
+    with _pool(1 if len(seeds) == 1 and arguments.workers is None else arguments.workers) as pool:
+        result = comparison.compare(problem, setups, seeds, executor=pool, folder=arguments.runs)
+    print(result)
+    if arguments.csv:
+        result.to_csv(arguments.csv)
+    plots.save(starts.draw(result), arguments.out)
+    print(f"Wrote {arguments.out}" + (f" and {arguments.csv}" if arguments.csv else ""))
+
+
+def _reproduce(arguments: argparse.Namespace) -> None:
+    """run an experiment of the papers, and draw its figure"""
+    if arguments.name is None:
+        for name, entry in recipes.recipes().items():
+            print(f"{name:20}{entry['title']}")
+        return
+    entry = recipes.recipe(arguments.name)
+    figure = arguments.out or Path(f"{arguments.name}.png")
+    table = arguments.csv or figure.with_suffix(".csv")
+    _check_figure(figure)
+    _check_folder(table)
+    given = {name: getattr(arguments, name) for name in ("steps", "seeds")}
+    size = entry[arguments.size] | {
+        k: whole_number(k, v) for k, v in given.items() if v is not None
+    }
+    print(f"{entry['title']}. Steps: {size['steps']}. Seeds: {size['seeds']}.")
+    print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
+    began = time.perf_counter()
+    with _pool(arguments.workers) as pool:
+        result = recipes.reproduce(entry, size, pool, arguments.runs)
+    print(result, *result.contests(), f"Time: {time.perf_counter() - began:.0f} s", sep="\n")
+    result.to_csv(table)
+    plots.save(figures.FIGURES[entry["figure"]](result.comparisons), figure)
+    print(f"Wrote {figure} and {table}")
 
 
 def _solve(arguments: argparse.Namespace) -> int:
@@ -120,6 +174,14 @@ def _info(_: argparse.Namespace) -> None:
     print(f"instruction set: {getattr(chosen, 'build', 'as NumPy chooses')}")
     print(f"threads: {getattr(chosen, 'threads', 'as NumPy chooses')}")
     print(f"memory limit: {memory_limit() / 1e9:g} GB")
+
+
+def _pool(workers: int | None) -> Any:
+    """Processes, or for one worker no executor at all."""
+    workers = kernels.thread_count() if workers is None else whole_number("workers", workers)
+    if workers == 1:
+        return contextlib.nullcontext()
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

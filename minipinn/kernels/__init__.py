@@ -1,9 +1,14 @@
 """The numerical kernels: the C core and its NumPy twin. The backend is chosen here."""
 
+import contextlib
+import contextvars
 import functools
 import os
 import warnings
+from collections.abc import Iterator
 from typing import Protocol
+
+from threadpoolctl import threadpool_limits
 
 from minipinn.checks import suggestion
 from minipinn.kernels import twin
@@ -26,6 +31,7 @@ _NO_CORE = (
     "minipinn was installed without its C core. To build it, install a C compiler (GCC or Clang) "
     "and reinstall minipinn with pip's --no-cache-dir."
 )
+_SHARING = contextvars.ContextVar("sharing the cores", default=False)
 
 
 class Kernels(Protocol):
@@ -82,11 +88,24 @@ def choose(backend: str | None = None) -> Kernels:
 
 def thread_count() -> int:
     """MINIPINN_THREADS if it is set, and otherwise the cores that this process may use."""
+    if _SHARING.get():
+        return 1
     if setting := os.environ.get("MINIPINN_THREADS"):
         if not setting.isdecimal() or not 1 <= int(setting) <= 1024:
             raise ValueError(f"MINIPINN_THREADS must be from 1 to 1024; got {setting!r}.")
         return int(setting)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Within this block the C core and BLAS keep to one core, since other runs have the rest."""
+    token = _SHARING.set(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _SHARING.reset(token)
 
 
 @functools.cache

@@ -40,5 +40,5 @@ class Optimizer:
     """An immutable rule for getting from one iterate to the next."""
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
-        """The next iterate and state. `state` starts empty. Neither argument is changed."""
+        """The next iterate and state. `state` starts empty, and may be overwritten."""
         raise NotImplementedError

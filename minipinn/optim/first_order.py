@@ -1,38 +1,57 @@
 """Gradient descent and Adam, with step decay. The updates themselves are kernels."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
 from minipinn.checks import positive_number, whole_number
-from minipinn.optim.base import Iterate, Objective, Optimizer, State
+from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.optim.curvature import stable_rate
 
 
 @dataclass(frozen=True)
 class FirstOrder(Optimizer):
     """The learning rate starts at `lr`, and is multiplied by `decay` after `every` steps."""
 
-    lr: float
+    lr: Any
     decay: float = 1
     every: int = 1
 
     def __post_init__(self) -> None:
-        positive_number("lr", self.lr)
+        if self.lr != "auto":
+            positive_number("lr", self.lr)
+        elif not isinstance(self, GD):
+            raise ValueError(
+                'lr="auto" is for GD, whose stability the curvature decides. '
+                f"{type(self).__name__} rescales its steps: give it a number, such as 1e-3."
+            )
         positive_number("decay", self.decay, most=1)
         whole_number("every", self.every)
 
-    def _rate(self, done: int) -> float:
-        return self.lr * self.decay ** (done // self.every)
+    def _decayed(self, done: int) -> float:
+        return self.decay ** (done // self.every)
 
 
 @dataclass(frozen=True)
 class GD(FirstOrder):
-    """Gradient descent, θ ← θ − lr·∇L, with lr multiplied by `decay` after `every` steps."""
+    """Gradient descent, θ ← θ − lr·∇L, with lr multiplied by `decay` after `every` steps.
+
+    lr="auto" takes 0.9 of the largest rate that is stable at the start. The curvature can grow in
+    training, so that rate is cut by a fifth whenever a step would raise the loss.
+    """
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
-        done, theta = int(state.get("done", 0)), now.theta.copy()
-        objective.kernels.gd(theta, now.gradient, self._rate(done))
-        return objective(theta), {"done": np.array(done + 1)}
+        done, auto = int(state.get("done", 0)), self.lr == "auto"
+        lr = float(state.get("lr") or 0.9 * stable_rate(objective, now)) if auto else self.lr
+        for _ in range(30):
+            theta = now.theta.copy()
+            objective.kernels.gd(theta, now.gradient, lr * self._decayed(done))
+            new = objective(theta)
+            if not auto or new.loss <= now.loss:
+                return new, {"done": np.array(done + 1), "lr": np.array(lr)}
+            lr *= 0.8
+        raise Finished("no gradient step lowers the loss")
 
 
 @dataclass(frozen=True)
@@ -61,7 +80,7 @@ class Adam(FirstOrder):
             now.gradient,
             mean,
             square,
-            self._rate(done),
+            self.lr * self._decayed(done),
             self.beta1,
             self.beta2,
             self.eps,

@@ -9,16 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from minipinn.checks import positive_number
 from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
 from minipinn.optim.least_squares import RIDGE, LeastSquares
 
 
 @dataclass(frozen=True)
 class GaussNewton(Optimizer):
-    """Damped Gauss-Newton. It has no learning rate, and stops when no step lowers the loss.
+    """Damped Gauss-Newton. It stops when no step lowers the loss.
 
     It stores a points-by-parameters matrix, so use a few hundred frequencies, best frozen.
+    `lr` is the part of each step to take: less than 1 lets you watch the error fade.
     """
+
+    lr: float = 1.0
+
+    def __post_init__(self) -> None:
+        positive_number("lr", self.lr, most=1)
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         r, J = objective.linearise(now.theta)
@@ -28,7 +35,7 @@ class GaussNewton(Optimizer):
         system = LeastSquares(J)
         while damping < 1e6:
             system.damp(damping)
-            trial = objective(now.theta - system.solve(r))
+            trial = objective(now.theta - self.lr * system.solve(r))
             if trial.finite and trial.loss < now.loss:
                 return trial, {"damping": np.array(damping)}
             damping *= 30

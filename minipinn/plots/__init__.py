@@ -20,22 +20,35 @@ COLOURS = {
     "loss": "black",
     "relative error": "#882255",
 }
-OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999")
+OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999", "#56B4E9", "#D55E00", "#332288")
 
 
 def panels(rows: int, columns: int) -> np.ndarray:
     """The axes of a new figure, as a (rows, columns) array."""
     import matplotlib.pyplot as plt
 
-    size = (6, 4) if rows == columns == 1 else (4.6 * columns, 3.6 * rows)
+    scale = 1 if max(rows, columns) <= 3 else 0.8
+    size = (6, 4) if rows == columns == 1 else (4.6 * scale * columns, 3.6 * scale * rows)
     return plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1]
 
 
-def save(ax: "Axes", path: os.PathLike[str]) -> None:
-    """Write the figure that holds `ax` to a file, and close it."""
+def require_panels(ax: Any, rows: int, columns: int) -> np.ndarray:
+    """The user's axes as a (rows, columns) array, or new ones."""
+    if ax is None:
+        return panels(rows, columns)
+    if np.size(ax) != rows * columns:
+        raise ValueError(
+            f"This picture has {rows} by {columns} panels, but ax holds {np.size(ax)}. Pass those "
+            f"of plt.subplots({rows}, {columns}), or leave ax out."
+        )
+    return np.reshape(ax, (rows, columns))
+
+
+def save(ax: Any, path: os.PathLike[str]) -> None:
+    """Write the figure that holds these axes to a file, and close it."""
     import matplotlib.pyplot as plt
 
-    figure: Any = ax.figure
+    figure = np.ravel(ax)[0].figure
     figure.savefig(path, dpi=110)
     plt.close(figure)
 
@@ -43,15 +56,18 @@ def save(ax: "Axes", path: os.PathLike[str]) -> None:
 def curves(
     lines: Mapping[str, tuple[np.ndarray, np.ndarray]], xlabel: str, ylabel: str, ax: "Axes | None"
 ) -> "Axes":
-    """Labelled (x, y) curves on a logarithmic scale."""
+    """Labelled (x, y) curves on a logarithmic scale. For y (runs, x), its median and range."""
     ax = ax or panels(1, 1)[0, 0]
-    for (label, (x, y)), colour in zip(lines.items(), _colours(lines), strict=True):
-        ax.plot(x, y, label=label, color=colour, linewidth=1.8 if label in COLOURS else 1)
+    for (label, (x, y)), colour in zip(lines.items(), colours(lines), strict=True):
+        if y.ndim == 2:
+            ax.fill_between(x, y.min(axis=0), y.max(axis=0), color=colour, alpha=0.2, linewidth=0)
+        middle = np.median(np.atleast_2d(y), axis=0)
+        ax.plot(x, middle, label=label, color=colour, linewidth=1.8 if label in COLOURS else 1.2)
     if any(np.any(y > 0) for _, y in lines.values()):
         ax.set_yscale("log")
     ax.grid(alpha=0.25)
-    ax.legend()
-    return _label(ax, xlabel, ylabel)
+    legend(ax, ax.get_lines()[len(ax.get_lines()) - len(lines) :])
+    return labelled(ax, xlabel, ylabel)
 
 
 def field(
@@ -73,7 +89,7 @@ def field(
         ax.plot(grids[0], values, color="0.15")
         if decades:
             ax.set(yscale="log", ylim=decades)
-        return _label(ax, names[0], label, title)
+        return labelled(ax, names[0], label, title)
 
     low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
     style: dict[str, Any] = {"cmap": "viridis"}
@@ -86,7 +102,7 @@ def field(
     aspect: Any = "equal" if true_shape else "auto"
     image = ax.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
     ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)
-    return _label(ax, names[0], names[1], title)
+    return labelled(ax, names[0], names[1], title)
 
 
 def symbol(
@@ -100,19 +116,12 @@ def symbol(
     from matplotlib.colors import LogNorm
 
     ax = ax or panels(1, 1)[0, 0]
-    axis, shown = np.linspace(-bound, bound, 601), min(len(names), 2)
-    mesh = np.stack(np.meshgrid(*[axis] * shown, indexing="ij"), axis=-1)
-    w = np.pad(mesh.reshape(-1, shown), [(0, 0), (0, len(names) - shown)])
-    P = parts(w).reshape(*mesh.shape[:-1], -1)
+    axis, P = _on_a_plane(parts, len(names), bound)
+    shown = P.ndim - 1
     top = (P**2).sum(axis=-1).max() or 1.0
     p = np.maximum((P**2).sum(axis=-1), 1e-8 * top)
 
-    # A grid cell holds a zero if every part vanishes or changes sign across it.
-    least, most = P, P
-    for l in range(shown):
-        least = np.minimum(np.delete(least, 0, l), np.delete(least, -1, l))
-        most = np.maximum(np.delete(most, 0, l), np.delete(most, -1, l))
-    zeros = axis[np.argwhere(((least <= 0) & (most >= 0)).all(axis=-1))] + bound / 600
+    zeros = zero_set(parts, len(names), bound)
 
     labels = [f"frequency in {name} (cycles per unit)" for name in names]
     if shown == 1:
@@ -128,26 +137,57 @@ def symbol(
         image = ax.imshow(p.T, origin="lower", extent=extent, cmap="Greys", norm=norm)
         ax.figure.colorbar(image, ax=ax, label="p").ax.set_ylim(1e-8 * top, top)
         ax.set(xlim=extent[:2], ylim=extent[2:])
-    for (label, cloud), colour in zip(clouds.items(), _colours(clouds), strict=True):
+    for (label, cloud), colour in zip(clouds.items(), colours(clouds), strict=True):
         ax.plot(*cloud[:, :2].T, ".", markersize=3, alpha=0.7, color=colour, label=label)
-    if len(zeros) and P.shape[-1]:
+    mark_zeros(ax, zeros)
+    if ax.get_lines()[2 - shown :]:
+        for handle in legend(ax, ax.get_lines()[2 - shown :], loc="upper right").get_lines():
+            handle.set(markersize=8, alpha=1)
+    return labelled(ax, labels[0], labels[1] if shown == 2 else "p", "The symbol")
+
+
+def zero_set(parts: Callable[[np.ndarray], np.ndarray], d: int, bound: float) -> np.ndarray:
+    """The centres of the grid cells across which every part vanishes or changes sign."""
+    axis, P = _on_a_plane(parts, d, bound)
+    least, most = P, P
+    for l in range(P.ndim - 1):
+        least = np.minimum(np.delete(least, 0, l), np.delete(least, -1, l))
+        most = np.maximum(np.delete(most, 0, l), np.delete(most, -1, l))
+    cells = ((least <= 0) & (most >= 0)).all(axis=-1) & (P.shape[-1] > 0)
+    return axis[np.argwhere(cells)] + bound / 600
+
+
+def mark_zeros(ax: "Axes", zeros: np.ndarray) -> None:
+    if len(zeros):
         size = 0.8 if len(zeros) > 50 else 8
         ax.plot(*zeros.T, ".", markersize=size, color="#B2182B", label="p = 0", zorder=1)
-    if ax.get_legend_handles_labels()[0]:
-        legend = ax.legend(loc="upper right")
-        for handle, text in zip(legend.get_lines(), legend.get_texts(), strict=True):
-            handle.set(markersize=8, alpha=1)
-            text.set_parse_math(False)
-    return _label(ax, labels[0], labels[1] if shown == 2 else "p", "The symbol")
 
 
-def _colours(labels: Mapping[str, Any]) -> list[str]:
+def legend(ax: "Axes", handles: Sequence[Any], **options: Any) -> Any:
+    """A legend that shows every label as it was typed, with any $ or leading underscore."""
+    box = ax.legend(handles, [" "] * len(handles), **options)
+    for text, handle in zip(box.get_texts(), handles, strict=True):
+        text.set(text=handle.get_label(), parse_math=False)
+    return box
+
+
+def _on_a_plane(
+    parts: Callable[[np.ndarray], np.ndarray], d: int, bound: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """An axis of frequencies, and the parts over the first two such axes, with the rest zero."""
+    axis, shown = np.linspace(-bound, bound, 601), min(d, 2)
+    mesh = np.stack(np.meshgrid(*[axis] * shown, indexing="ij"), axis=-1)
+    w = np.pad(mesh.reshape(-1, shown), [(0, 0), (0, d - shown)])
+    return axis, parts(w).reshape(*mesh.shape[:-1], -1)
+
+
+def colours(labels: Mapping[str, Any]) -> list[str]:
     spare = itertools.cycle(OTHER_COLOURS)
     known = {label.lower(): colour for label, colour in COLOURS.items()}
     return [known.get(label.lower()) or next(spare) for label in labels]
 
 
-def _label(ax: "Axes", xlabel: str, ylabel: str, title: str = "") -> "Axes":
+def labelled(ax: "Axes", xlabel: str, ylabel: str, title: str = "") -> "Axes":
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
     if title:

@@ -39,6 +39,23 @@ class Model(Protocol):
         """The operators applied to one field at the points, as (q, n)."""
 
 
+@dataclass(frozen=True)
+class Formulas:
+    """A formula in the coordinates for each field."""
+
+    domain: Domain
+    formulas: tuple[sympy.Expr, ...]
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        x = [coordinate(name) for name in self.domain.names]
+        derivatives = [
+            self.formulas[field].diff(*zip(x, orders, strict=True))
+            for orders in operators.orders.tolist()
+        ]
+        smooth = [d.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero) for d in derivatives]
+        return operators.weights @ [self.domain.evaluate(d, points.x) for d in smooth]
+
+
 class Block:
     """A residual at its points: r_i = R(x_i, F_1i, …, F_qi, constants), with F_o = D_o f.
 

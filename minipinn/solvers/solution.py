@@ -1,7 +1,7 @@
 """The result of a run: the fields as functions, and an account of how far to trust them."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
@@ -11,11 +11,13 @@ from minipinn.checks import suggestion
 from minipinn.fourier.network import Series, Windows
 from minipinn.kernels import Frequencies, Operators, Points
 from minipinn.optim.base import State
+from minipinn.problem.collocation import Formulas
 from minipinn.problem.functions import PythonFunction
 from minipinn.problem.problem import Problem
 from minipinn.problem.terms import Term
 from minipinn.solvers import storage
 from minipinn.solvers.accuracy import Error
+from minipinn.solvers.diagnostics import Diagnostics
 from minipinn.solvers.field import Field
 from minipinn.solvers.history import History
 
@@ -43,6 +45,7 @@ class Solution:
     _run: dict[str, Any] = field(default_factory=dict)  # the settings that `train` continues with
     _state: State = field(default_factory=dict)  # and its optimiser's memory
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
+    _snapshots: dict[int, Series] = field(default_factory=dict)  # by step, from train's `record`
 
     def __getitem__(self, name: str) -> Field:
         if name not in self.problem.fields:
@@ -98,6 +101,33 @@ class Solution:
                 self[name].plot(panel, **fixed, **at)
         return panels[0, 0]
 
+    def diagnose(
+        self,
+        field: str | None = None,
+        *,
+        reference: "Solution | None" = None,
+        points: tuple[int, ...] | None = None,
+        window: str | None = None,
+    ) -> Diagnostics:
+        """Every measure of spectral bias, with pictures, for one field: by default the first.
+
+        reference: a better solution, such as solve(problem), to stand in for `exact`
+        points:    the shape of the uniform grid that is transformed
+        window:    a taper such as "hann", for the axes that are not periodic
+        """
+        name = self[field or self.problem.fields[0]]._term.field
+        true = None
+        if reference is not None:
+            if not isinstance(reference, Solution):
+                raise TypeError(f"reference must be a Solution; got {reference!r}.")
+            if list(reference.problem.domain.items()) != list(self.problem.domain.items()):
+                raise ValueError("reference must be a solution on the same domain.")
+            true = reference[name]
+        elif name in self.problem._exact and not self._errors:
+            exact = (self.problem._exact[name],) * len(self.problem.fields)
+            true = replace(self[name], _model=Formulas(self.problem._region, exact))
+        return Diagnostics(self[name], true, self._snapshots, points, window)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
         errors = {}
@@ -112,7 +142,8 @@ class Solution:
             "parameters": self.parameters,
             "history": vars(history),
             "model": {"axis": model.axis, "end": model.end},
-            "pieces": [{"a": s.a, "b": s.b, "w": s.w, "box": s.box} for s in model.pieces],
+            "pieces": [_arrays(series) for series in model.pieces],
+            "snapshots": {step: _arrays(series) for step, series in self._snapshots.items()},
             "run": self._run,
             "state": self._state,
             "errors": errors,
@@ -146,4 +177,9 @@ def load(path: str | os.PathLike[str]) -> Solution:
             contents["run"],
             contents["state"],
             contents["errors"],
+            {int(step): Series(**kept) for step, kept in contents.get("snapshots", {}).items()},
         )
+
+
+def _arrays(series: Series) -> dict[str, Any]:
+    return {"a": series.a, "b": series.b, "w": series.w, "box": series.box}

@@ -11,31 +11,12 @@ from minipinn.checks import ProblemError, suggestion
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
 from minipinn.problem import declarations
-from minipinn.problem.collocation import Block, Model, collocate, on_grid
-from minipinn.problem.domain import Domain
+from minipinn.problem.collocation import Block, Formulas, Model, collocate, on_grid
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import coordinate
 from minipinn.solvers import accuracy
 from minipinn.solvers.adaptive.attempt import Start
 from minipinn.solvers.adaptive.basis import half_ball, odd
 from minipinn.solvers.solution import Solution
-
-
-@dataclass(frozen=True)
-class Formulas:
-    """A formula in the coordinates for each field."""
-
-    domain: Domain
-    formulas: tuple[sympy.Expr, ...]
-
-    def apply(self, field: int, operators: Operators, points: Points) -> Array:
-        x = [coordinate(name) for name in self.domain.names]
-        derivatives = [
-            self.formulas[field].diff(*zip(x, orders, strict=True))
-            for orders in operators.orders.tolist()
-        ]
-        smooth = [d.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero) for d in derivatives]
-        return operators.weights @ [self.domain.evaluate(d, points.x) for d in smooth]
 
 
 @dataclass(frozen=True)

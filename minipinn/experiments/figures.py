@@ -1,0 +1,74 @@
+"""The kinds of figure that a recipe can ask for. Each returns its axes."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from minipinn import plots
+from minipinn.experiments.comparison import Comparison
+from minipinn.plots import spectra
+
+Results = Mapping[tuple[str, str], Comparison]  # by group and problem
+
+
+def curves(results: Results) -> np.ndarray:
+    """The loss above the error, four comparisons abreast."""
+    columns = min(4, len(results))
+    rows = 2 * math.ceil(len(results) / columns)
+    panels = plots.panels(rows, columns) if columns > 1 else plots.panels(1, 2).T
+    for i, (case, comparison) in enumerate(results.items()):
+        row, column = divmod(i, columns)
+        comparison.plot(panels[2 * row : 2 * row + 2, column])[0].set_title(_title(*case))
+    for panel in panels.flat:
+        panel.set_visible(panel.has_data())
+    return panels
+
+
+def error_spectra(results: Results) -> np.ndarray:
+    """A row for the first run of each set-up, and a column for each recorded step."""
+    rows = {
+        _title(*case): runs[0].diagnose(window="hann").by_step
+        for case, comparison in results.items()
+        for runs in comparison.runs.values()
+    }
+    panels = plots.panels(len(rows), max(map(len, rows.values())))
+    for (title, by_step), row in zip(rows.items(), panels, strict=True):
+        for (step, diagnostics), panel in zip(by_step.items(), row, strict=False):
+            diagnostics.plot_error_spectrum(panel).set_title(f"{title}, step {step}")
+    return panels
+
+
+def rings(results: Results) -> np.ndarray:
+    """A column for each comparison, whose set-ups share one colour scale."""
+    panels = plots.panels(max(len(c.runs) for c in results.values()), len(results))
+    for (case, comparison), column in zip(results.items(), panels.T, strict=True):
+        firsts = {label: runs[0].diagnose() for label, runs in comparison.runs.items()}
+        errors = [d.ring_errors for first in firsts.values() for d in first.by_step.values()]
+        for (label, first), panel in zip(firsts.items(), column, strict=False):
+            first.plot_rings(panel, limits=(np.min(errors), np.max(errors)))
+            panel.set_title(_title(*case, label))
+    return panels
+
+
+def ranges(results: Results) -> np.ndarray:
+    """A panel for each group: the median and the range of the final error, by problem."""
+    groups = list(dict.fromkeys(group for group, _ in results))
+    panels = plots.panels(math.ceil(len(groups) / 2), min(2, len(groups)))
+    for group, panel in zip(groups, panels.flat, strict=False):
+        tables = {problem: c.rows for (other, problem), c in results.items() if other == group}
+        series = {
+            rows[0]["set-up"]: np.array(
+                [[row[key] for row in rows] for key in ("error", "best", "worst")], dtype=float
+            )
+            for rows in zip(*tables.values(), strict=True)
+        }
+        spectra.ranges(list(tables), series, group, panel)
+    return panels
+
+
+FIGURES = {figure.__name__: figure for figure in (curves, error_spectra, rings, ranges)}
+
+
+def _title(*parts: str) -> str:
+    return ", ".join(filter(None, parts))

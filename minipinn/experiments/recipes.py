@@ -1,0 +1,126 @@
+"""Run the papers' experiments. Each is data: the top of recipes.toml says how to read it."""
+
+import tomllib
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+from minipinn.checks import suggestion
+from minipinn.experiments import phrases, tuning
+from minipinn.experiments.comparison import Comparison, gather
+from minipinn.experiments.densities import InverseSymbol, Mistaken
+from minipinn.experiments.setup import Setup
+from minipinn.experiments.sweep import Folder, Job, sweep
+from minipinn.experiments.table import Table
+from minipinn.fourier.network import FourierNet
+from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.optim.first_order import GD, Adam
+from minipinn.problem import catalog
+
+VOCABULARY = {
+    kind.__name__: kind
+    for kind in (Setup, FourierNet, Gaussian, Informed, InverseSymbol, Mistaken, GD, Adam)
+}
+TUNING_SEED = 1000  # apart from the seeds that are reported, which count from 0
+
+Case = tuple[str, str]  # a group of set-ups, and a problem
+
+
+@dataclass(frozen=True, repr=False)
+class Reproduction(Table):
+    """A row for each group, problem and set-up."""
+
+    comparisons: dict[Case, Comparison]
+
+    def contests(self) -> list[str]:
+        """For each group, how often each set-up had the lowest median error."""
+        winners: dict[str, list[str]] = {}
+        for (group, _), comparison in self.comparisons.items():
+            rows = [row for row in comparison.rows if row["error"] is not None]
+            if len(rows) > 1:
+                best = min(rows, key=lambda row: row["error"])["set-up"]
+                winners.setdefault(group, []).append(best)
+        return [
+            f"Lowest median error{', ' * bool(group)}{group}: "
+            + ", ".join(f"{name} on {won.count(name)} of {len(won)}" for name in dict.fromkeys(won))
+            for group, won in winners.items()
+        ]
+
+
+def recipes() -> dict[str, Any]:
+    file = resources.files("minipinn.experiments") / "recipes.toml"
+    book = tomllib.loads(file.read_text(encoding="utf-8"))
+    shared = book.pop("names")
+    return {
+        name: entry | {"names": shared | entry.get("names", {})} for name, entry in book.items()
+    }
+
+
+def recipe(name: str) -> dict[str, Any]:
+    known = recipes()
+    if name.lower() not in known:
+        raise ValueError(f"There is no recipe {name!r}. {suggestion(name, known)}")
+    return known[name.lower()]
+
+
+def reproduce(
+    entry: Mapping[str, Any],
+    size: Mapping[str, Any],
+    executor: Executor | None,
+    folder: Folder,
+    progress: bool = True,
+) -> Reproduction:
+    """Run a recipe. `size` holds values that replace its names, such as `steps` and `seeds`."""
+    names = VOCABULARY | entry["names"] | dict(size)
+    jobs: dict[tuple[Case, str], Job] = {}
+    searches: dict[tuple[Case, str], tuning.Search] = {}
+    for name in names["problems"]:
+        problem, known = catalog.get(name), names | catalog._entry(name) | names.get(name, {})
+        for group, members in _groups(entry["setups"]).items():
+            for label, member in members.items():
+                key = (group, name), label
+                text = member if isinstance(member, str) else member["setup"]
+                jobs[key] = Job(problem, phrases.read(text, known), TUNING_SEED)
+                if not isinstance(member, str):
+                    ranges = {k: phrases.read(ends, known) for k, ends in member["tune"].items()}
+                    cheaper = jobs[key].setup.replace(points=phrases.read("tuning_points", known))
+                    searches[key] = tuning.Search(jobs[key]._replace(setup=cheaper), ranges)
+
+    if searches and not tuning.run(
+        [*searches.values()], names["trials"], 1, executor, folder, progress
+    ):
+        raise KeyboardInterrupt
+    tuned = {key: search.result().values for key, search in searches.items()}
+    seeds = range(names["seeds"])
+    runs = [
+        Job(job.problem, job.setup.replace(**tuned.get(key, {})), seed)
+        for key, job in jobs.items()
+        for seed in seeds
+    ]
+    outcomes = sweep(runs, executor, folder, progress)
+    if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
+        raise KeyboardInterrupt
+
+    rows, comparisons = [], {}
+    for case in dict.fromkeys(case for case, _ in jobs):
+        labels = [label for other, label in jobs if other == case]
+        own, outcomes = outcomes[: len(labels) * len(seeds)], outcomes[len(labels) * len(seeds) :]
+        comparisons[case] = gather(labels, seeds, own)
+        for row in comparisons[case].rows:
+            values = ", ".join(
+                f"{k}={v:.3g}" for k, v in tuned.get((case, row["set-up"]), {}).items()
+            )
+            where = {"group": case[0]} if case[0] else {}
+            rows.append({"problem": case[1]} | where | row | ({"tuned": values} if tuned else {}))
+    return Reproduction(rows, comparisons)
+
+
+def _groups(setups: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Set-ups by group and label. "GD: informed" is in the group "GD"."""
+    groups: dict[str, dict[str, Any]] = {}
+    for key, member in setups.items():
+        group, _, label = key.rpartition(": ")
+        groups.setdefault(group, {})[label] = member
+    return groups

@@ -1,0 +1,59 @@
+"""Everything about a training run but its problem and its seed."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from minipinn.checks import suggestion, whole_number
+from minipinn.fourier.network import FourierNet
+from minipinn.optim.base import Optimizer
+from minipinn.problem.collocation import PointCount
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The arguments of `train` that have these names."""
+
+    network: FourierNet
+    optimizer: Optimizer
+    steps: int
+    _: KW_ONLY
+    points: PointCount | None = None
+    backend: str | None = None
+    record: int | tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.network, FourierNet) or not isinstance(self.optimizer, Optimizer):
+            raise TypeError(
+                "A Setup takes a network, an optimiser and a number of steps, as in "
+                "Setup(FourierNet(500, Gaussian(2)), Adam(1e-3), 1000)."
+            )
+        whole_number("steps", self.steps, least=0)
+
+    def replace(self, **changes: Any) -> "Setup":
+        """A copy with settings changed wherever they are: setup.replace(sigma=2, lr=1e-4)."""
+        known = dict(settings(self))
+        for name in changes.keys() - known.keys():
+            raise ValueError(f"This set-up has no setting {name!r}. {suggestion(name, known)}")
+        return _replaced(self, changes)
+
+
+def settings(description: Any) -> Iterator[tuple[str, Any]]:
+    """The name and value of each field of a dataclass, and of the dataclasses within it."""
+    for field in dataclasses.fields(description):
+        value = getattr(description, field.name)
+        yield field.name, value
+        if dataclasses.is_dataclass(value):
+            yield from settings(value)
+
+
+def _replaced(description: Any, changes: dict[str, Any]) -> Any:
+    if not dataclasses.is_dataclass(description) or isinstance(description, type):
+        return description
+    values = {
+        field.name: getattr(description, field.name) for field in dataclasses.fields(description)
+    }
+    return type(description)(
+        **{name: _replaced(changes.get(name, value), changes) for name, value in values.items()}
+    )

@@ -1,0 +1,133 @@
+"""Many training runs: here or on an executor, kept on disk as they finish.
+
+A run's file is named by a hash of all that decides its result. So a repeated sweep finds the runs
+that it has done, and a changed one cannot mistake old runs for its own.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import time
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from minipinn import kernels
+from minipinn.checks import ConvergenceWarning
+from minipinn.experiments.setup import Setup
+from minipinn.problem.problem import Problem
+from minipinn.solvers.solution import Solution, load
+from minipinn.solvers.train import train
+
+Folder = str | os.PathLike[str] | None
+Outcome = Solution | BaseException  # a KeyboardInterrupt stands for a run that Ctrl-C prevented
+
+
+class Job(NamedTuple):
+    problem: Problem
+    setup: Setup
+    seed: int
+
+
+def sweep(
+    jobs: Sequence[Job], executor: Executor | None, folder: Folder, progress: bool
+) -> list[Outcome]:
+    """An outcome for each job. Neither a failed run nor Ctrl-C loses one that has finished."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            "executor must be a concurrent.futures executor, such as ProcessPoolExecutor(), or "
+            f"client.get_executor() for Dask; got {executor!r}."
+        )
+    files = [None if folder is None else Path(folder) / f"{_name(job)}.npz" for job in jobs]
+    if folder is not None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+
+    done: dict[int, Outcome] = {}
+    for i, file in enumerate(files):
+        with contextlib.suppress(FileNotFoundError, ValueError):  # a damaged run is done again
+            done |= {i: replace(load(file), problem=jobs[i].problem)} if file else {}
+    waiting = {i: job for i, job in enumerate(jobs) if i not in done}
+    by_step = progress and executor is None and len(waiting) <= 2
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        tqdm(
+            total=len(jobs), initial=len(done), unit="run", disable=by_step or not progress
+        ) as bar,
+        contextlib.closing(_results(waiting, executor, by_step)) as results,
+    ):
+        for i, result in results:
+            try:
+                done[i] = solution = replace(result(), problem=jobs[i].problem)
+            except Exception as error:
+                done[i] = error
+            else:
+                if file := files[i]:
+                    solution.save(file)
+            bar.update()
+    return [done.get(i, KeyboardInterrupt("not run")) for i in range(len(jobs))]
+
+
+def _results(
+    jobs: dict[int, Job], executor: Executor | None, progress: bool
+) -> Generator[tuple[int, Callable[[], Solution]], None, None]:
+    """Each job's number, in the order of finishing, with a function that gives its result."""
+    if executor is None:
+        yield from ((i, functools.partial(_run, job, progress)) for i, job in jobs.items())
+        return
+    futures = {}
+    with kernels.one_thread():  # BLAS has one limit a process, which worker threads would leave set
+        try:
+            for i, job in jobs.items():
+                futures[executor.submit(_run_on_one_core, job)] = i
+            yield from ((futures[future], future.result) for future in as_completed(futures))
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+def _run(job: Job, progress: bool) -> Solution:
+    began = time.perf_counter()
+    solution = train(job.problem, **vars(job.setup), seed=job.seed, progress=progress)
+    if solution.message.startswith("Interrupted"):
+        raise KeyboardInterrupt
+    return replace(solution, _run=solution._run | {"seconds": time.perf_counter() - began})
+
+
+def _run_on_one_core(job: Job) -> Solution:
+    with (
+        kernels.one_thread(),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return _run(job, progress=False)
+
+
+def _name(job: Job) -> str:
+    """A hash of the job. A Python function is known by its values at a few points."""
+    domain = job.problem._region
+    x = np.random.default_rng(0).uniform(domain.low, domain.high, (64, domain.d))
+
+    def digest(description: Any, call: Callable[[Any], Any]) -> str:
+        def plain(value: Any) -> Any:
+            if dataclasses.is_dataclass(value):
+                fields = dataclasses.fields(value)
+                return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields}]
+            if isinstance(value, Problem):
+                return value._keywords()
+            with np.errstate(all="ignore"):
+                array = np.asarray(call(value) if callable(value) else value)
+            return str(value) if array.dtype == object else array.tolist()
+
+        return json.dumps(description, default=plain)
+
+    text = digest(job.problem, lambda f: f(*x.T)) + digest(job[1:], lambda symbol: symbol(x))
+    return hashlib.sha256(text.encode()).hexdigest()[:20]

@@ -1,0 +1,133 @@
+"""Tune a set-up with Optuna, as Paper A tunes sigma, but without the exact solution."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from tqdm import tqdm
+
+from minipinn.checks import optional, positive_number, whole_number
+from minipinn.experiments.setup import Setup, settings
+from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
+from minipinn.experiments.table import Table
+from minipinn.problem.problem import Problem, require_problem
+from minipinn.solvers.solution import Solution
+
+Ranges = Mapping[str, Sequence[float]]
+Score = Callable[[Solution], float]
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning(Table):
+    """A table of the trials, the best first. `best` is that set-up, and `values` its settings."""
+
+    best: Setup
+    values: dict[str, float]
+
+
+def tune(
+    problem: Problem,
+    setup: Setup,
+    ranges: Ranges,
+    trials: int = 20,
+    *,
+    score: Score | None = None,
+    seed: int = 0,
+    batch: int = 1,
+    executor: Executor | None = None,
+    folder: Folder = None,
+    progress: bool = True,
+) -> Tuning:
+    """Search for the settings with the lowest score. It needs the extra `tune`.
+
+    ranges: the least and the greatest value of each setting, as in {"sigma": (0.1, 10)}. The
+            search is logarithmic, and its first trial is `setup` itself, where that is in range.
+    score:  a function of a Solution; by default its relative residual on unseen points
+    batch:  how many trials to propose at once, for an executor to run side by side
+
+    `executor` and `folder` are as in `compare`. Ctrl-C returns the trials that have finished.
+    """
+    search = Search(Job(require_problem(problem), setup, seed), ranges, score)
+    run([search], trials, whole_number("batch", batch), executor, folder, progress)
+    return search.result()
+
+
+class Search:
+    """One Optuna study, driven from outside, so that its runs can go to any executor."""
+
+    def __init__(self, job: Job, ranges: Ranges, score: Score | None = None) -> None:
+        if not isinstance(job.setup, Setup):
+            raise TypeError(f"setup must be a Setup(network, optimizer, steps); got {job.setup!r}.")
+        if not isinstance(ranges, Mapping) or not ranges:
+            raise ValueError('ranges must be a dict such as {"sigma": (0.1, 10)}.')
+        optuna = optional("optuna", "tune")
+        self.job, self.score, self.spaces = job, score, {}
+        first: dict[str, float] = {}
+        for name, ends in ranges.items():
+            if not isinstance(ends, Sequence) or len(ends) != 2:
+                raise ValueError(f"The range of {name} must be (least, greatest); got {ends!r}.")
+            low, high = sorted(positive_number(f"Each end of {name}", end) for end in ends)
+            job.setup.replace(**{name: low}).replace(**{name: high})  # checks the name and the ends
+            self.spaces[name] = optuna.distributions.FloatDistribution(low, high, log=True)
+            given = dict(settings(job.setup))[name]
+            first |= (
+                {name: given} if isinstance(given, int | float) and low <= given <= high else {}
+            )
+
+        seed = whole_number("seed", job.seed, least=0)
+        sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=seed)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces each study
+        self.study = optuna.create_study(sampler=sampler)
+        optuna.logging.set_verbosity(verbosity)
+        self.study.enqueue_trial(first)
+        self.rows: list[dict[str, Any]] = []
+        self.failure: BaseException = KeyboardInterrupt()
+
+    def ask(self) -> tuple[Any, Job]:
+        trial = self.study.ask(self.spaces)
+        return trial, self.job._replace(setup=self.job.setup.replace(**trial.params))
+
+    def tell(self, trial: Any, outcome: Outcome) -> None:
+        value, note = math.inf, repr(outcome)
+        if isinstance(outcome, Solution):
+            value = float(self.score(outcome) if self.score else outcome.residual)
+            value, note = math.inf if math.isnan(value) else value, outcome.message.split(".")[0]
+        else:
+            self.failure = outcome
+        self.study.tell(trial, value)
+        self.rows.append({"trial": trial.number, **trial.params, "score": value, "note": note})
+
+    def result(self) -> Tuning:
+        rows = sorted(self.rows, key=lambda row: row["score"])
+        if not rows or (rows[0]["score"] == math.inf and isinstance(self.failure, Exception)):
+            raise self.failure
+        if rows[0]["score"] == math.inf:
+            raise ValueError("No trial has a finite score. Check `score`, or change `ranges`.")
+        values = {name: rows[0][name] for name in self.spaces}
+        return Tuning(rows, self.job.setup.replace(**values), values)
+
+
+def run(
+    searches: Sequence[Search],
+    trials: int,
+    batch: int,
+    executor: Executor | None,
+    folder: Folder,
+    progress: bool,
+) -> bool:
+    """Advance the searches in step, each by a batch at a time. False if Ctrl-C ended them."""
+    total = whole_number("trials", trials) * len(searches)
+    with tqdm(total=total, desc="tune", unit="trial", disable=not progress) as bar:
+        for done in range(0, trials, batch):
+            asked = [(s, *s.ask()) for s in searches for _ in range(min(batch, trials - done))]
+            outcomes = sweep([job for *_, job in asked], executor, folder, progress=False)
+            for (search, trial, _), outcome in zip(asked, outcomes, strict=True):
+                if not isinstance(outcome, KeyboardInterrupt):
+                    search.tell(trial, outcome)
+                    bar.update()
+            if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
+                return False
+    return True

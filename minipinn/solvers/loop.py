@@ -1,0 +1,78 @@
+"""The training loop: take steps, keep a record, and stop when something goes wrong."""
+
+from collections.abc import Container
+
+import numpy as np
+from tqdm import tqdm
+
+from minipinn.checks import ProblemError
+from minipinn.fourier.loss import Loss
+from minipinn.fourier.network import Series
+from minipinn.optim.base import Finished, Iterate, Optimizer, State
+from minipinn.problem.problem import Problem
+from minipinn.solvers import accuracy
+from minipinn.solvers.history import History
+
+BLOW_UP = 1e20  # a loss this many times its first value has diverged
+
+
+class Run:
+    """The current iterate and the optimiser's state, with the record of how they got there."""
+
+    def __init__(self, problem: Problem, loss: Loss, start: Iterate, state: State) -> None:
+        if not start.finite:
+            raise ProblemError(
+                "The loss is not finite at the start. The network starts near zero and takes both "
+                "signs, so a fractional power, a logarithm or a reciprocal of a field has no value "
+                "there. Write it with abs(u), or solve for the difference from a positive guess."
+            )
+        self.loss, self.now, self.state = loss, start, state
+        self.error = accuracy.Error(problem, list(problem._exact)) if problem._exact else None
+        self.rows = [(start.loss, *start.terms.values())]
+        self.errors: dict[int, float] = {}
+        self.snapshots: dict[int, Series] = {}
+
+    def advance(
+        self, optimizer: Optimizer, steps: int, record: Container[int], progress: bool
+    ) -> tuple[str, bool]:
+        """Take the steps. Returns why the run ended, and whether that is a failure."""
+        ceiling, error_every = BLOW_UP * (self.now.loss or np.inf), max(1, steps // 100)
+        try:
+            with tqdm(total=steps, desc="train", unit="step", disable=not progress) as bar:
+                for step in range(steps):
+                    if step in record:
+                        self.snapshots[step] = self.loss.unpack(self.now.theta)[0]
+                    if step % error_every == 0:
+                        self._record_error()
+                        bar.set_postfix(loss=f"{self.now.loss:.2e}", refresh=False)
+                    new, state = optimizer._step(self.loss, self.now, self.state)
+                    if not new.finite or new.loss > ceiling:
+                        return f"Diverged at step {step + 1}. {_smaller_rate(optimizer)}", True
+                    self.now, self.state = new, state
+                    self.rows.append((new.loss, *new.terms.values()))
+                    bar.update()
+        except Finished as reason:
+            return f"Stopped after {len(self.rows) - 1} steps: {reason}.", False
+        except KeyboardInterrupt:
+            return f"Interrupted after {len(self.rows) - 1} of {steps} steps.", False
+        if self.now.loss > 100 * self.rows[0][0]:
+            growth = self.now.loss / self.rows[0][0]
+            return f"Diverging: the loss grew {growth:.0e}-fold. {_smaller_rate(optimizer)}", True
+        return f"Took {steps} step{'s' * (steps != 1)}.", False
+
+    def history(self) -> History:
+        self._record_error()
+        loss, *terms = np.array(self.rows).T
+        errors, steps = np.array([*self.errors.values()]), np.array([*self.errors], dtype=int)
+        return History(loss, dict(zip(self.now.terms, terms, strict=True)), errors, steps)
+
+    def _record_error(self) -> None:
+        if self.error:
+            self.errors[len(self.rows) - 1] = self.error(self.loss.unpack(self.now.theta)[0])
+
+
+def _smaller_rate(optimizer: Optimizer) -> str:
+    lr = getattr(optimizer, "lr", None)
+    smaller = f"{lr / 100:.0e}" if isinstance(lr, int | float) else None
+    advice = f" Try a smaller learning rate, such as lr={smaller}." if smaller else ""
+    return f"The result is the last finite state.{advice}"
