@@ -1,0 +1,160 @@
+"""Comparisons, tuning and recipes: on executors, interrupted, and with runs that fail."""
+
+import csv
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import threadpoolctl
+
+import minipinn as mp
+from minipinn import kernels
+from minipinn.experiments import Setup, compare, phrases, sweep, tune
+
+FIT = mp.Problem("u = sin(25*x)", {"x": (0, 1)}, exact="sin(25*x)")
+NARROW = Setup(mp.FourierNet(30, mp.Gaussian(0.3), frozen=True), mp.Adam(1e-2), 60)
+SETUPS = {"narrow": NARROW, "wide": NARROW.replace(sigma=4)}
+QUIET = {"progress": False}
+
+
+@dataclass(frozen=True)
+class Failing(mp.Gaussian):
+    def _draw(self, *_):
+        raise ZeroDivisionError("no luck")
+
+
+def errors(comparison):
+    return {label: [s.error() for s in runs] for label, runs in comparison.runs.items()}
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The seed of each run that is really trained."""
+    seeds = []
+    monkeypatch.setattr(
+        sweep, "train", lambda *a, **k: seeds.append(k["seed"]) or mp.train(*a, **k)
+    )
+    return seeds
+
+
+def test_the_table_holds_medians_and_ranges():
+    result = compare(FIT, SETUPS, 3, **QUIET)
+    wide = SETUPS["wide"]
+    each = [mp.train(FIT, wide.network, wide.optimizer, 60, seed=s, **QUIET) for s in range(3)]
+    row = result.rows[1]
+    assert [row["best"], row["error"], row["worst"]] == sorted(s.error() for s in each)
+    assert row["error"] < result.rows[0]["error"] / 3
+    assert [len(panel.collections) for panel in result.plot()] == [2, 2]
+
+
+def test_labels_stay_text(tmp_path):
+    label = '=1+<b>$x$</b>,"'
+    result = compare(FIT, {label: NARROW}, 1, **QUIET)
+    result.to_csv(tmp_path / "t.csv")
+    (row,) = csv.DictReader((tmp_path / "t.csv").read_text().splitlines())
+    assert row["set-up"] == f"'{label}" and float(row["error"]) == result.rows[0]["error"]
+    assert "<b>" not in result._repr_html_()
+    assert result.plot()[0].get_legend().get_texts()[0].get_text() == label
+
+
+def test_processes_give_the_same_runs():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        there = compare(FIT, SETUPS, 2, executor=pool, **QUIET)
+    assert errors(there) == errors(compare(FIT, SETUPS, 2, **QUIET))
+
+
+def test_a_dask_cluster_gives_the_same_runs(tmp_path):
+    from distributed import Client
+
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        there = compare(FIT, SETUPS, 2, executor=client.get_executor(), folder=tmp_path, **QUIET)
+    assert errors(there) == errors(compare(FIT, SETUPS, 2, **QUIET))
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_runs_on_an_executor_keep_to_one_core(monkeypatch):
+    def threads():
+        return max(kernels.thread_count(), *(p["num_threads"] for p in pools.info()))
+
+    pools, seen = threadpoolctl.ThreadpoolController(), []
+    monkeypatch.setenv("MINIPINN_THREADS", "3")
+    monkeypatch.setattr(sweep, "train", lambda *a, **k: seen.append(threads()) or mp.train(*a, **k))
+    with ThreadPoolExecutor(2) as pool:
+        compare(FIT, SETUPS, 2, executor=pool, **QUIET)
+    assert seen == [1] * 4 and kernels.thread_count() == 3
+
+
+def test_an_interrupted_sweep_resumes(tmp_path, monkeypatch, calls):
+    def until_seed_2(*arguments, **keywords):
+        if keywords["seed"] == 2:
+            raise KeyboardInterrupt
+        return mp.train(*arguments, **keywords)
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="2 of 4 runs"):
+        patch.setattr(sweep, "train", until_seed_2)
+        assert len(compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET).runs["a"]) == 2
+    resumed = compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET)
+    assert calls == [2, 3] and errors(resumed) == errors(compare(FIT, {"a": NARROW}, 4, **QUIET))
+
+
+def test_a_changed_or_damaged_run_is_done_again(tmp_path, calls):
+    def run(k, setup=NARROW):
+        problem = mp.Problem("u = f", {"x": (0, 1)}, parameters={"f": lambda x: np.sin(k * x)})
+        compare(problem, {"a": setup}, 1, folder=tmp_path, **QUIET)
+        return len(calls)
+
+    assert [run(1), run(1), run(2), run(1, NARROW.replace(lr=0.02))] == [1, 1, 2, 3]
+    for file in tmp_path.iterdir():
+        file.write_bytes(file.read_bytes()[:100])
+    assert [run(1), run(1)] == [4, 4]
+
+
+def test_a_failed_run_loses_no_other():
+    setups = {"bad": NARROW.replace(init=Failing(1)), "wild": Setup(NARROW.network, mp.GD(9), 50)}
+    with pytest.warns(UserWarning, match="no luck"):
+        result = compare(FIT, setups | SETUPS, 2, **QUIET)
+    counts = [(row["runs"], row["failed"], row["diverged"]) for row in result.rows]
+    assert counts == [(0, 2, 0), (2, 0, 2), (2, 0, 0), (2, 0, 0)]
+    assert list(result.failures) == [("bad", 0), ("bad", 1)] and "n/a" in repr(result)
+    with pytest.raises(ZeroDivisionError):
+        compare(FIT, {"bad": setups["bad"]}, 2, **QUIET)
+
+
+def test_tuning_finds_sigma_without_the_exact_solution():
+    lying = mp.Problem("u = sin(25*x)", {"x": (0, 1)}, exact="x")
+    one, other = (tune(p, NARROW, {"sigma": (0.1, 100)}, 12, **QUIET) for p in (FIT, lying))
+    assert 2 < one.values["sigma"] < 15 and one.rows == other.rows
+    assert one.best == NARROW.replace(**one.values)
+    assert 0.3 in [row["sigma"] for row in one.rows]
+
+
+def test_tuning_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    with pytest.raises(ImportError, match=r'pip install ".\[tune\]"'):
+        tune(FIT, NARROW, {"sigma": (1, 2)})
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: compare(FIT, [NARROW]), "must be a dict"),
+        (lambda: compare(FIT, SETUPS, 0), "seeds"),
+        (lambda: compare(FIT, SETUPS, executor=4), "concurrent.futures"),
+        (lambda: Setup(mp.Adam(1), NARROW.network, 1), "a network, an optimiser"),
+        (lambda: tune(FIT, NARROW, {"sigm": (1, 2)}), "Did you mean 'sigma'"),
+        (lambda: tune(FIT, NARROW, {"sigma": 3}), "least, greatest"),
+        (lambda: tune(FIT, NARROW, {"sigma": (0, 1)}), "above 0"),
+    ],
+)
+def test_bad_input(call, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        call()
+
+
+def test_a_phrase_reaches_only_the_names_it_is_given():
+    assert phrases.read("GD(2*a.lr/n)", {"GD": mp.GD, "a": {"lr": 3}, "n": "4"}) == mp.GD(1.5)
+    with pytest.raises(KeyError):
+        phrases.read("print(1)", {})
