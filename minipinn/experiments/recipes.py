@@ -85,8 +85,7 @@ def reproduce(
                 jobs[key] = Job(problem, phrases.read(text, known), TUNING_SEED)
                 if not isinstance(member, str):
                     ranges = {k: phrases.read(ends, known) for k, ends in member["tune"].items()}
-                    cheaper = jobs[key].setup.replace(points=phrases.read("tuning_points", known))
-                    searches[key] = tuning.Search(jobs[key]._replace(setup=cheaper), ranges)
+                    searches[key] = tuning.Search(jobs[key], ranges)
 
     if searches and not tuning.run(
         [*searches.values()], names["trials"], 1, executor, folder, progress

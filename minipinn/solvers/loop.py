@@ -36,7 +36,7 @@ class Run:
         self, optimizer: Optimizer, steps: int, record: Container[int], progress: bool
     ) -> tuple[str, bool]:
         """Take the steps. Returns why the run ended, and whether that is a failure."""
-        ceiling, error_every = BLOW_UP * (self.now.loss or np.inf), max(1, steps // 100)
+        ceiling, error_every = BLOW_UP * (self.now.loss or np.inf), max(1, steps // 50)
         try:
             with tqdm(total=steps, desc="train", unit="step", disable=not progress) as bar:
                 for step in range(steps):
