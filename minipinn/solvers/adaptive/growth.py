@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minipinn.checks import memory_limit
-from minipinn.solvers.adaptive.attempt import Attempt
+from minipinn.solvers.adaptive.attempt import ROUNDING, Attempt
 from minipinn.solvers.adaptive.basis import Basis, odd
 
 CHEAP = 1200  # unknowns: a fit of this size takes a fraction of a second
@@ -85,5 +85,5 @@ class Growth:
         share = (done.unresolved[self.time] + 1e-16) / (done.unresolved.max() + 1e-16)
         in_time = done.residual * min(1, 10 * share)
         shortest = 0.7 if share > 1 / 20 else 1.1  # a shorter window cannot help space
-        aim = goal / (1000 if self.unknowns(done.basis) < CHEAP else 20)
+        aim = max(goal / (1000 if self.unknowns(done.basis) < CHEAP else 20), ROUNDING)
         return float(np.clip((aim / max(in_time, 1e-16)) ** 0.1, shortest, 2))
