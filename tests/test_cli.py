@@ -1,5 +1,6 @@
 """The minipinn command."""
 
+import csv
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.cli import main
+from minipinn.experiments import recipes
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]
@@ -43,6 +45,38 @@ def test_compare_prints_the_errors_that_the_library_gives(capsys, tmp_path):
         s = mp.train(problem, mp.FourierNet(10, init), mp.Adam(5e-4), 3, progress=False)
         assert f"{s.residual:.2e}  {s.error():.2e}" in rows[label]
     assert (tmp_path / "compare.png").read_bytes().startswith(b"\x89PNG")
+
+
+def read(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_compare_over_seeds_writes_a_table_and_keeps_its_runs(tmp_path):
+    options = ["--seeds", "3", "--workers", "1", "--csv", "a.csv", "--runs", "kept"]
+    assert main(["compare", "heat-single", *QUICK, *options]) == 0
+    for row in read("a.csv"):
+        assert row["runs"] == "3" and float(row["best"]) < float(row["error"]) < float(row["worst"])
+    assert len(list(tmp_path.glob("kept/*.npz"))) == 6
+
+
+@pytest.mark.parametrize("name", recipes.recipes())
+def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
+    entry = recipes.recipe(name)
+    if any(isinstance(setup, dict) for setup in entry["setups"].values()):
+        pytest.importorskip("optuna")
+    tiny = {"width": 6, "trials": 1, "problems": entry["names"]["problems"][:1]}
+    monkeypatch.setattr(recipes, "recipe", lambda _: entry | {"quick": entry["quick"] | tiny})
+    assert main(["reproduce", name, "--steps", "3", "--seeds", "1", "--workers", "1"]) == 0
+    assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(entry["setups"])
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_reproduce_lists_its_recipes_and_corrects_a_name(capsys):
+    assert main(["reproduce"]) == 0
+    assert "a-figure-12" in capsys.readouterr().out
+    assert main(["reproduce", "a-clam"]) == 2
+    assert "Did you mean 'a-claim'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

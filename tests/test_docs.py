@@ -28,6 +28,14 @@ def test_the_notation_page_states_one_problem_twice(tmp_path):
     assert mp.Problem.from_toml(tmp_path / "rod.toml")._repr_latex_() == names["rod"]._repr_latex_()
 
 
+def test_the_spectral_bias_page_runs():
+    pytest.importorskip("optuna")
+    names = {}
+    exec("\n".join(blocks(ROOT / "docs" / "spectral-bias.md", "python")), names)
+    errors = {row["set-up"]: row["residual"] for row in names["result"].rows}
+    assert errors["L-BFGS"] < errors["Adam"] / 100
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv}
+ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv}
 
 
 def read(text: str, names: Mapping[str, Any]) -> Any:
