@@ -66,7 +66,10 @@ def curves(
     if any(np.any(y > 0) for _, y in lines.values()):
         ax.set_yscale("log")
     ax.grid(alpha=0.25)
-    legend(ax, ax.get_lines()[len(ax.get_lines()) - len(lines) :])
+    place: dict[str, Any] = {}
+    if len(lines) > 3 and any(y.ndim == 2 for _, y in lines.values()):  # bands leave no room inside
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 3, "fontsize": 9}
+    legend(ax, ax.get_lines()[len(ax.get_lines()) - len(lines) :], **place)
     return labelled(ax, xlabel, ylabel)
 
 

@@ -146,7 +146,11 @@ class Diagnostics:
     ) -> "Axes":
         """The ring errors at each recorded step (A, fig. 6). `limits` fixes the colour scale."""
         errors = {step: d.ring_errors for step, d in self.by_step.items()}
-        return spectra.rings(errors, limits, ax)
+        lengths, shape = self._domain.lengths, np.array(self._shape)
+        lowest, highest = 1 / lengths[shape > 1].max(), np.linalg.norm(shape // 2 / lengths)
+        return spectra.rings(
+            errors, np.geomspace(lowest, highest, len(self.ring_errors) + 1), limits, ax
+        )
 
     def plot_signal(self, ax: Any = None, **fixed: float) -> np.ndarray:
         """The field along a line, above its spectrum, at up to five recorded steps (B, fig. 1).
@@ -169,16 +173,16 @@ class Diagnostics:
         def error(name: str, order: int) -> Array:
             return self._field.diff(name, order)(*x) - self.true._field.diff(name, order)(*x)
 
+        slopes = [error(name, 1) for name in space]
         errors = {
             "field": error(space[0], 0),
-            "gradient": np.sqrt(sum(error(name, 1) ** 2 for name in space)),
+            "gradient": slopes[0] if len(space) == 1 else np.linalg.norm(slopes, axis=0),
             "Laplacian": sum(error(name, 2) for name in space),
         }
         panels = plots.require_panels(ax, 1, 3)[0]
         for (name, values), panel in zip(errors.items(), panels, strict=True):
-            worst = np.nanmax(np.abs(values), initial=1e-290)
             title = f"Error of the {name}" + (f" at {where}" if where else "")
-            plots.field(axes, np.asarray(values), "|error|", title, panel, (1e-3 * worst, worst))
+            spectra.error_map(axes, np.asarray(values), title, panel)
         return panels
 
     def plot_moments(self, ax: Any = None) -> np.ndarray:
@@ -221,7 +225,8 @@ class Diagnostics:
             u = samples("The solution", np.where(inside, field(**at), 0))
             window = None if domain.periodic[l] else self._window
             w, energy = spectral.energy_spectrum(u, length, window=window)
-            return spectra.Line(x, np.where(inside, u, np.nan), w, 2 * np.sqrt(energy))
+            amplitude = np.sqrt(np.where(w > 0, 4, 2) * energy)  # a constant has no partner at −w
+            return spectra.Line(x, np.where(inside, u, np.nan), w, amplitude)
 
         true = line(self._true) if self._true else None
         steps = (
