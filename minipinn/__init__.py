@@ -3,14 +3,16 @@
 The names below are the public interface. Everything else may change.
 """
 
-from minipinn import experiments, spectral, theory
+from minipinn import deep, experiments, spectral, theory
 from minipinn.checks import ConvergenceWarning, ProblemError
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
+from minipinn.optim.chain import Chain
 from minipinn.optim.first_order import GD, Adam
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.quasi_newton import LBFGS, SSBFGS, SSBroyden
+from minipinn.optim.soap import SOAP
 from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
 from minipinn.solvers.adaptive.solve import solve
@@ -22,8 +24,10 @@ __version__ = "0.1.0"
 __all__ = [
     "GD",
     "LBFGS",
+    "SOAP",
     "SSBFGS",
     "Adam",
+    "Chain",
     "ConvergenceWarning",
     "FourierNet",
     "GaussNewton",
@@ -34,6 +38,7 @@ __all__ = [
     "SSBroyden",
     "Solution",
     "catalog",
+    "deep",
     "experiments",
     "load",
     "solve",

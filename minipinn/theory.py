@@ -8,13 +8,15 @@ so the part of r along an eigenvector of K fades at a rate set by its eigenvalue
 features the eigenvectors are nearly waves, and spectral/dynamics.py has their rates.
 """
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minipinn.checks import check_memory, whole_number
-from minipinn.fourier.loss import Loss
+from minipinn.deep.techniques import Techniques
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array, tensor_product
@@ -24,6 +26,7 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
 from minipinn.problem.collocation import PointCount, check_points, total
 from minipinn.problem.problem import Problem, require_problem
+from minipinn.solvers import backend as backends
 from minipinn.solvers import objective
 from minipinn.solvers.solution import Solution
 from minipinn.solvers.train import train
@@ -64,10 +67,10 @@ def tangent_kernel(solution: Solution, *, points: PointCount | None = None) -> T
     own, domain = _settings(solution)["points"], solution.problem._region
     if points is None:
         points = own if total(own) <= 1100 else (round(1000 ** (1 / domain.d)),) * domain.d
-    loss, theta = _loss(solution, check_points(points, domain))
-    x = np.concatenate([block.points.x for block in loss.blocks])
-    check_memory(5 * len(x) ** 2, f"A tangent kernel on {len(x)} points", "Use fewer points")
-    _, J = loss.linearise(theta)
+    with _loss(solution, check_points(points, domain)) as (loss, theta):
+        x = np.concatenate([block.points.x for block in loss.blocks])
+        check_memory(5 * len(x) ** 2, f"A tangent kernel on {len(x)} points", "Use fewer points")
+        J = loss.linearise(theta)[1][: len(x)]  # a further row would be a network's penalty
     matrix = J @ J.T
     eigenvalues, eigenvectors = np.linalg.eigh(matrix)
     return TangentKernel(x, matrix, eigenvalues[::-1].clip(0), eigenvectors[:, ::-1])
@@ -78,8 +81,8 @@ def stable_rate(solution: Solution) -> float:
 
     λ_max is the top eigenvalue of the Hessian of the loss (Paper A, section 6.1.1).
     """
-    loss, theta = _loss(solution, _settings(solution)["points"])
-    return curvature.stable_rate(loss, loss(theta))
+    with _loss(solution, _settings(solution)["points"]) as (loss, theta):
+        return curvature.stable_rate(loss, loss(theta))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,7 +194,7 @@ def predict(
 
 
 def _settings(solution: Solution) -> dict[str, Any]:
-    if not isinstance(solution, Solution) or not solution._run:
+    if not isinstance(solution, Solution) or "points" not in solution._run:
         raise TypeError(
             "Pass a result of train. For the start of training, that is "
             "train(problem, network, optimizer, steps=0)."
@@ -199,5 +202,10 @@ def _settings(solution: Solution) -> dict[str, Any]:
     return solution._run
 
 
-def _loss(solution: Solution, points: PointCount) -> tuple[Loss, Array]:
-    return objective.build(solution.problem, solution, points, solution._run["seed"], None)
+@contextlib.contextmanager
+def _loss(solution: Solution, points: PointCount) -> Iterator[tuple[Any, Array]]:
+    """The loss that `solution` was trained on, and its θ."""
+    techniques = Techniques(seed=solution._run["seed"])
+    backend = backends.choose(None, objective.width(solution), techniques)
+    with backends.precision(backend, techniques.dtype):
+        yield objective.build(solution.problem, solution, points, backend, techniques)

@@ -1,10 +1,12 @@
 """The least-squares solver, the Jacobian, and GaussNewton in train."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.fourier.loss import Loss
+from minipinn.fourier.loss import Loss, balanced
 from minipinn.optim.least_squares import LeastSquares
 from minipinn.problem.collocation import collocate, on_grid
 
@@ -35,11 +37,12 @@ def test_the_jacobian_agrees_with_finite_differences(frozen, backend):
         infer={"c": 2},
     )
     region = problem._region
-    start = mp.FourierNet(5, mp.Gaussian(1), sigma_a=0.3)._start(problem, (9, 9), 0, backend)
+    start = mp.FourierNet(5, mp.Gaussian(1), sigma_a=0.3)._start(problem, (9, 9), 0)
+    start = replace(start, backend=backend)
     blocks = collocate(problem, on_grid(region, region.axes((6, 7))), merge=True)
     loss = Loss(blocks, start, frozen, region.periodic)
     theta = loss.pack(start, np.array([2.0]))
-    loss.balance(theta)
+    loss.weights = balanced(loss.gradient_norms(theta))
     r, J = loss.linearise(theta)
     steps = 1e-6 * np.eye(len(theta))
     columns = [(loss.linearise(theta + h)[0] - loss.linearise(theta - h)[0]) / 2e-6 for h in steps]

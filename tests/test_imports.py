@@ -15,6 +15,7 @@ LAYERS = [
     ["__init__"],
     ["experiments", "theory"],
     ["solvers"],
+    ["deep"],
     ["fourier"],
     ["optim", "spectral"],
     ["problem"],

@@ -157,13 +157,10 @@ def test_grids_that_are_cut_moved_or_uneven(backend):
 @pytest.mark.parametrize("n", [0, 1, 7, 67])
 def test_gd_and_adam(backend, n):
     start, first, second = np.random.default_rng(0).normal(size=(3, n))
-    theta = start.copy()
-    backend.gd(theta, first, 0.1)
-    assert_close(theta, start - 0.1 * first)
+    assert_close(backend.gd(start, first, 0.1), start - 0.1 * first)
 
-    theta, mean, square = start.copy(), np.zeros(n), np.zeros(n)
-    backend.adam(theta, first, mean, square, 0.1, 0.5, 0.75, 1e-3, 1)
-    backend.adam(theta, second, mean, square, 0.1, 0.5, 0.75, 1e-3, 2)
+    theta, *means = backend.adam(start, first, np.zeros(n), np.zeros(n), 0.1, 0.5, 0.75, 1e-3, 1)
+    theta, *means = backend.adam(theta, second, *means, 0.1, 0.5, 0.75, 1e-3, 2)
     one = first / (np.abs(first) + 1e-3)
     two = (first + 2 * second) / 3 / (np.sqrt((3 * first**2 + 4 * second**2) / 7) + 1e-3)
     assert_close(theta, start - 0.1 * (one + two))
@@ -264,8 +261,6 @@ def test_bad_shapes_are_refused_before_c_sees_them(core):
         lambda: core.backward(**good, G=G[:, :-1], frozen=False),
         lambda: core.backward(**good | {"w": w + 1j}, G=G, frozen=False),
         lambda: core.gd(a, b[:-1], 0.1),
-        lambda: core.gd(a[::2], b[::2], 0.1),
-        lambda: core.gd(a.astype(np.float32), b, 0.1),
         lambda: core.adam(a, b, np.zeros(8), np.zeros(9), 0.1, 0.9, 0.9, 1e-8, 1),
     ]:
         with pytest.raises(ValueError):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.fourier.loss import Loss
+from minipinn.fourier.loss import Loss, balanced
 from minipinn.fourier.network import Series
 from minipinn.problem.collocation import at_random, collocate, on_grid
 
@@ -53,7 +53,7 @@ def loss_and_start(problem, *, scattered=False, frozen=False, backend=None):
 )
 def test_the_gradient_matches_finite_differences(name, options):
     loss, theta = loss_and_start(PROBLEMS[name], **options)
-    loss.balance(theta)
+    loss.weights = balanced(loss.gradient_norms(theta))
     steps = 1e-6 * np.eye(len(theta))
     expected = np.array([(loss(theta + h).loss - loss(theta - h).loss) / 2e-6 for h in steps])
     if not loss.frozen:
@@ -64,7 +64,7 @@ def test_the_gradient_matches_finite_differences(name, options):
 def test_the_weights_give_every_term_the_gradient_norm_of_the_equation():
     """Paper A, eq. 35."""
     loss, theta = loss_and_start(PROBLEMS["linear"])
-    loss.balance(theta)
+    loss.weights = balanced(loss.gradient_norms(theta))
     steps = 1e-6 * np.eye(len(theta))
     pairs = [(loss(theta + h).terms, loss(theta - h).terms) for h in steps]
     norms = {

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from minipinn.checks import suggestion, whole_number
-from minipinn.fourier.network import FourierNet
+from minipinn.deep.techniques import Weighting
+from minipinn.fourier.network import Network
 from minipinn.optim.base import Optimizer
 from minipinn.problem.collocation import PointCount
 
@@ -15,16 +16,21 @@ from minipinn.problem.collocation import PointCount
 class Setup:
     """The arguments of `train` that have these names."""
 
-    network: FourierNet
+    network: Network
     optimizer: Optimizer
     steps: int
     _: KW_ONLY
     points: PointCount | None = None
     backend: str | None = None
     record: int | tuple[int, ...] = ()
+    weighting: Weighting = None
+    causal: float = 0.0
+    batch: int | None = None
+    windows: int = 1
+    dtype: str = "float64"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.network, FourierNet) or not isinstance(self.optimizer, Optimizer):
+        if not isinstance(self.network, Network) or not isinstance(self.optimizer, Optimizer):
             raise TypeError(
                 "A Setup takes a network, an optimiser and a number of steps, as in "
                 "Setup(FourierNet(500, Gaussian(2)), Adam(1e-3), 1000)."

@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import multiprocessing
 import os
 import time
 import warnings
@@ -104,6 +105,8 @@ def _run(job: Job, progress: bool) -> Solution:
 
 
 def _run_on_one_core(job: Job) -> Solution:
+    if multiprocessing.parent_process():  # JAX reads this once, when a worker first uses it
+        os.environ.setdefault("PJRT_NPROC", "1")
     with (
         kernels.one_thread(),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),

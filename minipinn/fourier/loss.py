@@ -6,8 +6,10 @@ The kernels give F. The chain rule through R gives G_oi = ∂L/∂F_oi, and the 
 to a, b and w. An optimiser sees one flat vector, θ = (a, b, w unless frozen, unknown constants).
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,12 @@ from minipinn.fourier.network import Series
 from minipinn.kernels import Array
 from minipinn.optim.base import Iterate
 from minipinn.problem.collocation import Block
+
+
+def balanced(norms: Mapping[str, float]) -> dict[str, float]:
+    """The β that give every term's gradient the norm of the equation's (eq. 35)."""
+    ratios = {kind: norms["equation"] / norm if norm else 0.0 for kind, norm in norms.items()}
+    return {kind: ratio if 0 < ratio < np.inf else 1.0 for kind, ratio in ratios.items()}
 
 
 class Loss:
@@ -29,19 +37,19 @@ class Loss:
         self.kernels = start.kernels
         self.linear = frozen and all(block.linear and not block.constants for block in blocks)
         self.weights = {block.residual.kind: 1.0 for block in blocks}
+        moving = [] if frozen else [start.w.shape]
+        self.shapes = ((2 * len(start.a), len(start.w)), *moving, (len(blocks[0].constants),))
 
     def __call__(self, theta: Array) -> Iterate:
         return self._weighted(theta, self.weights)
 
-    def balance(self, theta: Array) -> None:
-        """Set β so that every term's gradient at θ has the norm of the equation's (eq. 35)."""
-        norms = {
-            kind: np.linalg.norm(self._weighted(theta, {kind: 1.0}).gradient)
-            for kind in self.weights
-        }
-        for kind, norm in norms.items():
-            ratio = norms["equation"] / norm if norm else 0.0
-            self.weights[kind] = float(ratio) if 0 < ratio < np.inf else 1.0
+    def gradient_norms(self, theta: Array) -> dict[str, float]:
+        """‖∇L_kind‖, for each term of the loss before weighting."""
+        gradients = {kind: self._weighted(theta, {kind: 1.0}).gradient for kind in self.weights}
+        return {kind: float(np.linalg.norm(gradient)) for kind, gradient in gradients.items()}
+
+    def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
+        return functools.partial(function, np, *fixed)
 
     def pack(self, series: Series, constants: Array) -> Array:
         w = np.empty(0) if self.frozen else series.w.real

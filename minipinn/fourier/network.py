@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,11 @@ class Series:
         a, b = theta[: 2 * self.a.size].reshape(len(self.a), 2, -1).swapaxes(0, 1)
         return replace(self, a=a, b=b)
 
+    def in_box(self, box: Array) -> "Series":
+        """The same fields, in terms of ξ: exp(2πi w·x) = exp(2πi w·centre) exp(2πi w·half·ξ)."""
+        c = (self.a - 1j * self.b) * np.exp(2j * np.pi * self.w @ box.mean(axis=0))
+        return replace(self, a=c.real, b=-c.imag, w=self.w * (box[1] - box[0]) / 2, box=box)
+
     def _rescaled(self, operators: Operators, points: Points) -> tuple[Operators, Points]:
         if self.box is None:
             return operators, points
@@ -55,9 +61,9 @@ class Series:
 
 @dataclass(frozen=True)
 class Windows:
-    """Series whose boxes follow one another along the time axis. A plain network is one window."""
+    """Networks whose boxes follow one another along the time axis. Often there is only one."""
 
-    pieces: tuple[Series, ...]
+    pieces: tuple[Any, ...]  # each a Series, or a Deep of deep/model.py
     axis: int = 0
     end: float = np.inf  # where `solve` had to stop short; later values are NaN
 
@@ -75,8 +81,16 @@ class Windows:
         return F
 
 
+class Network:
+    """The description of a network, without values for its parameters."""
+
+    def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Any:
+        """The network with its first parameters. `grid` counts the points on each axis."""
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
-class FourierNet:
+class FourierNet(Network):
     """f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x), with `width` frequencies w_k.
 
     init:    where the frequencies start: Gaussian(sigma) or Informed(sigma)
@@ -95,10 +109,8 @@ class FourierNet:
         if not isinstance(self.init, Initialiser):
             raise TypeError(f"init must be Gaussian(sigma) or Informed(sigma); got {self.init!r}.")
 
-    def _start(
-        self, problem: Problem, grid: Sequence[float], seed: int, backend: str | None
-    ) -> Series:
+    def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Series:
         rng = np.random.default_rng(seed)
         w = self.init._draw(problem, self.width, grid, rng)
         a, b = rng.normal(scale=self.sigma_a, size=(2, len(problem.fields), self.width))
-        return Series(a, b, w, backend=backend)
+        return Series(a, b, w)

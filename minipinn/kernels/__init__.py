@@ -10,7 +10,6 @@ from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
-from minipinn.checks import suggestion
 from minipinn.kernels import twin
 from minipinn.kernels.native import Native, usable_builds
 from minipinn.kernels.points import Array, Points, grid, tensor_product
@@ -56,7 +55,7 @@ class Kernels(Protocol):
         frozen: bool,
     ) -> Gradient: ...
 
-    def gd(self, theta: Array, gradient: Array, lr: float) -> None: ...
+    def gd(self, theta: Array, gradient: Array, lr: float) -> Array: ...
 
     def adam(
         self,
@@ -69,13 +68,11 @@ class Kernels(Protocol):
         beta2: float,
         eps: float,
         count: int,
-    ) -> None: ...
+    ) -> tuple[Array, Array, Array]: ...
 
 
 def choose(backend: str | None = None) -> Kernels:
     """The kernels of "c" or "numpy". None means C where it was built."""
-    if backend not in (None, "c", "numpy"):
-        raise ValueError(f"Unknown backend {backend!r}. {suggestion(backend, ['c', 'numpy'])}")
     if backend == "numpy":
         return twin
     if builds := usable_builds():

@@ -99,8 +99,10 @@ class Native:
             weights = self._input(G[rows], G[rows].shape)
             self._check(self.lib.mp_features(net, ops, where, weights, *out, self.threads))
 
-    def gd(self, theta: Array, gradient: Array, lr: float) -> None:
+    def gd(self, theta: Array, gradient: Array, lr: float) -> Array:
+        theta = np.array(theta, dtype=float)  # C updates this copy in place
         self.lib.mp_gd(theta.size, self._output(theta), self._input(gradient, theta.shape), lr)
+        return theta
 
     def adam(
         self,
@@ -113,12 +115,14 @@ class Native:
         beta2: float,
         eps: float,
         count: int,
-    ) -> None:
+    ) -> tuple[Array, Array, Array]:
+        theta, mean, square = (np.array(old, dtype=float) for old in (theta, mean, square))
         if not theta.shape == mean.shape == square.shape:
             raise ValueError("Adam's running means must have the shape of the parameters.")
         arrays = self._output(theta), self._input(gradient, theta.shape)
         means = self._output(mean), self._output(square)
         self.lib.mp_adam(theta.size, *arrays, *means, lr, beta1, beta2, eps, count)
+        return theta, mean, square
 
     # cffi turns tuples into the structs of csrc/minipinn.h. They also keep the arrays alive.
 

@@ -24,6 +24,11 @@ class Lines:
     half: int
     index: NDArray[np.intp]  # (n,)
 
+    @property
+    def offsets(self) -> Array:
+        """From a line's centre to each of its points, as (2·half, d)."""
+        return np.outer(np.arange(2 * self.half) - self.half + 0.5, self.step)
+
 
 @dataclass(frozen=True)
 class Points:

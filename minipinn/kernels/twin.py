@@ -94,9 +94,9 @@ def features(w: Frequencies, operators: Operators, points: Points, G: Array, J: 
         J[:, rows] += np.concatenate([entries.real, entries.imag])
 
 
-def gd(theta: Array, gradient: Array, lr: float) -> None:
-    """One step of gradient descent, in place."""
-    theta -= lr * gradient
+def gd(theta: Array, gradient: Array, lr: float) -> Array:
+    """θ after one step of gradient descent. JAX compiles this and `adam` as they stand."""
+    return theta - lr * gradient
 
 
 def adam(
@@ -109,11 +109,12 @@ def adam(
     beta2: float,
     eps: float,
     count: int,
-) -> None:
-    """Step number `count` (from 1) of Adam. It updates `theta`, `mean` and `square` in place."""
-    mean[:] = beta1 * mean + (1 - beta1) * gradient
-    square[:] = beta2 * square + (1 - beta2) * gradient**2
-    theta -= lr * mean / (1 - beta1**count) / (np.sqrt(square / (1 - beta2**count)) + eps)
+) -> tuple[Array, Array, Array]:
+    """θ and the two running means after step number `count` (from 1) of Adam."""
+    mean = beta1 * mean + (1 - beta1) * gradient
+    square = beta2 * square + (1 - beta2) * gradient**2
+    move = mean / (1 - beta1**count) / ((square / (1 - beta2**count)) ** 0.5 + eps)
+    return theta - lr * move, mean, square
 
 
 def _exponentials(x: Array, z: Complex) -> Complex:
@@ -138,8 +139,7 @@ def _separate(points: Points) -> tuple[Array, Array, NDArray[np.intp]]:
     lines = points.lines
     if lines is None:
         return points.x, np.zeros((1, points.x.shape[1])), np.arange(len(points))
-    s = np.arange(2 * lines.half) - lines.half + 0.5
-    return lines.centres, np.outer(s, lines.step), lines.index
+    return lines.centres, lines.offsets, lines.index
 
 
 def _chunks(n: int, m: int) -> Iterator[slice]:

@@ -1,12 +1,14 @@
 """What an optimiser is given, and what it must do."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from minipinn.kernels import Array, Kernels
 
-State = dict[str, Array]  # all that an optimiser remembers; it is saved with the solution
+State = dict[str, Any]  # all that an optimiser remembers, as arrays; it is saved with the solution
+Shapes = tuple[tuple[int, ...], ...]
 
 
 class Iterate(NamedTuple):
@@ -19,17 +21,21 @@ class Iterate(NamedTuple):
 
     @property
     def finite(self) -> bool:
-        return bool(np.isfinite(self.loss) and np.isfinite(self.gradient).all())
+        return bool(np.isfinite(self.loss) and np.isfinite(float(abs(self.gradient).max())))
 
 
 class Objective(Protocol):
     kernels: Kernels
     linear: bool  # are the residuals linear in θ?
+    shapes: Shapes  # of the arrays that θ holds, one after another
 
     def __call__(self, theta: Array) -> Iterate: ...
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """The residuals r, with loss = ‖r‖², and their Jacobian ∂r/∂θ."""
+
+    def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
+        """function(xp, *fixed, …), where xp is the array library that θ lives in."""
 
 
 class Finished(Exception):
@@ -38,6 +44,11 @@ class Finished(Exception):
 
 class Optimizer:
     """An immutable rule for getting from one iterate to the next."""
+
+    @property
+    def _compares_losses(self) -> bool:
+        """Does it need the loss to be the same function at every step?"""
+        return True
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         """The next iterate and state. `state` starts empty, and may be overwritten."""

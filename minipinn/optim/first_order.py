@@ -29,6 +29,10 @@ class FirstOrder(Optimizer):
         positive_number("decay", self.decay, most=1)
         whole_number("every", self.every)
 
+    @property
+    def _compares_losses(self) -> bool:
+        return self.lr == "auto"
+
     def _decayed(self, done: int) -> float:
         return self.decay ** (done // self.every)
 
@@ -45,9 +49,7 @@ class GD(FirstOrder):
         done, auto = int(state.get("done", 0)), self.lr == "auto"
         lr = float(state.get("lr") or 0.9 * stable_rate(objective, now)) if auto else self.lr
         for _ in range(30):
-            theta = now.theta.copy()
-            objective.kernels.gd(theta, now.gradient, lr * self._decayed(done))
-            new = objective(theta)
+            new = objective(objective.kernels.gd(now.theta, now.gradient, lr * self._decayed(done)))
             if not auto or new.loss <= now.loss:
                 return new, {"done": np.array(done + 1), "lr": np.array(lr)}
             lr *= 0.8
@@ -73,17 +75,10 @@ class Adam(FirstOrder):
         positive_number("eps", self.eps)
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
-        done, theta = int(state.get("done", 0)), now.theta.copy()
-        mean, square = state["means"].copy() if state else np.zeros((2, len(theta)))
-        objective.kernels.adam(
-            theta,
-            now.gradient,
-            mean,
-            square,
-            self.lr * self._decayed(done),
-            self.beta1,
-            self.beta2,
-            self.eps,
-            done + 1,
+        done = int(state.get("done", 0))
+        mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
+        lr = self.lr * self._decayed(done)
+        theta, *means = objective.kernels.adam(
+            now.theta, now.gradient, mean, square, lr, self.beta1, self.beta2, self.eps, done + 1
         )
-        return objective(theta), {"done": np.array(done + 1), "means": np.array([mean, square])}
+        return objective(theta), {"done": np.array(done + 1), "means": means}

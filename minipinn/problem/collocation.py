@@ -86,8 +86,10 @@ class Block:
         self.outputs = [output for probe in self.probes for output in probe.outputs]
         self.linear = is_linear(residual.formula)
         unknowns = self.outputs + self.constants
+        self.formula, self.known = formula, known
+        self.partials = {unknown: _slope(formula, unknown) for unknown in unknowns}
         self.value = bind(formula, known)
-        self.slopes = {unknown: bind(_slope(formula, unknown), known) for unknown in unknowns}
+        self.slopes = {unknown: bind(slope, known) for unknown, slope in self.partials.items()}
 
     def inputs(self, model: Model, constants: Array) -> dict[sympy.Symbol, Any]:
         values = dict(zip(self.constants, constants, strict=True))
@@ -137,10 +139,20 @@ def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
 
 
 def at_random(domain: Domain, n: int, rng: np.random.Generator) -> Placer:
-    """n uniform random points inside, and as many on a face as a grid of n points would have."""
+    """n uniform random points inside, and as many on a face as a grid of n points would have.
+
+    Residuals at one place get the same points, so that a deep network is evaluated once for all.
+    """
     per_axis = max(2, round(n ** (1 / domain.d)))
+    drawn: dict[Any, Points] = {}
 
     def place(residual: Residual) -> Points:
+        key = residual.at, residual.level
+        if key not in drawn:
+            drawn[key] = draw(residual)
+        return drawn[key]
+
+    def draw(residual: Residual) -> Points:
         if residual.level is not None:
             shifted = list(rng.uniform(domain.low, domain.high, (max(per_axis, 20), domain.d)).T)
             return on_grid(domain, shifted)(residual)

@@ -72,38 +72,46 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int]] = {
 }
 
 # Everything that the functions above, and their derivatives, can turn into.
-_NUMPY: dict[type, Callable[..., Any]] = {
-    **{getattr(sympy, name): getattr(np, name) for name in _SAME_NAME},
-    **{getattr(sympy, short): getattr(np, long) for short, long in _INVERSES.items()},
-    sympy.Add: _folded(operator.add),
-    sympy.Mul: _folded(operator.mul),
-    sympy.Pow: operator.pow,
-    AsReal: np.real,
-    sympy.Abs: np.abs,
-    sympy.re: np.real,
-    sympy.im: np.imag,
-    sympy.arg: np.angle,
-    sympy.cot: lambda x: 1 / np.tan(x),
-    sympy.coth: lambda x: 1 / np.tanh(x),
-    sympy.erf: scipy.special.erf,
-    sympy.erfc: scipy.special.erfc,
-    sympy.besselj: scipy.special.jv,
-    sympy.Min: _folded(np.minimum),
-    sympy.Max: _folded(np.maximum),
-    sympy.Heaviside: np.heaviside,
-    sympy.Piecewise: lambda *cases: np.select([c[1] for c in cases], [c[0] for c in cases], np.nan),
-    sympy.functions.elementary.piecewise.ExprCondPair: lambda value, test: (value, test),
-    sympy.ITE: np.where,
-    sympy.And: _folded(np.logical_and),
-    sympy.Or: _folded(np.logical_or),
-    sympy.Not: np.logical_not,
-    sympy.Lt: np.less,
-    sympy.Le: np.less_equal,
-    sympy.Gt: np.greater,
-    sympy.Ge: np.greater_equal,
-    sympy.Eq: np.equal,
-    sympy.Ne: np.not_equal,
-}
+
+
+def operations(xp: Any, special: Any) -> dict[type, Callable[..., Any]]:
+    """How each node of a SymPy tree is computed, by NumPy and SciPy or by their like in JAX."""
+    return {
+        **{getattr(sympy, name): getattr(xp, name) for name in _SAME_NAME},
+        **{getattr(sympy, short): getattr(xp, long) for short, long in _INVERSES.items()},
+        sympy.Add: _folded(operator.add),
+        sympy.Mul: _folded(operator.mul),
+        sympy.Pow: operator.pow,
+        AsReal: xp.real,
+        sympy.Abs: xp.abs,
+        sympy.re: xp.real,
+        sympy.im: xp.imag,
+        sympy.arg: xp.angle,
+        sympy.cot: lambda x: 1 / xp.tan(x),
+        sympy.coth: lambda x: 1 / xp.tanh(x),
+        sympy.erf: special.erf,
+        sympy.erfc: special.erfc,
+        sympy.Min: _folded(xp.minimum),
+        sympy.Max: _folded(xp.maximum),
+        sympy.Heaviside: xp.heaviside,
+        sympy.Piecewise: lambda *cases: xp.select(
+            [c[1] for c in cases], [c[0] for c in cases], np.nan
+        ),
+        sympy.functions.elementary.piecewise.ExprCondPair: lambda value, test: (value, test),
+        sympy.ITE: xp.where,
+        sympy.And: _folded(xp.logical_and),
+        sympy.Or: _folded(xp.logical_or),
+        sympy.Not: xp.logical_not,
+        sympy.Lt: xp.less,
+        sympy.Le: xp.less_equal,
+        sympy.Gt: xp.greater,
+        sympy.Ge: xp.greater_equal,
+        sympy.Eq: xp.equal,
+        sympy.Ne: xp.not_equal,
+    }
+
+
+_NUMPY = operations(np, scipy.special) | {sympy.besselj: scipy.special.jv}
 
 
 def bind(formula: sympy.Basic, known: Values) -> Callable[[Values], Any]:

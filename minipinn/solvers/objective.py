@@ -1,62 +1,123 @@
 """From a problem and a network to what an optimiser needs: a loss, and the first parameters."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from minipinn.checks import check_memory
-from minipinn.fourier.loss import Loss
-from minipinn.fourier.network import FourierNet, Series
-from minipinn.kernels import Array, choose, twin
+from minipinn import kernels
+from minipinn.checks import check_memory, positive_number, suggestion
+from minipinn.deep.model import Deep, DeepNet
+from minipinn.deep.techniques import ADAPTIVE, Techniques, Weighting
+from minipinn.fourier.loss import Loss, balanced
+from minipinn.fourier.network import FourierNet, Network, Series
+from minipinn.kernels import Array
 from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate
 from minipinn.problem.problem import Problem
+from minipinn.solvers import backend as backends
+from minipinn.solvers.accuracy import derivatives_of
 from minipinn.solvers.solution import Solution
 
 
 def build(
     problem: Problem,
-    network: FourierNet | Solution,
+    network: Network | Solution,
     points: PointCount,
-    seed: int,
     backend: str | None,
-) -> tuple[Loss, Array]:
+    techniques: Techniques,
+) -> tuple[Any, Array]:
     """The weighted loss, and θ. A Solution keeps the weights that it was trained with."""
-    domain = problem._region
-    series, constants, frozen = _starting_point(problem, network, points, seed, backend)
+    domain, seed = problem._region, techniques.seed
+    _check_fit(problem, network, collocation.total(points), backend, techniques.batch)
+    model, constants, frozen = _starting_point(problem, network, points, seed)
     if isinstance(points, int):
         place = collocation.at_random(domain, points, np.random.default_rng([seed, 1]))
     else:
         place = collocation.on_grid(domain, domain.axes(points))
-    loss = Loss(collocate(problem, place, merge=True), series, frozen, domain.periodic)
-    theta = loss.pack(series, constants)
-    if isinstance(network, Solution) and same_loss(network.problem, problem):
-        loss.weights = dict(network._run["weights"])
+    blocks = collocate(problem, place, merge=True)
+    loss: Any
+    if backend == "jax":
+        loss = backends.jax().Loss(blocks, model, frozen, domain, techniques)
     else:
-        loss.balance(theta)
+        model = replace(model, backend=backend)
+        loss = Loss(blocks, model, frozen, domain.periodic)
+    theta = loss.pack(model, constants)
+    if techniques.batch:
+        loss.draw(steps_done(network))
+
+    weighting = techniques.weighting
+    continues = isinstance(network, Solution) and same_loss(network.problem, problem)
+    if isinstance(network, Solution) and continues and weighting in (None, *ADAPTIVE):
+        weighting = network._run["weights"]
+    elif weighting is None and isinstance(model, Series):
+        weighting = "start"
+    _set_weights(loss, theta, weighting)
     return loss, theta
 
 
-def _starting_point(
-    problem: Problem,
-    network: FourierNet | Solution,
-    points: PointCount,
-    seed: int,
-    backend: str | None,
-) -> tuple[Series, Array, bool]:
-    """The first network and unknown constants, and whether the frequencies are frozen."""
-    d, n = problem._region.d, collocation.total(points)
-    m = network.width if isinstance(network, FourierNet) else len(network._model.pieces[0].w)
-    terms = sum(len(formula.free_symbols) for formula in problem._equations)
-    floats = 12 * (d + 2 * len(problem.fields)) * m + (16 + 4 * d + 4 * terms) * n
-    if choose(backend) is twin:
-        floats += 1000 * terms * m  # its tables along a line of the grid
-    check_memory(floats, f"Width {m} with {n} points", "Use a smaller width or fewer points")
+def width(network: Network | Solution) -> int | None:
+    """The width of a two-layer Fourier network; None for a deep one."""
+    if isinstance(network, Solution):
+        model = network._model.pieces[0]
+        return len(model.w) if isinstance(model, Series) else None
+    return network.width if isinstance(network, FourierNet) else None
 
-    if isinstance(network, FourierNet):
-        grid = (max(2, n ** (1 / d)),) * d if isinstance(points, int) else points
-        guesses = np.array(list(problem.infer.values()))
-        return network._start(problem, grid, seed, backend), guesses, network.frozen
+
+def steps_done(network: Network | Solution) -> int:
+    return len(network.history.loss) - 1 if isinstance(network, Solution) else 0
+
+
+def same_loss(old: Problem, new: Problem) -> bool:
+    """Do the loss weights and the optimiser's memory from one problem suit the other?"""
+    kinds = [[(r.text, r.kind) for r in problem._residuals] for problem in (old, new)]
+    return kinds[0] == kinds[1] and old.infer.keys() == new.infer.keys()
+
+
+def _set_weights(loss: Any, theta: Array, weighting: Weighting) -> None:
+    if weighting == "start":
+        loss.weights = balanced(loss.gradient_norms(theta))
+    elif isinstance(weighting, Mapping):
+        for kind, weight in weighting.items():
+            if kind not in loss.weights:
+                raise ValueError(f"The loss has no term {kind!r}. {suggestion(kind, loss.weights)}")
+            loss.weights[kind] = positive_number(f"The weight of {kind!r}", weight, zero=True)
+
+
+def _check_fit(
+    problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
+) -> None:
+    """Refuse a network that is too rough for the problem, or too large for the memory."""
+    d, m = problem._region.d, width(network)
+    terms = sum(len(formula.free_symbols) for formula in problem._equations)
+    floats = (16 + 4 * d + 4 * terms) * n
+    if m is not None:
+        floats += 12 * (d + 2 * len(problem.fields)) * m
+        if backend != "jax" and kernels.choose(backend) is kernels.twin:
+            floats += 1000 * terms * m  # its tables along a line of the grid
+        check_memory(floats, f"Width {m} with {n} points", "Use a smaller width or fewer points")
+        return
+    model = network._model.pieces[0] if isinstance(network, Solution) else None
+    layers: DeepNet = model.network if isinstance(model, Deep) else network
+    orders = {alpha for name in problem.fields for alpha in derivatives_of(problem, name)}
+    layers._check_order(max(map(sum, orders)))
+    floats += 4 * len(orders) * layers._units() * min(n, batch or n)
+    check_memory(
+        floats, f"This network on {n} points", "Use batch=, fewer points or smaller widths"
+    )
+
+
+def _starting_point(
+    problem: Problem, network: Any, points: PointCount, seed: int
+) -> tuple[Any, Array, bool]:
+    """The first network and unknown constants, and whether the frequencies are frozen."""
+    if isinstance(network, Network):
+        d = problem._region.d
+        grid = (max(2, points ** (1 / d)),) * d if isinstance(points, int) else points
+        features = network.features if isinstance(network, DeepNet) else network
+        frozen = isinstance(features, FourierNet) and features.frozen
+        return network._start(problem, grid, seed), np.array([*problem.infer.values()]), frozen
 
     old = network.problem
     periods = [{name: np.ptp(p.domain[name]) for name in p.periodic} for p in (old, problem)]
@@ -67,17 +128,7 @@ def _starting_point(
     ):
         raise ValueError(
             "To continue from a solution, the problem must have the same coordinates, fields and "
-            "periods. Start from a FourierNet instead."
+            "periods. Start from a new network instead."
         )
     constants = [network.parameters.get(name, guess) for name, guess in problem.infer.items()]
-    return (
-        replace(network._model.pieces[0], backend=backend),
-        np.array(constants),
-        network._run["frozen"],
-    )
-
-
-def same_loss(old: Problem, new: Problem) -> bool:
-    """Do the loss weights and the optimiser's memory from one problem suit the other?"""
-    kinds = [[(r.text, r.kind) for r in problem._residuals] for problem in (old, new)]
-    return kinds[0] == kinds[1] and old.infer.keys() == new.infer.keys()
+    return network._model.pieces[0], np.array(constants), network._run["frozen"]

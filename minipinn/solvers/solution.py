@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from minipinn import plots
 from minipinn.checks import suggestion
+from minipinn.deep import KAN, MLP
+from minipinn.deep.model import Deep
 from minipinn.fourier.network import Series, Windows
 from minipinn.kernels import Frequencies, Operators, Points
 from minipinn.optim.base import State
@@ -45,7 +47,7 @@ class Solution:
     _run: dict[str, Any] = field(default_factory=dict)  # the settings that `train` continues with
     _state: State = field(default_factory=dict)  # and its optimiser's memory
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
-    _snapshots: dict[int, Series] = field(default_factory=dict)  # by step, from train's `record`
+    _snapshots: dict[int, Any] = field(default_factory=dict)  # by step, from train's `record`
 
     def __getitem__(self, name: str) -> Field:
         if name not in self.problem.fields:
@@ -68,6 +70,10 @@ class Solution:
         `solve` also uses complex ones: exp(2πi w·x) then grows or decays.
         """
         series = self._model.pieces[-1]
+        if isinstance(series, Deep):
+            if "w" not in series.arrays:
+                raise AttributeError("A deep network has frequencies only if it has `features`.")
+            return series.arrays["w"]
         return series.w / (1 if series.box is None else (series.box[1] - series.box[0]) / 2)
 
     def error(self, field: str | None = None) -> float:
@@ -142,8 +148,8 @@ class Solution:
             "parameters": self.parameters,
             "history": vars(history),
             "model": {"axis": model.axis, "end": model.end},
-            "pieces": [_arrays(series) for series in model.pieces],
-            "snapshots": {step: _arrays(series) for step, series in self._snapshots.items()},
+            "pieces": [_describe(piece) for piece in model.pieces],
+            "snapshots": {step: _describe(piece) for step, piece in self._snapshots.items()},
             "run": self._run,
             "state": self._state,
             "errors": errors,
@@ -159,7 +165,7 @@ def load(path: str | os.PathLike[str]) -> Solution:
     """Read a solution that `Solution.save` wrote."""
     with storage.reading(path) as contents:
         problem = storage.rebuild(contents["problem"])
-        model = Windows(tuple(Series(**piece) for piece in contents["pieces"]), **contents["model"])
+        model = Windows(tuple(map(_rebuild, contents["pieces"])), **contents["model"])
         for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
             model.apply(
                 index,
@@ -177,9 +183,19 @@ def load(path: str | os.PathLike[str]) -> Solution:
             contents["run"],
             contents["state"],
             contents["errors"],
-            {int(step): Series(**kept) for step, kept in contents.get("snapshots", {}).items()},
+            {int(step): _rebuild(kept) for step, kept in contents.get("snapshots", {}).items()},
         )
 
 
-def _arrays(series: Series) -> dict[str, Any]:
-    return {"a": series.a, "b": series.b, "w": series.w, "box": series.box}
+def _describe(piece: Series | Deep) -> dict[str, Any]:
+    if isinstance(piece, Deep):
+        return piece.describe()
+    return {"a": piece.a, "b": piece.b, "w": piece.w, "box": piece.box}
+
+
+def _rebuild(piece: dict[str, Any]) -> Series | Deep:
+    if "network" not in piece:
+        return Series(**piece)
+    settings = dict(piece["network"])
+    kind = {"MLP": MLP, "KAN": KAN}[settings.pop("kind")]
+    return Deep(**piece | {"network": kind(**settings)})

@@ -1,6 +1,7 @@
 """`train`: check the request, run the loop, and judge the result."""
 
 import copy
+import functools
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -8,19 +9,23 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import ConvergenceWarning, check_memory, whole_number
-from minipinn.fourier.network import FourierNet, Windows
+from minipinn.deep.techniques import Techniques, Weighting
+from minipinn.fourier.network import Network, Windows
 from minipinn.optim.base import Optimizer, State
 from minipinn.problem.collocation import PointCount, check_points, collocate, on_grid
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.solvers import accuracy, objective
+from minipinn.solvers import accuracy, marching, objective
+from minipinn.solvers import backend as backends
 from minipinn.solvers.loop import Run
 from minipinn.solvers.solution import Solution
+
+POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
 
 
 def train(
     problem: Problem,
-    network: FourierNet | Solution,
+    network: Network | Solution,
     optimizer: Optimizer,
     steps: int,
     *,
@@ -29,14 +34,26 @@ def train(
     backend: str | None = None,
     progress: bool = True,
     record: int | Iterable[int] = (),
+    weighting: Weighting = None,
+    causal: float = 0.0,
+    batch: int | None = None,
+    windows: int = 1,
+    dtype: str = "float64",
 ) -> Solution:
-    """Fit `network` to `problem` with `steps` full-batch steps of `optimizer`.
+    """Fit `network` to `problem` with `steps` steps of `optimizer`.
 
-    network: a FourierNet, or a Solution to continue from, by default on the same points. With the
-             same optimiser, a continued run is the same as an unbroken one.
-    points:  a tuple is the shape of a uniform grid, and an int a number of random points
-    backend: "c" or "numpy"; by default C, where it was built
-    record:  steps at which to keep the network for `diagnose`; or how many, evenly spaced
+    network:   a FourierNet, a deep network, or a Solution to continue from, by default on the same
+               points. With the same arguments, a continued run is the same as an unbroken one.
+    points:    a tuple is the shape of a uniform grid, and an int a number of random points
+    backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX or suits a GPU
+    record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
+    weighting: of the loss terms. A dict such as {"initial": 100} fixes them, and "start" balances
+               their gradients once. "grad-norm" and "ntk" adapt them during training. The default
+               is "start" for a FourierNet, and equal weights for a deep network.
+    causal:    True or a tolerance: weight each time down until the earlier ones are learnt
+    batch:     draw this many of the points afresh at each step
+    windows:   cut time into this many, each with a new network and `steps` steps of its own
+    dtype:     "float64", or with JAX "float32"
 
     Divergence and Ctrl-C end the run early. Both return the last finite state.
     """
@@ -44,63 +61,103 @@ def train(
     steps, seed = whole_number("steps", steps, least=0), whole_number("seed", seed, least=0)
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be one such as Adam(1e-3); got {optimizer!r}.")
-    if not isinstance(network, FourierNet | Solution):
-        raise TypeError(f"network must be a FourierNet or a Solution; got {network!r}.")
+    if not isinstance(network, Network | Solution):
+        raise TypeError(f"network must be a FourierNet, MLP, KAN or Solution; got {network!r}.")
 
     earlier = network._run if isinstance(network, Solution) else {}
-    if isinstance(network, Solution) and not earlier:
+    if isinstance(network, Solution) and "points" not in earlier:
         raise ValueError(
-            "A result of solve cannot be trained on. Pass it to solve as guess= instead."
+            "A result of solve, or one in time windows, cannot be trained on. Pass it to solve as "
+            "guess= instead."
         )
     if earlier and (points is None or (points == earlier["points"] and seed == 0)):
         points, seed = earlier["points"], earlier["seed"]
-    points, record = check_points(points, domain), _steps_to_record(record, steps)
+    points = check_points(POOL if batch and points is None else points, domain)
+    record, techniques = (
+        _steps_to_record(record, steps),
+        Techniques(weighting, causal, batch, dtype, seed),
+    )
+    if techniques.changing and optimizer._compares_losses:
+        raise ValueError(
+            f"{optimizer} compares the loss between steps, but {techniques.changing[0]} changes it "
+            "at every step. Use Adam or SOAP, and then continue from that result without it."
+        )
+    if (causal or whole_number("windows", windows) > 1) and "t" not in problem.domain:
+        raise ValueError("causal and windows need a time: a coordinate named t. Leave them out.")
+    backend = backends.choose(backend, objective.width(network), techniques)
 
+    fit = functools.partial(
+        _fit, network, optimizer, steps, points, backend, techniques, record, progress
+    )
+    with backends.precision(backend, techniques.dtype), np.errstate(all="ignore"):
+        if whole_number("windows", windows) == 1:
+            solution, failed = fit(problem)
+        elif record or earlier:
+            raise ValueError("windows cannot be used with record, or to continue a Solution.")
+        else:
+            solution, failed = marching.march(problem, windows, fit)
+    if failed:
+        warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+def _fit(
+    network: Network | Solution,
+    optimizer: Optimizer,
+    steps: int,
+    points: PointCount,
+    backend: str | None,
+    techniques: Techniques,
+    record: set[int],
+    progress: bool,
+    problem: Problem,
+) -> tuple[Solution, bool]:
+    """One run of the loop, and whether it failed."""
+    domain, done = problem._region, objective.steps_done(network)
     state: State = {}
     if isinstance(network, Solution) and objective.same_loss(network.problem, problem):
-        state = copy.deepcopy(network._state) if earlier["optimizer"] == repr(optimizer) else {}
-    with np.errstate(all="ignore"):  # the loop catches overflow, as divergence
-        loss, theta = objective.build(problem, network, points, seed, backend)
-        check_memory(len(record) * len(theta), f"Keeping {len(record)} steps", "Record fewer")
-        unseen = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
-        run = Run(problem, loss, loss(theta), state)
-        message, failed = run.advance(optimizer, steps, record, progress)
+        state = (
+            copy.deepcopy(network._state) if network._run["optimizer"] == repr(optimizer) else {}
+        )
+    loss, theta = objective.build(problem, network, points, backend, techniques)
+    check_memory(len(record) * len(theta), f"Keeping {len(record)} steps", "Record fewer")
+    unseen = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
+    run = Run(problem, loss, loss(theta), state, techniques, done)
+    message, failed = run.advance(optimizer, steps, record, progress)
 
-        series, constants = loss.unpack(run.now.theta)
-        sizes, figures = accuracy.measure(problem, unseen, series, constants, domain.lengths)
-        history = run.history()
-        between = [b.value(b.inputs(series, constants)) for b in unseen[: len(problem._equations)]]
-        aliased = sum(np.mean(r**2) for r in between) > 1e4 * run.now.terms["equation"]
+    model, constants = loss.unpack(run.now.theta)
+    sizes, figures = accuracy.measure(problem, unseen, model, constants, domain.lengths)
     residual = max(
         float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
     )
     message += f" The relative residual on unseen points is {residual:.1e}."
-    if aliased and residual > 0.01:
+    between = (b.value(b.inputs(model, constants)) for b in unseen[: len(problem._equations)])
+    if residual > 0.01 and sum(np.mean(r**2) for r in between) > 1e4 * run.now.terms["equation"]:
         message += (
             " That is far more than on the training points. Use more points or lower frequencies."
         )
         failed = True
-    if failed:
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     converged = residual <= accuracy.TOLERANCE and any(sizes.values()) and not failed
-    settings: dict[str, Any] = {"points": points, "seed": seed, "frozen": loss.frozen}
-    snapshots = run.snapshots | ({len(history.loss) - 1: series} if record else {})
+
+    settings: dict[str, Any] = {"points": points, "seed": techniques.seed, "frozen": loss.frozen}
+    history = run.history()
+    snapshots = run.snapshots | ({len(history.loss) - 1: model} if record else {})
     if isinstance(network, Solution):
-        done = len(network.history.loss) - 1
         snapshots = network._snapshots | {done + step: kept for step, kept in snapshots.items()}
         history = network.history._followed_by(history)
-    return Solution(
+    solution = Solution(
         problem,
         residual,
         converged and not missing_condition(problem),
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         history,
-        Windows((series,)),
+        Windows((model,)),
         settings | {"weights": loss.weights, "optimizer": repr(optimizer)},
-        run.state,
+        {name: np.asarray(value) for name, value in run.state.items()},
         _snapshots=snapshots,
     )
+    return solution, failed
 
 
 def _steps_to_record(record: int | Iterable[int], steps: int) -> set[int]:

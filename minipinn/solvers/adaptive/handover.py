@@ -6,7 +6,7 @@ import sympy
 
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
-from minipinn.problem.collocation import Block
+from minipinn.problem.collocation import Block, Model
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
 from minipinn.problem.terms import Term
@@ -15,7 +15,7 @@ from minipinn.solvers.adaptive.plans import highest_orders
 HANDED = sympy.Symbol("value handed over", real=True)
 
 
-def residuals(problem: Problem, before: Series, t: int, time: float) -> list[Residual]:
+def residuals(problem: Problem, before: Model, t: int, time: float) -> list[Residual]:
     """The residuals of a window that starts at `time`, on axis t.
 
     Each field, and its time derivatives below its order, must start where `before` ended.

@@ -1,0 +1,22 @@
+"""The JAX backend: the only code that imports JAX. solvers/backend.py loads it on demand."""
+
+import contextlib
+from collections.abc import Iterator
+
+import jax
+
+from minipinn.deep.jax_backend.loss import Loss
+
+__all__ = ["Loss", "device", "precision"]
+
+
+def device() -> str:
+    """Where JAX computes: "cpu", "gpu" or "tpu"."""
+    return jax.default_backend()
+
+
+@contextlib.contextmanager
+def precision(dtype: str) -> Iterator[None]:
+    """Compute in this type, within the block and on this thread only."""
+    with jax.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
+        yield

@@ -1,0 +1,45 @@
+"""One optimiser after another."""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from minipinn.checks import whole_number
+from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+
+
+@dataclass(frozen=True)
+class Chain(Optimizer):
+    """`first`, and `then` from step `after` on: Chain(Adam(1e-3), LBFGS(), after=1000).
+
+    The change comes sooner if `first` can do no more.
+    """
+
+    first: Optimizer
+    then: Optimizer
+    after: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.first, Optimizer) or not isinstance(self.then, Optimizer):
+            raise TypeError("Chain takes two optimisers: Chain(Adam(1e-3), LBFGS(), after=1000).")
+        whole_number("after", self.after)
+
+    @property
+    def _compares_losses(self) -> bool:
+        return self.first._compares_losses or self.then._compares_losses
+
+    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+        done = int(state.get("done", 0))
+        inner = {name[1:]: value for name, value in state.items() if name != "done"}
+        if done < self.after:
+            with contextlib.suppress(Finished):
+                return _marked(*self.first._step(objective, now, inner), done + 1)
+            done = self.after
+        if done == self.after:  # start afresh, with θ back from any device
+            now, inner = objective(np.asarray(now.theta, dtype=float)), {}
+        return _marked(*self.then._step(objective, now, inner), done + 1)
+
+
+def _marked(new: Iterate, inner: State, done: int) -> tuple[Iterate, State]:
+    return new, {f".{name}": value for name, value in inner.items()} | {"done": np.array(done)}
