@@ -1,0 +1,142 @@
+"""Deep networks on NumPy alone: their formulas, their derivatives and their refusals."""
+
+import sys
+
+import numpy as np
+import pytest
+from numpy.polynomial.chebyshev import chebval
+from scipy.interpolate import BSpline
+
+import minipinn as mp
+from minipinn.deep import KAN, MLP, functions, techniques
+from minipinn.kernels import Operators, Points
+
+PROBLEM = mp.Problem("u_t = u_xx", {"t": (0, 2), "x": (1, 4)})
+RING = mp.Problem("u_t = u_xx", {"t": (0, 2), "x": (1, 4)}, periodic="x")
+FEATURES = mp.FourierNet(4, mp.Gaussian(0.3))
+NETWORKS = [
+    MLP([5, 4]),
+    MLP([5, 4], "siren", omega=3),
+    MLP([5, 4], "adaptive-tanh"),
+    MLP([5, 5], features=FEATURES, modified=True, factorised=True),
+    KAN([3], "chebyshev", 3),
+    KAN([3, 2], "tanh-chebyshev", 3),
+    KAN([3], "rbf"),
+    KAN([3], "b-spline", 6, harmonics=[1, 2]),
+]
+X = np.random.default_rng(0).uniform((0, 1), (2, 4), (20, 2))
+XI = (X - (1, 2.5)) / (1, 1.5)
+
+
+def start(network, problem=PROBLEM):
+    """The network with every parameter disturbed, so that none is 0 or 1."""
+    model, rng = network._start(problem, (10, 10), 0), np.random.default_rng(1)
+    for name in model.arrays.keys() - {"w"}:
+        model.arrays[name] += rng.uniform(0.01, 0.1, model.arrays[name].shape)
+    return model
+
+
+def at(model, x, orders=(0, 0)):
+    return model.apply(0, Operators.derivatives(orders), Points(x))[0]
+
+
+@pytest.mark.parametrize("problem", [PROBLEM, RING], ids=["box", "periodic"])
+@pytest.mark.parametrize("network", NETWORKS, ids=repr)
+def test_each_derivative_is_the_slope_of_the_one_before(network, problem):
+    model, orders = start(network, problem), np.zeros(2, int)
+    for axis in (1, 0, 1, 1):
+        h = 1e-6 * np.eye(2)[axis]
+        slope = (at(model, X + h, tuple(orders)) - at(model, X - h, tuple(orders))) / 2e-6
+        orders[axis] += 1
+        assert at(model, X, tuple(orders)) == pytest.approx(slope, abs=1e-6 * abs(slope).max())
+
+
+@pytest.mark.parametrize("network", NETWORKS, ids=repr)
+def test_a_periodic_coordinate_repeats_exactly(network):
+    model = start(network, RING)
+    assert at(model, X + np.array([0, 3])) == pytest.approx(at(model, X), abs=1e-12)
+    assert at(model, X + np.array([0, 1])) != pytest.approx(at(model, X), abs=1e-4)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "siren", "adaptive-tanh"])
+def test_the_perceptron_by_hand(activation):
+    model = start(MLP([5, 4], activation))
+    p, f = model.arrays, np.sin if activation == "siren" else np.tanh
+    first, second = p.get("slopes", (30 if activation == "siren" else 1, 1))
+    h = f(second * (f(first * (XI @ p["W0"] + p["b0"])) @ p["W1"] + p["b1"]))
+    assert at(model, X) == pytest.approx((h @ p["W2"] + p["b2"])[:, 0])
+
+
+def test_the_modified_perceptron_by_hand():
+    model = start(MLP([5], features=FEATURES, modified=True, factorised=True))
+    p = model.arrays
+    waves = np.hstack([f(2 * np.pi * X @ p["w"].T) for f in (np.cos, np.sin)])
+    U, V, h = (np.tanh(waves @ p[f"W{k}"] @ np.diag(p[f"g{k}"]) + p[f"b{k}"]) for k in "UV0")
+    assert at(model, X) == pytest.approx(
+        ((h * U + (1 - h) * V) @ p["W1"] * p["g1"] + p["b1"])[:, 0]
+    )
+
+
+def test_the_chebyshev_network_by_hand():
+    model, h = start(KAN([3], degree=4)), XI
+    for C in (model.arrays["C0"], model.arrays["C1"]):
+        h = sum(chebval(np.tanh(column), edge).T for column, edge in zip(h.T, C, strict=True))
+    assert at(model, X) == pytest.approx(h[:, 0])
+
+
+def test_splines_are_scipys():
+    z = np.linspace(-0.99, 0.99, 37)
+    splines = BSpline(np.arange(-3, 9) * 0.4 - 1, np.eye(8), 3)
+    for k, ours in enumerate(functions.b_splines(np, z[:, None], 2, degree=3, intervals=5)):
+        assert ours == pytest.approx(splines(z, k), abs=1e-12)
+
+
+def test_causal_weights_by_hand():
+    progress, squares = np.array([0, 0.01, 0.5, 1]), np.array([1.0, 3, 5, 7])
+    weights = techniques.causal_weights(np, progress, squares, 0.1)
+    assert weights == pytest.approx(np.exp([0, 0, -0.2, -0.7]))
+
+
+def test_adapted_weights_settle_where_all_terms_pull_equally():
+    weights, sizes = {"a": 1.0, "b": 1.0}, {"a": 30.0, "b": 2.0}
+    for _ in range(200):
+        weights = techniques.adapted(weights, sizes)
+    assert 30 * weights["a"] == pytest.approx(2 * weights["b"], rel=1e-3)
+
+
+def train(network=NETWORKS[0], optimizer=None, problem=PROBLEM, **options):
+    return mp.train(problem, network, optimizer or mp.Adam(1e-3), 1, progress=False, **options)
+
+
+STEADY = mp.Problem("u'' = 1", {"x": (0, 1)}, "u = 0 on boundary")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: MLP(32), r"list of whole numbers, such as \[32, 32\]"),
+        (lambda: MLP([32, 0]), "Each of widths"),
+        (lambda: MLP([8], "sirn"), "Did you mean 'siren'"),
+        (lambda: MLP([8, 4], modified=True), "equal widths"),
+        (lambda: MLP([8], features=mp.Gaussian(1)), "must be a FourierNet"),
+        (lambda: KAN([8], "spline"), "b-spline"),
+        (lambda: train(backend="c"), 'deep network. Use backend="jax"'),
+        (lambda: train(FEATURES, backend="numpy", batch=8), 'batch=8. Use backend="jax"'),
+        (lambda: train(optimizer=mp.SSBroyden(), batch=8), "Use Adam or SOAP"),
+        (lambda: train(optimizer=mp.Chain(mp.Adam(1), mp.LBFGS(), 5), causal=True), "causal=True"),
+        (lambda: train(weighting="gradnorm"), "Did you mean 'grad-norm'"),
+        (lambda: train(dtype="float16"), "float32"),
+        (lambda: train(problem=STEADY, causal=True), "coordinate named t"),
+        (lambda: train(FEATURES, weighting={"boundry": 1}, problem=STEADY), "'boundary'"),
+        (lambda: train(FEATURES, windows=2, record=2), "record"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
+
+
+def test_a_missing_extra_names_the_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(ImportError, match=r"pip install .*\[jax\]"):
+        train()
