@@ -67,7 +67,21 @@ def ranges(results: Results) -> np.ndarray:
     return panels
 
 
-FIGURES = {figure.__name__: figure for figure in (curves, error_spectra, rings, ranges)}
+def fields(results: Results) -> np.ndarray:
+    """A row for each comparison: the true field, each set-up's first run, and their errors."""
+    panels = plots.panels(len(results), 1 + 2 * max(len(c.runs) for c in results.values()))
+    for (case, comparison), row in zip(results.items(), panels, strict=True):
+        firsts = {label: runs[0].diagnose() for label, runs in comparison.runs.items()}
+        worst = max(np.abs(d.values - d.true.values).max() for d in firsts.values())
+        for i, (label, d) in enumerate(firsts.items(), start=1):
+            error, limits = d.values - d.true.values, (1e-3 * worst, worst)
+            plots.field(d.axes, d.values, "u", label, row[i])
+            plots.field(d.axes, error, "|error|", label, row[i + len(firsts)], limits)
+        plots.field(d.axes, d.true.values, "u", _title(*case), row[0])
+    return panels
+
+
+FIGURES = {figure.__name__: figure for figure in (curves, error_spectra, rings, ranges, fields)}
 
 
 def _title(*parts: str) -> str:

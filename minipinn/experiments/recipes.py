@@ -1,4 +1,17 @@
-"""Run the papers' experiments. Each is data: the top of recipes.toml says how to read it."""
+"""Run the papers' experiments. Each is a recipe: a table in one of the TOML files of papers/.
+
+setups        a phrase in Python's notation for each label. "Group: label" puts labels into groups,
+              each of which is compared on every problem. With a table `tune`, those settings are
+              tuned first, in `trials` runs.
+names         what the names in a phrase stand for: a value, or another phrase. `gd` and `adam` are
+              the problem's settings in catalog.toml. A table under a problem's name is for it alone.
+quick, paper  the two sizes: names that come before the others
+figure        a function in figures.py
+published     the paper's relative errors, by problem and label
+spectral      whether to add Paper B's measures to the table
+
+A file's own `names`, `quick` and `paper` hold for all its recipes, unless one says otherwise.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -7,7 +20,10 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 from minipinn.checks import suggestion
+from minipinn.deep import KAN, MLP
 from minipinn.experiments import phrases, tuning
 from minipinn.experiments.comparison import Comparison, gather
 from minipinn.experiments.densities import InverseSymbol, Mistaken
@@ -16,13 +32,16 @@ from minipinn.experiments.sweep import Folder, Job, sweep
 from minipinn.experiments.table import Table
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.optim.chain import Chain
 from minipinn.optim.first_order import GD, Adam
+from minipinn.optim.quasi_newton import LBFGS, SSBroyden
+from minipinn.optim.soap import SOAP
 from minipinn.problem import catalog
+from minipinn.solvers.solution import Solution
 
-VOCABULARY = {
-    kind.__name__: kind
-    for kind in (Setup, FourierNet, Gaussian, Informed, InverseSymbol, Mistaken, GD, Adam)
-}
+NETWORKS = (FourierNet, Gaussian, Informed, InverseSymbol, Mistaken, MLP, KAN)
+OPTIMISERS = (GD, Adam, SOAP, LBFGS, SSBroyden, Chain)
+VOCABULARY = {kind.__name__: kind for kind in (Setup, *NETWORKS, *OPTIMISERS)}
 TUNING_SEED = 1000  # apart from the seeds that are reported, which count from 0
 
 Case = tuple[str, str]  # a group of set-ups, and a problem
@@ -50,12 +69,17 @@ class Reproduction(Table):
 
 
 def recipes() -> dict[str, Any]:
-    file = resources.files("minipinn.experiments") / "recipes.toml"
-    book = tomllib.loads(file.read_text(encoding="utf-8"))
-    shared = book.pop("names")
-    return {
-        name: entry | {"names": shared | entry.get("names", {})} for name, entry in book.items()
-    }
+    """Every recipe of every file in the folder papers/."""
+    folder, found = resources.files("minipinn.experiments") / "papers", {}
+    for file in sorted(
+        (f for f in folder.iterdir() if f.name.endswith(".toml")), key=lambda file: file.name
+    ):
+        book = tomllib.loads(file.read_text(encoding="utf-8"))
+        shared, sizes = book.pop("names"), {size: book.pop(size, {}) for size in ("quick", "paper")}
+        for name, entry in book.items():
+            inherited = sizes | {"names": shared}
+            found[name] = entry | {k: v | entry.get(k, {}) for k, v in inherited.items()}
+    return found
 
 
 def recipe(name: str) -> dict[str, Any]:
@@ -83,7 +107,7 @@ def reproduce(
                 key = (group, name), label
                 text = member if isinstance(member, str) else member["setup"]
                 jobs[key] = Job(problem, phrases.read(text, known), TUNING_SEED)
-                if not isinstance(member, str):
+                if not isinstance(member, str) and names["trials"]:
                     ranges = {k: phrases.read(ends, known) for k, ends in member["tune"].items()}
                     searches[key] = tuning.Search(jobs[key], ranges)
 
@@ -108,12 +132,23 @@ def reproduce(
         own, outcomes = outcomes[: len(labels) * len(seeds)], outcomes[len(labels) * len(seeds) :]
         comparisons[case] = gather(labels, seeds, own)
         for row in comparisons[case].rows:
-            values = ", ".join(
-                f"{k}={v:.3g}" for k, v in tuned.get((case, row["set-up"]), {}).items()
-            )
-            where = {"group": case[0]} if case[0] else {}
-            rows.append({"problem": case[1]} | where | row | ({"tuned": values} if tuned else {}))
+            (group, name), label = case, row["set-up"]
+            row = {"problem": name} | ({"group": group} if group else {}) | row
+            if values := tuned.get((case, label)):
+                row["tuned"] = ", ".join(f"{k}={v:.3g}" for k, v in values.items())
+            if "published" in entry:
+                row["published"] = entry["published"][name].get(label)
+            if entry.get("spectral") and comparisons[case].runs[label]:
+                row |= _spectral(comparisons[case].runs[label])
+            rows.append(row)
     return Reproduction(rows, comparisons)
+
+
+def _spectral(runs: list[Solution]) -> dict[str, float]:
+    """The medians of Paper B's other columns, in the normalisation of minipinn.spectral."""
+    measures = [[d.barron_error, *d.spectral_errors.values()] for d in map(Solution.diagnose, runs)]
+    medians = np.median(measures, axis=0).tolist()
+    return dict(zip(["Barron", "p=0", "p=2", "p=4"], medians, strict=True))
 
 
 def _groups(setups: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
