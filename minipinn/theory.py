@@ -26,6 +26,7 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
 from minipinn.problem.collocation import PointCount, check_points, total
 from minipinn.problem.problem import Problem, require_problem
+from minipinn.problem.terms import is_linear
 from minipinn.solvers import backend as backends
 from minipinn.solvers import objective
 from minipinn.solvers.solution import Solution
@@ -124,7 +125,11 @@ class Prediction:
 
     def __repr__(self) -> str:
         rows = zip(self._labels(), self.predicted_rates, self.measured_rates, strict=True)
-        return "\n".join(f"{w:20}predicted rate {a:.3g}, measured {b:.3g}" for w, a, b in rows)
+        lines = [f"{w:20}predicted rate {a:.3g}, measured {b:.3g}" for w, a, b in rows]
+        problem = self.solution.problem
+        if problem.conditions or not all(map(is_linear, problem._equations)):
+            lines.append("The theory leaves out conditions and nonlinear terms: it may be far off.")
+        return "\n".join(lines)
 
 
 def predict(
@@ -186,7 +191,7 @@ def predict(
             if isinstance(optimizer, GaussNewton):
                 error = (1 - optimizer.lr) * error
             else:
-                lr = run._state["lr"] * optimizer._decayed(step)
+                lr = optimizer._rate_at(step, run._state)
                 error = error + lr * dynamics.velocity(error, rho, p, network.sigma_a, moving)
     measured = np.array([np.abs(error.ravel()[shown]) for error in errors.values()])
     bounded = np.nan_to_num(np.array(predicted), nan=np.inf, posinf=np.inf).clip(max=1e300)

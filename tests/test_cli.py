@@ -8,7 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.cli import main
-from minipinn.experiments import recipes
+from minipinn.experiments import phrases, recipes
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]
@@ -65,11 +65,27 @@ def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
     entry = recipes.recipe(name)
     if any(isinstance(setup, dict) for setup in entry["setups"].values()):
         pytest.importorskip("optuna")
-    tiny = {"width": 6, "trials": 1, "problems": entry["names"]["problems"][:1]}
+    if "layers" in entry["quick"]:
+        pytest.importorskip("jax")
+        entry["setups"] = dict(list(entry["setups"].items())[-1:])  # each takes a while to compile
+    tiny = {"width": 6, "layers": [4], "trials": 1, "problems": entry["names"]["problems"][:1]}
     monkeypatch.setattr(recipes, "recipe", lambda _: entry | {"quick": entry["quick"] | tiny})
     assert main(["reproduce", name, "--steps", "3", "--seeds", "1", "--workers", "1"]) == 0
     assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(entry["setups"])
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("size", ["quick", "paper"])
+@pytest.mark.parametrize("name", recipes.recipes())
+def test_every_setup_can_be_read_and_every_published_figure_has_one(name, size):
+    entry = recipes.recipe(name)
+    labels = {key.rpartition(": ")[2] for key in entry["setups"]}
+    for problem in entry["names"]["problems"]:
+        known = recipes.VOCABULARY | entry["names"] | entry[size] | mp.catalog._entry(problem)
+        for member in entry["setups"].values():
+            text = member if isinstance(member, str) else member["setup"]
+            assert phrases.read(text, known | known.get(problem, {})).steps >= 100
+        assert entry.get("published", {}).get(problem, {}).keys() <= labels
 
 
 def test_reproduce_lists_its_recipes_and_corrects_a_name(capsys):

@@ -101,7 +101,7 @@ def test_float32_is_close_and_the_users_settings_are_untouched():
 )
 def test_a_deep_loss_against_numpy_and_finite_differences(network):
     with backend.precision("jax", "float64"):
-        loss, theta = objective.build(PROBLEMS["inferred"], network, 30, "jax", Techniques())
+        loss, theta = objective.build(PROBLEMS["inferred"], network, 30, "jax", Techniques({}))
         now, v = loss(theta), np.random.default_rng(0).normal(size=len(theta))
         slope = (loss(theta + 1e-6 * v).loss - loss(theta - 1e-6 * v).loss) / 2e-6
         r, J = loss.linearise(theta)
@@ -146,7 +146,7 @@ def test_each_step_gets_a_new_batch():
 
 
 def test_the_kernel_traces_are_those_of_the_tangent_kernel():
-    start = train(HEAT, MLP([4]), mp.Adam(1e-3), 0, points=(6, 6))
+    start = train(HEAT, MLP([4]), mp.Adam(1e-3), 0, points=(6, 6), weighting={})
     with backend.precision("jax", "float64"):
         loss, theta = objective.build(HEAT, start, (6, 6), "jax", Techniques())
         traces = loss.kernel_traces(theta)

@@ -89,3 +89,16 @@ def test_bad_input():
         theory.predict(mp.Problem("u = x", {"x": (0, 1)}), NET, mp.GD(1e-3), 5)
     with pytest.raises(TypeError, match="result of train"):
         theory.tangent_kernel(NET)
+
+
+LACKING = mp.Problem(
+    "u_xx = -sin(x) - 400*sin(20*x)", {"x": (0, "2*pi")}, periodic="x", exact="sin(x) + sin(20*x)"
+)
+
+
+def test_a_wave_that_the_network_lacks_does_not_spoil_the_others():
+    network = mp.FourierNet(100, mp.Gaussian(0.15), frozen=True)
+    result = theory.predict(LACKING, network, mp.GD("auto"), 200, waves=2, progress=False)
+    assert result.measured_rates[0] == pytest.approx(result.predicted_rates[0], rel=0.1)
+    fitted = mp.train(LACKING, network, mp.GaussNewton(), 5, progress=False)
+    assert fitted.error() == pytest.approx(0.5**0.5, rel=1e-2)

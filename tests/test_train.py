@@ -157,7 +157,9 @@ def test_too_large_a_request_is_refused_before_allocating(width, points):
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="MINIPINN_MEMORY_GB"):
-            train(HEAT, mp.FourierNet(width, mp.Gaussian(1)), ADAM, 1, points=points)
+            train(
+                HEAT, mp.FourierNet(width, mp.Gaussian(1)), ADAM, 1, points=points, backend="numpy"
+            )
         assert tracemalloc.get_traced_memory()[1] < 1e7
     finally:
         tracemalloc.stop()

@@ -119,5 +119,6 @@ def _row(label: str, runs: list[Solution], asked: int) -> dict[str, Any]:
         "error": summary(np.median, errors),
         "best": summary(min, errors),
         "worst": summary(max, errors),
+        "steps": summary(np.median, [len(s.history.loss) - 1 for s in runs]),
         "seconds": summary(np.median, [s._run["seconds"] for s in runs]),
     }

@@ -3,8 +3,8 @@
 setups        a phrase in Python's notation for each label. "Group: label" puts labels into groups,
               each of which is compared on every problem. With a table `tune`, those settings are
               tuned first, in `trials` runs.
-names         what the names in a phrase stand for: a value, or another phrase. `gd` and `adam` are
-              the problem's settings in catalog.toml. A table under a problem's name is for it alone.
+names         what a phrase's names stand for: a value, or another phrase. `gd` and `adam` are the
+              problem's settings in catalog.toml. A table under a problem's name is for it alone.
 quick, paper  the two sizes: names that come before the others
 figure        a function in figures.py
 published     the paper's relative errors, by problem and label
@@ -17,7 +17,7 @@ import tomllib
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,10 +70,8 @@ class Reproduction(Table):
 
 def recipes() -> dict[str, Any]:
     """Every recipe of every file in the folder papers/."""
-    folder, found = resources.files("minipinn.experiments") / "papers", {}
-    for file in sorted(
-        (f for f in folder.iterdir() if f.name.endswith(".toml")), key=lambda file: file.name
-    ):
+    found = {}
+    for file in sorted(Path(__file__).with_name("papers").glob("*.toml")):
         book = tomllib.loads(file.read_text(encoding="utf-8"))
         shared, sizes = book.pop("names"), {size: book.pop(size, {}) for size in ("quick", "paper")}
         for name, entry in book.items():

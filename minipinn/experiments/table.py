@@ -30,6 +30,8 @@ class Table:
     def _text(self) -> list[list[str]]:
         def text(value: Any) -> str:
             if isinstance(value, float):
+                if value.is_integer() and abs(value) < 1e7:
+                    return f"{value:.0f}"
                 return f"{value:.3g}" if 1 <= value < 1000 else f"{value:.2e}"
             return "n/a" if value is None else str(value)
 

@@ -45,15 +45,22 @@ class GD(FirstOrder):
     training, so that rate is cut by a fifth whenever a step would raise the loss.
     """
 
+    _CUT = 0.8
+
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done, auto = int(state.get("done", 0)), self.lr == "auto"
         lr = float(state.get("lr") or 0.9 * stable_rate(objective, now)) if auto else self.lr
+        cuts = state.get("cuts", np.zeros(0))  # the step of each, for theory.predict
         for _ in range(30):
             new = objective(objective.kernels.gd(now.theta, now.gradient, lr * self._decayed(done)))
             if not auto or new.loss <= now.loss:
-                return new, {"done": np.array(done + 1), "lr": np.array(lr)}
-            lr *= 0.8
+                return new, {"done": np.array(done + 1), "lr": np.array(lr), "cuts": cuts}
+            lr, cuts = lr * self._CUT, np.append(cuts, done)
         raise Finished("no gradient step lowers the loss")
+
+    def _rate_at(self, step: int, last: State) -> float:
+        """The rate that a step had, in a run that ended with this state."""
+        return last["lr"] / self._CUT ** np.sum(last["cuts"] > step) * self._decayed(step)
 
 
 @dataclass(frozen=True)

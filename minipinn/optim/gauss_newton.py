@@ -32,11 +32,14 @@ class GaussNewton(Optimizer):
         # A linearisation that is only roughly right would otherwise buy huge coefficients.
         last = float(state.get("damping", 0 if objective.linear else 1e-5))
         damping = max(RIDGE, last / 100)
+        size = np.linalg.norm(r) + np.linalg.norm(J @ now.theta)
         system = LeastSquares(J)
         while damping < 1e6:
             system.damp(damping)
             trial = objective(now.theta - self.lr * system.solve(r))
-            if trial.finite and trial.loss < now.loss:
+            # What cannot be fitted turns J's rounding errors into a step of 1e-16·‖r‖/damping².
+            steady = 1e-16 * np.sqrt(min(trial.loss, now.loss)) <= size * damping**2
+            if trial.finite and trial.loss < now.loss and steady:
                 return trial, {"damping": np.array(damping)}
             damping *= 30
         raise Finished("no Gauss-Newton step lowers the loss")

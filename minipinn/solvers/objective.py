@@ -51,7 +51,7 @@ def build(
     continues = isinstance(network, Solution) and same_loss(network.problem, problem)
     if isinstance(network, Solution) and continues and weighting in (None, *ADAPTIVE):
         weighting = network._run["weights"]
-    elif weighting is None and isinstance(model, Series):
+    elif weighting is None:
         weighting = "start"
     _set_weights(loss, theta, weighting)
     return loss, theta

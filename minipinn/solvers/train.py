@@ -47,9 +47,9 @@ def train(
     points:    a tuple is the shape of a uniform grid, and an int a number of random points
     backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX or suits a GPU
     record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
-    weighting: of the loss terms. A dict such as {"initial": 100} fixes them, and "start" balances
-               their gradients once. "grad-norm" and "ntk" adapt them during training. The default
-               is "start" for a FourierNet, and equal weights for a deep network.
+    weighting: of the loss terms. "start", the default, balances their gradients once.
+               "grad-norm" and "ntk" adapt them during training. A dict such as {"initial": 100}
+               fixes them, and gives 1 to any that it leaves out.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt
     batch:     draw this many of the points afresh at each step
     windows:   cut time into this many, each with a new network and `steps` steps of its own

@@ -2,15 +2,19 @@
 
 python tests/benchmarks/starts.py          the figures in docs/results.md
 python tests/benchmarks/starts.py rates    the scan behind the Adam rates that are marked `ours`
+python tests/benchmarks/starts.py why      one change at a time, where the informed start loses
 """
 
+import multiprocessing
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
 import minipinn as mp
+from minipinn.experiments import Setup, compare
 
 ENTRIES = {name: entry for name, entry in mp.catalog._entries().items() if "adam" in entry}
 STARTS = {"gaussian": mp.Gaussian, "informed": mp.Informed}
@@ -53,5 +57,29 @@ def rates():
             )
 
 
+def why():
+    """The median error of 3 seeds. Changes to the weights and the steps apply to both starts."""
+    lost = {
+        "gd": ["laplace", "transport-multiscale", "cubic", "sine-gordon", "klein-gordon"],
+        "adam": ["helmholtz", "laplace", "heat-multiscale", "klein-gordon"],
+    }
+    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
+    for table, name in ((table, name) for table, names in lost.items() for name in names):
+        setups = {}
+        for start, build in STARTS.items():
+            given = ENTRIES[name][table][start]
+            rule = mp.GD(given["lr"]) if table == "gd" else mp.Adam(given["lr"], 0.9, 50)
+            base = setups[start] = Setup(mp.FourierNet(2000, build(given["sigma"])), rule, 500)
+            setups[f"{start}, 2,000 steps"] = base.replace(steps=2000)
+            setups[f"{start}, equal weights"] = base.replace(weighting={})
+        sigma = given["sigma"]
+        changes = [{"sigma": sigma / 10}, {"sigma": sigma * 10}, {"bound": 5}, {"k": 100}]
+        for change in [*changes, {"lr": "auto" if table == "gd" else given["lr"] * 3}]:
+            setups[f"informed, {change}"] = base.replace(**change)
+        result = compare(mp.catalog.get(name), setups, 3, executor=pool, progress=False)
+        print(f"{name}, {table}")
+        print(*(f"  {row['set-up']:44}{row['error']:.1e}" for row in result.rows), sep="\n")
+
+
 if __name__ == "__main__":
-    rates() if sys.argv[1:] == ["rates"] else figures()
+    {"figures": figures, "rates": rates, "why": why}[[*sys.argv, "figures"][1]]()
