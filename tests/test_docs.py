@@ -36,6 +36,13 @@ def test_the_spectral_bias_page_runs():
     assert errors["L-BFGS"] < errors["Adam"] / 100
 
 
+def test_the_deep_page_runs():
+    pytest.importorskip("jax")
+    names = {}
+    exec("\n".join(blocks(ROOT / "docs" / "deep.md", "python")), names)
+    assert names["u"].error() < 1e-2
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))

@@ -111,6 +111,12 @@ def test_the_history_plot(u):
     assert ax.get_yscale() == "log"
 
 
+def test_a_deep_network_of_format_1_still_opens_whole():
+    s = mp.load(Path(__file__).parent / "data" / "format-1-deep.npz")
+    assert s.diff("x")(x=0.5) == pytest.approx(-0.1730271322756451, rel=1e-12)
+    assert list(s.diagnose().by_step) == [0, 3] and s.frequencies.shape == (2, 1)
+
+
 @pytest.mark.parametrize("name", ["trained", "solved"])
 def test_files_of_format_1_still_open_whole(name):
     s = mp.load(Path(__file__).parent / "data" / f"format-1-{name}.npz")

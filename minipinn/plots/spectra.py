@@ -44,7 +44,7 @@ def error_spectrum(
     size: np.ndarray,
     largest: float,
     zeros: np.ndarray,
-    bound: float,
+    bounds: np.ndarray,
     ax: "Axes | None",
 ) -> "Axes":
     """|ê| over one or two axes of frequencies, relative to `largest`, with the symbol's zeros."""
@@ -64,11 +64,11 @@ def error_spectrum(
         norm = LogNorm(1e-3 * top, top, clip=True)
         image = ax.pcolormesh(*axes.values(), size.T.clip(1e-3 * top), cmap="Blues", norm=norm)
         ax.figure.colorbar(image, ax=ax, label=unit)
-        ax.set_ylim(-bound, bound)
+        ax.set_ylim(-bounds[1], bounds[1])
     mark_zeros(ax, zeros)
     if len(zeros):
         legend(ax, ax.get_lines()[-1:], loc="upper right").get_lines()[0].set_markersize(8)
-    ax.set_xlim(-bound, bound)
+    ax.set_xlim(-bounds[0], bounds[0])
     return labelled(ax, labels[0], [*labels, unit][1], "The error's spectrum")
 
 
@@ -224,5 +224,5 @@ def ranges(
     ax.set_yticks(y, rows, parse_math=False)
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.grid(alpha=0.25)
-    legend(ax, handles, fontsize="small")
+    legend(ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=4, fontsize="small")
     return labelled(ax, "relative L² error", "", title)

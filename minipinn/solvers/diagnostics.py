@@ -133,13 +133,16 @@ class Diagnostics:
         power, wanted = self._power(self.values - self.true.values), self._power(self.true.values)
         w = [np.fft.fftshift(np.fft.fftfreq(len(x), x[1] - x[0])) for x in self.axes.values()][:2]
         present = np.nonzero(wanted >= 1e-4 * wanted.max())
-        reach = max(np.abs(axis[i]).max() for axis, i in zip(w, present, strict=True))
-        bound = positive_number(
-            "bound", bound or min(1.5 * reach or np.inf, max(-axis[0] for axis in w))
-        )
-        zeros = plots.zero_set(symbol(self._field._problem)._parts, domain.d, bound)
-        axes = dict(zip(domain.names, w, strict=False))
-        return spectra.error_spectrum(axes, np.sqrt(power), np.sqrt(wanted.max()), zeros, bound, ax)
+        reach = [np.abs(axis[i]).max() for axis, i in zip(w, present, strict=True)]
+        # The axes share one range, unless a few cells would cover all that one of them holds.
+        own = [6 * r if 0 < 20 * r < max(reach) else 1.5 * max(reach) or np.inf for r in reach]
+        bounds = np.minimum(own, [-axis[0] for axis in w])
+        if bound is not None:
+            bounds[:] = positive_number("bound", bound)
+        parts, scale = symbol(self._field._problem)._parts, np.resize(bounds, domain.d)
+        zeros = bounds * plots.zero_set(lambda unit: parts(unit * scale), domain.d, 1)
+        axes, largest = dict(zip(domain.names, w, strict=False)), np.sqrt(wanted.max())
+        return spectra.error_spectrum(axes, np.sqrt(power), largest, zeros, bounds, ax)
 
     def plot_rings(
         self, ax: "Axes | None" = None, *, limits: Sequence[Any] = (None, None)
