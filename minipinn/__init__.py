@@ -3,8 +3,9 @@
 The names below are the public interface. Everything else may change.
 """
 
-from minipinn import deep, experiments, spectral, theory
+from minipinn import deep, experiments, operators, spectral, theory
 from minipinn.checks import ConvergenceWarning, ProblemError
+from minipinn.files import load
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
@@ -16,7 +17,7 @@ from minipinn.optim.soap import SOAP
 from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
 from minipinn.solvers.adaptive.solve import solve
-from minipinn.solvers.solution import Solution, load
+from minipinn.solvers.solution import Solution
 from minipinn.solvers.train import train
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ __all__ = [
     "deep",
     "experiments",
     "load",
+    "operators",
     "solve",
     "spectral",
     "symbol",

@@ -14,6 +14,8 @@ LAYERS = [
     ["cli"],
     ["__init__"],
     ["experiments", "theory"],
+    ["files"],
+    ["operators"],
     ["solvers"],
     ["deep"],
     ["fourier"],

@@ -31,6 +31,10 @@ class DeepNet(Network):
         """From the embedded input (n, sizes[0]) to the fields (n, sizes[-1])."""
         raise NotImplementedError
 
+    def _plain(self, xp: Any, arrays: Arrays, h: Any) -> Any:
+        """`_layers` on plain values (n, inputs): a Taylor series with only its first term."""
+        return self._layers(arrays, Taylor({(): h}, ((),), xp)).terms[()]
+
     def _penalty(self, xp: Any, arrays: Arrays) -> Any:
         """The square root of a term that the network adds to the loss."""
         return 0.0

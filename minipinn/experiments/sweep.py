@@ -25,8 +25,9 @@ from tqdm import tqdm
 from minipinn import kernels
 from minipinn.checks import ConvergenceWarning
 from minipinn.experiments.setup import Setup
+from minipinn.files import load
 from minipinn.problem.problem import Problem
-from minipinn.solvers.solution import Solution, load
+from minipinn.solvers.solution import Solution
 from minipinn.solvers.train import train
 
 Folder = str | os.PathLike[str] | None

@@ -1,5 +1,6 @@
 """What an optimiser is given, and what it must do."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +10,12 @@ from minipinn.kernels import Array, Kernels
 
 State = dict[str, Any]  # all that an optimiser remembers, as arrays; it is saved with the solution
 Shapes = tuple[tuple[int, ...], ...]
+
+
+def pieces(vector: Any, shapes: Shapes) -> list[Any]:
+    """A flat vector, such as θ, cut into arrays of these shapes."""
+    ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+    return [vector[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], shapes, strict=False)]
 
 
 class Iterate(NamedTuple):

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import check_memory, whole_number
-from minipinn.optim.base import Iterate, Objective, Shapes, State
+from minipinn.optim.base import Iterate, Objective, Shapes, State, pieces
 from minipinn.optim.first_order import Adam
 
 
@@ -53,7 +53,7 @@ class SOAP(Adam):
     def _first(self, shapes: Shapes, gradient: Any) -> State:
         """For array i: M, V, and for each rotated axis l a statistic S with its eigenvectors Q."""
         state = {}
-        for i, G in enumerate(_pieces(gradient, shapes)):
+        for i, G in enumerate(pieces(gradient, shapes)):
             state[f"M{i}"], state[f"V{i}"] = np.zeros_like(G), np.zeros_like(G)
             for l, n in enumerate(G.shape):
                 if G.ndim > 1 and 1 < n <= self.largest:
@@ -75,7 +75,7 @@ def _update(
     lr: float,
 ) -> tuple[Any, State]:
     state, moves = dict(old), []
-    for i, G in enumerate(_pieces(gradient, shapes)):
+    for i, G in enumerate(pieces(gradient, shapes)):
         Q = _bases(state, i, G.ndim)
         M = state[f"M{i}"] = beta1 * state[f"M{i}"] + (1 - beta1) * G
         V = state[f"V{i}"] = beta2 * state[f"V{i}"] + (1 - beta2) * _rotated(xp, G, Q) ** 2
@@ -99,11 +99,6 @@ def _refresh(xp: Any, shapes: Shapes, old: State) -> State:
             state[f"Q{i}.{l}"] = xp.linalg.qr(SQ[:, order])[0]
             state[f"V{i}"] = xp.take(state[f"V{i}"], order, axis=l)
     return state
-
-
-def _pieces(vector: Any, shapes: Shapes) -> list[Any]:
-    ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
-    return [vector[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], shapes, strict=False)]
 
 
 def _bases(state: State, i: int, axes: int) -> dict[int, Any]:

@@ -71,10 +71,12 @@ def _from_csv(
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
         start, separator, header, positions = _find_header(path, lines, names, fields)
-        table = {row: _cells(line, separator) for row, line in enumerate(lines[start:], start + 1)}
+        table = {
+            row: cells_of(line, separator) for row, line in enumerate(lines[start:], start + 1)
+        }
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise ProblemError(f"Cannot read {path} as CSV in UTF-8: {error}.") from None
-    table = {row: cells for row, cells in table.items() if cells != header and _has_values(cells)}
+    table = {row: cells for row, cells in table.items() if cells != header and has_values(cells)}
     for row, cells in table.items():
         if not max(positions.values()) < len(cells) <= len(header):
             raise ProblemError(
@@ -82,9 +84,9 @@ def _from_csv(
                 "Fill or delete the row. With decimal commas, separate columns with semicolons."
             )
     texts = {name: {row: cells[i] for row, cells in table.items()} for name, i in positions.items()}
-    _check_decimal_marks(path, [cell for column in texts.values() for cell in column.items()])
+    check_decimal_marks(path, [cell for column in texts.values() for cell in column.items()])
     columns = {
-        n: np.array([_number(path, row, n, text) for row, text in c.items()])
+        n: np.array([number(path, row, n, text) for row, text in c.items()])
         for n, c in texts.items()
     }
     return columns, list(table)
@@ -97,7 +99,7 @@ def _find_header(
     declared = [*names, *fields]
     for row, line in enumerate(lines[:100], 1):
         for separator in ",;\t| ":
-            header = _cells(line.lstrip("#%"), separator)
+            header = cells_of(line.lstrip("#%"), separator)
             titles = [re.sub(r"\s*[(\[].*", "", cell) for cell in header]  # "x (m)" is x
             found = {}
             for name in declared:
@@ -115,7 +117,7 @@ def _find_header(
                             f"{path}, row {row} has {len(at)} columns for {name!r}. Keep one."
                         )
                 if separator != " " or len(header) == len(
-                    _cells(next(filter(str.strip, lines[row:]), ""), " ")
+                    cells_of(next(filter(str.strip, lines[row:]), ""), " ")
                 ):
                     return row, separator, header, {name: at[0] for name, at in found.items() if at}
     raise ProblemError(
@@ -124,7 +126,7 @@ def _find_header(
     )
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells_of(line: str, separator: str) -> list[str]:
     """The cells of a line, without the empty ones at its end."""
     line = line.strip() if separator == " " else line
     cells = [
@@ -136,12 +138,12 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _has_values(cells: list[str]) -> bool:
+def has_values(cells: list[str]) -> bool:
     """Not an empty row, nor a comment. A spreadsheet's #DIV/0! or #N/A is no comment."""
     return bool(cells) and (cells[0][:1] != "#" or bool(re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0])))
 
 
-def _check_decimal_marks(path: Path, cells: list[tuple[int, str]]) -> None:
+def check_decimal_marks(path: Path, cells: list[tuple[int, str]]) -> None:
     """A comma is a decimal mark, unless it might be separating thousands."""
     commas = [(row, text) for row, text in cells if "," in text]
     mixed = any("." in text for _, text in cells)
@@ -155,7 +157,7 @@ def _check_decimal_marks(path: Path, cells: list[tuple[int, str]]) -> None:
         )
 
 
-def _number(path: Path, row: int, name: str, text: str) -> float:
+def number(path: Path, row: int, name: str, text: str) -> float:
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

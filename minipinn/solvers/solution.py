@@ -161,30 +161,29 @@ class Solution:
         return f"<Solution {fields}({names}). {self.message}>"
 
 
-def load(path: str | os.PathLike[str]) -> Solution:
-    """Read a solution that `Solution.save` wrote."""
-    with storage.reading(path) as contents:
-        problem = storage.rebuild(contents["problem"])
-        model = Windows(tuple(map(_rebuild, contents["pieces"])), **contents["model"])
-        for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
-            model.apply(
-                index,
-                Operators.derivatives((0,) * problem._region.d),
-                Points(problem._region.low[None]),
-            )
-        return Solution(
-            problem,
-            float(contents["residual"]),
-            bool(contents["converged"]),
-            str(contents["message"]),
-            dict(contents["parameters"]),
-            History(**contents["history"]),
-            model,
-            contents["run"],
-            contents["state"],
-            contents["errors"],
-            {int(step): _rebuild(kept) for step, kept in contents.get("snapshots", {}).items()},
+def rebuild(contents: dict[str, Any]) -> Solution:
+    """The solution in the contents of a saved file."""
+    problem = storage.rebuild(contents["problem"])
+    model = Windows(tuple(map(_piece, contents["pieces"])), **contents["model"])
+    for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
+        model.apply(
+            index,
+            Operators.derivatives((0,) * problem._region.d),
+            Points(problem._region.low[None]),
         )
+    return Solution(
+        problem,
+        float(contents["residual"]),
+        bool(contents["converged"]),
+        str(contents["message"]),
+        dict(contents["parameters"]),
+        History(**contents["history"]),
+        model,
+        contents["run"],
+        contents["state"],
+        contents["errors"],
+        {int(step): _piece(kept) for step, kept in contents.get("snapshots", {}).items()},
+    )
 
 
 def _describe(piece: Series | Deep) -> dict[str, Any]:
@@ -193,7 +192,7 @@ def _describe(piece: Series | Deep) -> dict[str, Any]:
     return {"a": piece.a, "b": piece.b, "w": piece.w, "box": piece.box}
 
 
-def _rebuild(piece: dict[str, Any]) -> Series | Deep:
+def _piece(piece: dict[str, Any]) -> Series | Deep:
     if "network" not in piece:
         return Series(**piece)
     settings = dict(piece["network"])

@@ -64,7 +64,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
                 return
         except (*faults, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(
-                f"{path} is damaged, or is not a saved minipinn solution ({error}). "
+                f"{path} is damaged, or was not saved by minipinn ({error}). "
                 "Restore it from a copy, or run and save again."
             ) from error
     raise ValueError(

@@ -7,9 +7,8 @@ then the unknown constants. It stays on the device for as long as the optimiser 
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -18,11 +17,12 @@ import numpy as np
 
 from minipinn.checks import check_memory
 from minipinn.deep.jax_backend import waves
+from minipinn.deep.jax_backend.flat import Flat
 from minipinn.deep.jax_backend.residuals import Columns, Group, grouped
 from minipinn.deep.model import Arrays, Deep
 from minipinn.deep.techniques import Techniques, causal_weights
 from minipinn.fourier.network import Series
-from minipinn.kernels import Array, twin
+from minipinn.kernels import Array
 from minipinn.optim.base import Iterate
 from minipinn.problem.collocation import Block
 from minipinn.problem.domain import Domain
@@ -30,10 +30,8 @@ from minipinn.problem.domain import Domain
 TRACE_POINTS = 128  # the tangent kernel's diagonal is averaged over this many points of a group
 
 
-class Loss:
+class Loss(Flat):
     """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
-
-    kernels: Any = SimpleNamespace(gd=jax.jit(twin.gd), adam=jax.jit(twin.adam))
 
     def __init__(
         self,
@@ -100,9 +98,6 @@ class Loss:
         r, J = zip(*parts, *([penalty] if penalty[0] else []), strict=True)
         return np.hstack(r, dtype=float), np.asfortranarray(np.vstack(J), dtype=float)
 
-    def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
-        return _compiled(function, *fixed)
-
     def pack(self, model: Series | Deep, constants: Array) -> Array:
         return np.concatenate([*(_arrays(model)[name].ravel() for name in self.names), constants])
 
@@ -116,11 +111,8 @@ class Loss:
     # JAX compiles the methods below, so they must not change the object.
 
     def _split(self, theta: Any) -> tuple[Arrays, Any]:
-        arrays, end = _arrays(self.start), 0
-        for name, shape in zip(self.names, self.shapes, strict=False):
-            begin, end = end, end + arrays[name].size
-            arrays[name] = theta[begin:end].reshape(shape)
-        return arrays, theta[end:]
+        *trained, constants = self.pieces(theta)
+        return _arrays(self.start) | dict(zip(self.names, trained, strict=True)), constants
 
     def _residuals(self, theta: Any, group: Group, columns: Columns, whole: bool) -> Any:
         arrays, constants = self._split(theta)
@@ -179,8 +171,3 @@ def _arrays(model: Series | Deep) -> Arrays:
 
 def _chosen(columns: Columns, rows: Any) -> Columns:
     return columns if rows is None else [column[rows] for column in columns]
-
-
-@functools.lru_cache(maxsize=32)
-def _compiled(function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
-    return jax.jit(functools.partial(function, jnp, *fixed))
