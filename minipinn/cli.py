@@ -14,7 +14,7 @@ from typing import Any
 import minipinn
 from minipinn import kernels, plots
 from minipinn.checks import memory_limit, whole_number
-from minipinn.experiments import comparison, figures, recipes, starts
+from minipinn.experiments import comparison, operator_recipes, recipes, starts
 from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
 
@@ -127,10 +127,11 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
     began = time.perf_counter()
     with _pool(arguments.workers) as pool:
-        result = recipes.reproduce(entry, size, pool, arguments.runs)
+        runner = operator_recipes if "task" in entry else recipes
+        result = runner.reproduce(entry, size, pool, arguments.runs)
     print(result, *result.contests(), f"Time: {time.perf_counter() - began:.0f} s", sep="\n")
     result.to_csv(table)
-    plots.save(figures.FIGURES[entry["figure"]](result.comparisons), figure)
+    plots.save(result.draw(), figure)
     print(f"Wrote {figure} and {table}")
 
 

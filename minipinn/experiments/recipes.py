@@ -10,6 +10,7 @@ figure        a function in figures.py
 published     the paper's relative errors, by problem and label
 spectral      whether to add Paper B's measures to the table
 
+A recipe with a `task` is for neural operators: operator_recipes.py runs it.
 A file's own `names`, `quick` and `paper` hold for all its recipes, unless one says otherwise.
 """
 
@@ -24,7 +25,7 @@ import numpy as np
 
 from minipinn.checks import suggestion
 from minipinn.deep import KAN, MLP
-from minipinn.experiments import phrases, tuning
+from minipinn.experiments import figures, phrases, tuning
 from minipinn.experiments.comparison import Comparison, gather
 from minipinn.experiments.densities import InverseSymbol, Mistaken
 from minipinn.experiments.setup import Setup
@@ -52,6 +53,10 @@ class Reproduction(Table):
     """A row for each group, problem and set-up."""
 
     comparisons: dict[Case, Comparison]
+    figure: str
+
+    def draw(self) -> np.ndarray:
+        return figures.FIGURES[self.figure](self.comparisons)
 
     def contests(self) -> list[str]:
         """For each group, how often each set-up had the lowest median error."""
@@ -139,7 +144,7 @@ def reproduce(
             if entry.get("spectral") and comparisons[case].runs[label]:
                 row |= _spectral(comparisons[case].runs[label])
             rows.append(row)
-    return Reproduction(rows, comparisons)
+    return Reproduction(rows, comparisons, entry["figure"])
 
 
 def _spectral(runs: list[Solution]) -> dict[str, float]:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from tqdm import tqdm
@@ -31,17 +31,42 @@ from minipinn.solvers.solution import Solution
 from minipinn.solvers.train import train
 
 Folder = str | os.PathLike[str] | None
-Outcome = Solution | BaseException  # a KeyboardInterrupt stands for a run that Ctrl-C prevented
+Outcome = Any  # a result or an exception; KeyboardInterrupt stands for a run that Ctrl-C prevented
+
+
+class Task(Protocol):
+    """A run whose result has `save` and `message`."""
+
+    def run(self, progress: bool) -> Any: ...
+
+    def name(self) -> str:
+        """A hash of all that decides the result."""
+
+    def restored(self, result: Any) -> Any:
+        """The result, with whatever it lost in a file or on the way from another process."""
 
 
 class Job(NamedTuple):
+    """The Task of training a PINN."""
+
     problem: Problem
     setup: Setup
     seed: int
 
+    def run(self, progress: bool) -> Solution:
+        began = time.perf_counter()
+        solution = train(self.problem, **vars(self.setup), seed=self.seed, progress=progress)
+        return replace(solution, _run=solution._run | {"seconds": time.perf_counter() - began})
+
+    def name(self) -> str:
+        return _name(self)
+
+    def restored(self, result: Solution) -> Solution:
+        return replace(result, problem=self.problem)
+
 
 def sweep(
-    jobs: Sequence[Job], executor: Executor | None, folder: Folder, progress: bool
+    jobs: Sequence[Task], executor: Executor | None, folder: Folder, progress: bool
 ) -> list[Outcome]:
     """An outcome for each job. Neither a failed run nor Ctrl-C loses one that has finished."""
     if executor is not None and not isinstance(executor, Executor):
@@ -49,14 +74,14 @@ def sweep(
             "executor must be a concurrent.futures executor, such as ProcessPoolExecutor(), or "
             f"client.get_executor() for Dask; got {executor!r}."
         )
-    files = [None if folder is None else Path(folder) / f"{_name(job)}.npz" for job in jobs]
+    files = [None if folder is None else Path(folder) / f"{job.name()}.npz" for job in jobs]
     if folder is not None:
         Path(folder).mkdir(parents=True, exist_ok=True)
 
     done: dict[int, Outcome] = {}
     for i, file in enumerate(files):
         with contextlib.suppress(FileNotFoundError, ValueError):  # a damaged run is done again
-            done |= {i: replace(load(file), problem=jobs[i].problem)} if file else {}
+            done |= {i: jobs[i].restored(load(file))} if file else {}
     waiting = {i: job for i, job in enumerate(jobs) if i not in done}
     by_step = progress and executor is None and len(waiting) <= 2
     with (
@@ -69,19 +94,19 @@ def sweep(
     ):
         for i, result in results:
             try:
-                done[i] = solution = replace(result(), problem=jobs[i].problem)
+                done[i] = jobs[i].restored(result())
             except Exception as error:
                 done[i] = error
             else:
                 if file := files[i]:
-                    solution.save(file)
+                    done[i].save(file)
             bar.update()
     return [done.get(i, KeyboardInterrupt("not run")) for i in range(len(jobs))]
 
 
 def _results(
-    jobs: dict[int, Job], executor: Executor | None, progress: bool
-) -> Generator[tuple[int, Callable[[], Solution]], None, None]:
+    jobs: dict[int, Task], executor: Executor | None, progress: bool
+) -> Generator[tuple[int, Callable[[], Any]], None, None]:
     """Each job's number, in the order of finishing, with a function that gives its result."""
     if executor is None:
         yield from ((i, functools.partial(_run, job, progress)) for i, job in jobs.items())
@@ -97,15 +122,14 @@ def _results(
                 future.cancel()
 
 
-def _run(job: Job, progress: bool) -> Solution:
-    began = time.perf_counter()
-    solution = train(job.problem, **vars(job.setup), seed=job.seed, progress=progress)
-    if solution.message.startswith("Interrupted"):
+def _run(job: Task, progress: bool) -> Any:
+    result = job.run(progress)
+    if result.message.startswith("Interrupted"):
         raise KeyboardInterrupt
-    return replace(solution, _run=solution._run | {"seconds": time.perf_counter() - began})
+    return result
 
 
-def _run_on_one_core(job: Job) -> Solution:
+def _run_on_one_core(job: Task) -> Any:
     if multiprocessing.parent_process():  # JAX reads this once, when a worker first uses it
         os.environ.setdefault("PJRT_NPROC", "1")
     with (

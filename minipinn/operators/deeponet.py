@@ -52,6 +52,7 @@ class BranchTrunk(Model):
             own = {name.removeprefix(f"{part}."): array for name, array in arrays.items()}
             return self._networks()[part]._plain(xp, own, h)
 
+        a = a / 4  # so that tanh hardly flattens a peak of four standard deviations
         y = xp.asarray(coordinates(target).reshape(-1, len(target)), dtype=a.dtype)
         trunk = network("trunk", y) / self.latent**0.5  # (points, latent)
         if not self.causal:

@@ -31,7 +31,7 @@ def fit(
     progress: bool = True,
     batch: int = 16,
     validation: float = 0.1,
-    spectral_weight: float = 1.0,
+    spectral_weight: float = 0.1,
 ) -> Operator:
     """Learn the map from `inputs` to `outputs`, each (samples, *grid) on a uniform grid.
 

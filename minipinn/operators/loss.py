@@ -1,9 +1,12 @@
 """The loss of `fit` in JAX (Paper B, eq. 51). Only `fit` loads this, and only when it is called.
 
-    L = mean over samples of  ‖v − v̂‖ / range(v)  +  weight · ‖𝓑(v) − 𝓑(v̂)‖ / range(𝓑)
+    L = mean over samples of  rms(v − v̂) / range(v)  +  weight · rms(𝓑(v) − 𝓑(v̂)) / range(𝓑)
 
-The ranges are those of the training set. The first term alone is least for a blurred guess where
-the fine scales are uncertain; the second asks for their energy, wherever they lie.
+The ranges are those of the training set. The paper has norms in place of root mean squares, which
+makes its weight √(bins / points): 0.06 on its images, but 0.7 on a time series.
+
+Where the fine scales are uncertain, the first term is least for a blurred guess. The second asks
+for their energy, wherever they lie.
 """
 
 from typing import Any
@@ -56,13 +59,13 @@ class Loss(Flat):
 
     def _weighted(self, theta: Any, beta: Any, a: Any, v: Any) -> Any:
         guess = self.model._apply(jnp, self.unpack(theta), a, v.shape[1:])
-        loss = beta[0] * _mean_norm(guess - v) / self.ranges[0]
+        loss = beta[0] * _mean_rms(guess - v) / self.ranges[0]
         if self.beta[1]:
             miss = log_spectrum(jnp, guess) - log_spectrum(jnp, v)
-            loss += beta[1] * _mean_norm(miss) / self.ranges[1]
+            loss += beta[1] * _mean_rms(miss) / self.ranges[1]
         return loss
 
 
-def _mean_norm(e: Any) -> Any:
+def _mean_rms(e: Any) -> Any:
     """The tiny addend keeps the gradient finite at e = 0."""
-    return jnp.sqrt((e.reshape(len(e), -1) ** 2).sum(axis=1) + 1e-20).mean()
+    return jnp.sqrt((e.reshape(len(e), -1) ** 2).mean(axis=1) + 1e-20).mean()

@@ -54,6 +54,8 @@ def plot(
     panels = plots.require_panels(ax, len(rows), 2 * (u.ndim - 1))
     for (label, f), (first, second, *others) in zip(rows, panels, strict=True):
         spectra = {"true": _mean_spectrum(u), "predicted": _mean_spectrum(f)}
+        if f is u:
+            del spectra["predicted"]
         pictures.beside(spectra, "cycles", "energy", label, second).set_yscale(
             "log" if np.ptp(u) else "linear"
         )

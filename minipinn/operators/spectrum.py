@@ -1,6 +1,7 @@
 """The logarithmic binned spectrum 𝓑 of Paper B's eq. 51, for NumPy or jax.numpy as `xp`.
 
-It is spectral.energy_spectrum with unit spacing. The corners beyond the last full shell join it.
+It is spectral.energy_spectrum with unit spacing. The mean joins the first shell, since it is often
+exactly zero, and the corners beyond the last full shell join that one.
 """
 
 from typing import Any
@@ -23,5 +24,5 @@ def log_spectrum(xp: Any, v: Any) -> Any:
 def _shells(grid: Grid) -> Array:
     """(modes, bins): 1 where a mode's |w| is nearest to that many cycles of the shortest axis."""
     radius = min(grid) * np.linalg.norm(tensor_product([np.fft.fftfreq(n) for n in grid]), axis=1)
-    bins = np.arange(min(grid) // 2 + 1)
-    return (np.rint(radius).clip(max=bins[-1])[:, None] == bins).astype(np.float32)
+    bins = np.arange(1, min(grid) // 2 + 1)
+    return (np.rint(radius).clip(1, bins[-1])[:, None] == bins).astype(np.float32)

@@ -16,9 +16,9 @@ def beside(
 ) -> "Axes":
     """Two (x, y) curves: the true one, broad and grey, and the predicted one over it."""
     styles = ({"color": "0.7", "linewidth": 3}, {"color": "#0072B2", "linewidth": 1.2})
-    for (label, line), style in zip(lines.items(), styles, strict=True):
+    for (label, line), style in zip(lines.items(), styles, strict=False):
         ax.plot(*line, label=label)[0].set(**style)
-    legend(ax, ax.get_lines()[-2:], fontsize="small")
+    legend(ax, ax.get_lines()[-len(lines) :], fontsize="small")
     return labelled(ax, x, y, title)
 
 
