@@ -34,6 +34,11 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def switch(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
 def as_float(value: object) -> float:
     """`value` as a float; NaN if it is no real number, or too large for one."""
     try:

@@ -8,7 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.cli import main
-from minipinn.experiments import phrases, recipes
+from minipinn.experiments import operator_recipes, phrases, recipes
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]
@@ -60,7 +60,10 @@ def test_compare_over_seeds_writes_a_table_and_keeps_its_runs(tmp_path):
     assert len(list(tmp_path.glob("kept/*.npz"))) == 6
 
 
-@pytest.mark.parametrize("name", recipes.recipes())
+PINNS = [name for name, entry in recipes.recipes().items() if "task" not in entry]
+
+
+@pytest.mark.parametrize("name", PINNS)
 def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
     entry = recipes.recipe(name)
     if any(isinstance(setup, dict) for setup in entry["setups"].values()):
@@ -76,7 +79,7 @@ def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("size", ["quick", "paper"])
-@pytest.mark.parametrize("name", recipes.recipes())
+@pytest.mark.parametrize("name", PINNS)
 def test_every_setup_can_be_read_and_every_published_figure_has_one(name, size):
     entry = recipes.recipe(name)
     labels = {key.rpartition(": ")[2] for key in entry["setups"]}
@@ -86,6 +89,26 @@ def test_every_setup_can_be_read_and_every_published_figure_has_one(name, size):
             text = member if isinstance(member, str) else member["setup"]
             assert phrases.read(text, known | known.get(problem, {})).steps >= 100
         assert entry.get("published", {}).get(problem, {}).keys() <= labels
+
+
+@pytest.mark.parametrize("name", [name for name in recipes.recipes() if name not in PINNS])
+def test_every_operator_recipe_gives_a_table_with_its_baseline(name, tmp_path, monkeypatch):
+    entry = recipes.recipe(name)
+    known = operator_recipes.VOCABULARY | entry["names"] | entry["paper"]
+    assert all(phrases.read(text, known).epochs >= 100 for text in entry["setups"].values())
+    labels = [*entry.get("shown", []), *(k for by in entry["published"].values() for k in by)]
+    assert set(labels) <= entry["setups"].keys()
+
+    pytest.importorskip("jax")
+    label = next(iter(entry["setups"]))
+    entry |= {"setups": {label: entry["setups"][label]}, "shown": [label] * ("shown" in entry)}
+    entry["quick"] |= {"samples": 10, "length": 32}
+    monkeypatch.setattr(recipes, "recipe", lambda _: entry)
+    for _ in ("run", "resume"):
+        assert main(["reproduce", name, "--steps", "2", "--workers", "1"]) == 0
+        rows = read(f"{name}.csv")
+        assert (rows[0]["set-up"], rows[-1]["set-up"]) == ("baseline: mean", label)
+    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_reproduce_lists_its_recipes_and_corrects_a_name(capsys):

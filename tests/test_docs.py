@@ -43,7 +43,18 @@ def test_the_deep_page_runs():
     assert names["u"].error() < 1e-2
 
 
+def test_the_operators_page_runs():
+    pytest.importorskip("jax")
+    names = {}
+    exec("\n".join(blocks(ROOT / "docs" / "operators.md", "python")), names)
+    assert mp.operators.errors(names["guess"], names["roof"][100:])["field"] < 0.2
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
     targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)", page.read_text(encoding="utf-8")):
+        text = (page.parent / file if file else page).read_text(encoding="utf-8").lower()
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -8,6 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.optim.base import Iterate
+from minipinn.solvers import objective
 
 RNG = np.random.default_rng(0)
 A, B, TARGET = RNG.normal(size=(3, 4, 4))
@@ -87,6 +88,21 @@ def test_windows_hand_over_the_value_and_the_velocity(tmp_path):
     assert u.error() < 1e-6 and u.history.error[-1] == u.error() and "window 3 of 3" in u.message
     u.save(tmp_path / "u.npz")
     assert mp.load(tmp_path / "u.npz").diff("t")(t=5) == pytest.approx(np.cos(5), abs=1e-5)
+
+
+def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
+    build, calls = objective.build, []
+
+    def build_twice(*given):
+        calls.append(given)
+        if len(calls) > 2:
+            raise KeyboardInterrupt
+        return build(*given)
+
+    monkeypatch.setattr(objective, "build", build_twice)
+    u = train(HEAT, NETWORK, mp.Adam(1e-3), 2, windows=4)
+    assert u.message.startswith("Interrupted") and "window 2 of 4" in u.message
+    assert np.isfinite(u(t=0.4, x=0.5)) and np.isnan(u(t=0.6, x=0.5))
 
 
 def test_a_failed_window_ends_the_march():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import positive_number
+from minipinn.checks import positive_number, switch
 from minipinn.deep.functions import sine, tanh
 from minipinn.deep.model import Arrays, DeepNet
 from minipinn.deep.taylor import Taylor
@@ -42,6 +42,8 @@ class MLP(DeepNet):
         self._choose("activation", ["tanh", "siren", "adaptive-tanh"])
         positive_number("omega", self.omega)
         positive_number("slope_recovery", self.slope_recovery, zero=True)
+        switch("modified", self.modified)
+        switch("factorised", self.factorised)
         if self.modified and len(set(self.widths)) > 1:
             raise ValueError(f"A modified MLP needs equal widths; got {list(self.widths)}.")
 

@@ -34,7 +34,7 @@ class Techniques:
         positive_number("causal", self.causal, zero=True)
         if self.batch is not None:
             whole_number("batch", self.batch)
-        dtype = self.dtype if isinstance(self.dtype, str) else np.dtype(self.dtype).name
+        dtype = np.dtype(self.dtype).name if isinstance(self.dtype, type) else str(self.dtype)
         if dtype not in ("float64", "float32"):
             raise ValueError(f'dtype must be "float64" or "float32"; got {self.dtype!r}.')
         object.__setattr__(self, "dtype", dtype)

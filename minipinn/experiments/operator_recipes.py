@@ -44,7 +44,7 @@ class Job(NamedTuple):
     seed: int
 
     def run(self, progress: bool) -> Operator:
-        options = self.fit._asdict() | {"seed": self.seed, "progress": progress}
+        options: dict[str, Any] = self.fit._asdict() | {"seed": self.seed, "progress": progress}
         return operators.fit(inputs=self.inputs, outputs=self.outputs, **options)
 
     def name(self) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import whole_number
+from minipinn.checks import switch, whole_number
 from minipinn.deep.model import Arrays
 from minipinn.operators.layers import Grid, Model, affine, dense, resampled
 
@@ -35,6 +35,7 @@ class CNO(Model):
     def __post_init__(self) -> None:
         whole_number("levels", 1 if self.levels is None else self.levels)
         whole_number("width", self.width)
+        switch("periodic", self.periodic)
 
     def _for_grids(self, source: Grid, target: Grid) -> Model:
         if len(source) != len(target):

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import whole_number
+from minipinn.checks import switch, whole_number
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Arrays, DeepNet
 from minipinn.operators.layers import Grid, Model, coordinates
@@ -32,6 +32,7 @@ class BranchTrunk(Model):
 
     def __post_init__(self) -> None:
         whole_number("latent", self.latent)
+        switch("causal", self.causal)
         object.__setattr__(self, "widths", self._networks()["trunk"].widths)  # checks the rest
 
     def _for_grids(self, source: Grid, target: Grid) -> Model:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import whole_number
+from minipinn.checks import switch, whole_number
 from minipinn.deep.model import Arrays
 from minipinn.operators.layers import Grid, Model, affine, coordinates, dense, resampled
 
@@ -34,6 +34,7 @@ class FNO(Model):
     def __post_init__(self) -> None:
         whole_number("modes", 1 if self.modes is None else self.modes)
         whole_number("width", self.width)
+        switch("periodic", self.periodic)
         whole_number("depth", self.depth)
 
     def _for_grids(self, source: Grid, target: Grid) -> Model:

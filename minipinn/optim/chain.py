@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,17 @@ class Chain(Optimizer):
         whole_number("after", self.after)
 
     @property
+    def lr(self) -> Any:
+        """For advice, if the run diverges."""
+        return getattr(self.first, "lr", None) or getattr(self.then, "lr", None)
+
+    @property
     def _compares_losses(self) -> bool:
         return self.first._compares_losses or self.then._compares_losses
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
-        inner = {name[1:]: value for name, value in state.items() if name != "done"}
+        inner = {name.removeprefix("."): value for name, value in state.items() if name != "done"}
         if done < self.after:
             with contextlib.suppress(Finished):
                 return _marked(*self.first._step(objective, now, inner), done + 1)
@@ -42,4 +48,5 @@ class Chain(Optimizer):
 
 
 def _marked(new: Iterate, inner: State, done: int) -> tuple[Iterate, State]:
+    """A dot keeps the inner optimiser's entries apart from the chain's own count."""
     return new, {f".{name}": value for name, value in inner.items()} | {"done": np.array(done)}

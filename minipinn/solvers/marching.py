@@ -38,7 +38,13 @@ def march(
         window._region = replace(domain, low=box[0], high=box[1])
         if pieces:
             window._residuals = handover.residuals(problem, pieces[-1], t, float(begin))
-        part, failed = fit(window)
+        try:
+            part, failed = fit(window)
+        except KeyboardInterrupt:  # before its first step, as while JAX compiles
+            if not parts:
+                raise
+            parts[-1], end = replace(parts[-1], message="Interrupted after a window."), begin
+            break
         model = part._model.pieces[0]
         pieces.append(model.in_box(box) if isinstance(model, Series) else model)
         parts.append(part)

@@ -83,6 +83,8 @@ def _set_weights(loss: Any, theta: Array, weighting: Weighting) -> None:
             if kind not in loss.weights:
                 raise ValueError(f"The loss has no term {kind!r}. {suggestion(kind, loss.weights)}")
             loss.weights[kind] = positive_number(f"The weight of {kind!r}", weight, zero=True)
+        if not any(loss.weights.values()):
+            raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
 
 
 def _check_fit(

@@ -70,8 +70,8 @@ def train(
             "A result of solve, or one in time windows, cannot be trained on. Pass it to solve as "
             "guess= instead."
         )
-    if earlier and (points is None or (points == earlier["points"] and seed == 0)):
-        points, seed = earlier["points"], earlier["seed"]
+    if earlier and points in (None, earlier["points"]):  # and by default the same random points
+        points, seed = earlier["points"], seed or earlier["seed"]
     points = check_points(POOL if batch and points is None else points, domain)
     record, techniques = (
         _steps_to_record(record, steps),
@@ -80,7 +80,8 @@ def train(
     if techniques.changing and optimizer._compares_losses:
         raise ValueError(
             f"{optimizer} compares the loss between steps, but {techniques.changing[0]} changes it "
-            "at every step. Use Adam or SOAP, and then continue from that result without it."
+            "at every step. Use Adam or SOAP, and then continue from that result without it, on "
+            "as many points= as one step can afford."
         )
     if (causal or whole_number("windows", windows) > 1) and "t" not in problem.domain:
         raise ValueError("causal and windows need a time: a coordinate named t. Leave them out.")
