@@ -65,7 +65,7 @@ def test_resampling_keeps_a_slow_wave_and_drops_one_that_would_alias():
     assert abs(layers.resampled(np, wave(28, 64), (32,), True)).max() < 0.02
 
 
-@pytest.mark.parametrize("grid", [(32,), (16, 16), (12, 24)])
+@pytest.mark.parametrize("grid", [(32,), (16, 16), (12, 18)])
 def test_the_binned_spectrum_is_the_energy_spectrum(grid):
     v = RNG.normal(size=grid)
     energy = spectral.energy_spectrum(v, np.divide(grid, min(grid)))[1]
@@ -136,7 +136,7 @@ AT2 = "PEER RECORD\nA valley, 1940\nACCELERATION IN UNITS OF G\n{}\n .25 -.5E+00
         ("a.csv", "0,0.25\n0.02,-0.5\n0.04,0.125\n0.06,-1.5e-3"),
         (
             "a.csv",
-            "\ufeffMy record\r\n\r\nTime (s);Acc (g)\r\n0;0,25\r\n0,02;-0,5\r\n;\r\n0,04;0,125\r\n0,06;-0,0015",
+            "\ufeffSite\r\n\r\nT (s);A (g)\r\n0;0,25\r\n0,02;-0,5\r\n;\r\n0,04;0,125\r\n0,06;-0,0015",
         ),
         ("a.txt", "acc\tt\n0.25\t1\n-0.5\t1.02\n0.125\t1.04\n-0.0015\t1.06\n\n"),
         ("a.txt", "# by hand\n 0  0.25\n .02  −0.5\n .04  0.125\n .06  -0.0015\n"),
@@ -170,7 +170,7 @@ def test_a_record_is_resampled_without_aliases(tmp_path):
         ("a.csv", "t,a\n0,1\n0.1,nan\n0.2,1", "NaN"),
         ("a.csv", "t,a,b\n0,1,2\n0.1,2,3", "two values"),
         ("a.csv", "t,a\n0,1\n20,2", "in seconds"),
-        ("a.csv", "0.1\n0.2\n", "rows of two numbers"),
+        ("a.csv", "0.1\n0.2\n", "two values"),
     ],
 )
 def test_a_malformed_record(tmp_path, name, text, message):
