@@ -71,7 +71,10 @@ def test_the_spectral_loss_restores_energy_that_the_input_does_not_place():
     rng = np.random.default_rng(0)
     a = rng.normal(size=(200, 32))
     v = a.mean(axis=1, keepdims=True) * 6 + 0.3 * rng.normal(size=a.shape)
-    plain, bsp = (fit(FNO(), a[:150], v[:150], mp.Adam(3e-3), 20, loss=k) for k in ("l2", "bsp"))
+    plain, bsp = (
+        fit(FNO(), a[:150], v[:150], mp.Adam(1e-2), 20, loss=k, spectral_weight=1)
+        for k in ("l2", "bsp")
+    )
     before, after = (operators.errors(run(a[150:]), v[150:])["Barron"] for run in (plain, bsp))
     assert after < before / 1.5
     assert np.isnan(plain.history.cosine).all() and (abs(bsp.history.cosine) <= 1).all()

@@ -10,6 +10,7 @@ from test_loss import PROBLEMS
 
 import minipinn as mp
 from minipinn.deep import KAN, MLP
+from minipinn.deep.functions import sin_cos
 from minipinn.deep.techniques import Techniques
 from minipinn.solvers import backend, objective
 
@@ -58,6 +59,13 @@ def test_chunks_change_nothing(points, monkeypatch):
     monkeypatch.setattr("minipinn.deep.jax_backend.waves.TABLE", 100)
     run = functools.partial(train, HEAT, WAVES, mp.Adam(1e-3), 3, points=points)
     same(run(backend="jax"), run())
+
+
+def test_the_fast_sine_and_cosine_are_numpys():
+    z = np.r_[np.linspace(-7, 7, 1001), np.geomspace(1, 1e6, 1000)]
+    with backend.precision("jax", "float64"):
+        miss = np.array(sin_cos(jax.numpy, jax.numpy.asarray(z))) - sin_cos(np, z)
+    assert (abs(miss) < 5e-16 * (1 + abs(z))).all()
 
 
 def test_parameters_stay_on_the_device_between_steps():

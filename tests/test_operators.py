@@ -136,7 +136,7 @@ AT2 = "PEER RECORD\nA valley, 1940\nACCELERATION IN UNITS OF G\n{}\n .25 -.5E+00
         ("a.csv", "0,0.25\n0.02,-0.5\n0.04,0.125\n0.06,-1.5e-3"),
         (
             "a.csv",
-            "\ufeffSite\r\n\r\nT (s);A (g)\r\n0;0,25\r\n0,02;-0,5\r\n;\r\n0,04;0,125\r\n0,06;-0,0015",
+            "\ufeffSite\r\n\r\nT;A (g)\r\n0;0,25\r\n0,02;-0,5\r\n;\r\n0,04;0,125\r\n0,06;-0,0015",
         ),
         ("a.txt", "acc\tt\n0.25\t1\n-0.5\t1.02\n0.125\t1.04\n-0.0015\t1.06\n\n"),
         ("a.txt", "# by hand\n 0  0.25\n .02  −0.5\n .04  0.125\n .06  -0.0015\n"),

@@ -3,6 +3,7 @@
 A basis takes z of shape (…, 1), and puts its B functions along that last axis.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,21 @@ from numpy.polynomial import Polynomial
 from numpy.polynomial.chebyshev import chebder
 
 
+def sin_cos(xp: Any, z: Any) -> tuple[Any, Any]:
+    """For JAX, Taylor's series at the nearest multiple of π: several times faster on a CPU."""
+    if xp is np:
+        return np.sin(z), np.cos(z)
+    n = xp.round(z / np.pi)
+    r, sign = z - n * np.pi, 1 - 2 * (n - 2 * xp.floor(n / 2))
+    s, c = (
+        _horner([(-1) ** k / math.factorial(2 * k + odd) for k in range(11)], r * r)
+        for odd in (1, 0)
+    )
+    return sign * r * s, sign * c
+
+
 def sine(xp: Any, z: Any, K: int) -> list[Any]:
-    s, c = xp.sin(z), xp.cos(z)
+    s, c = sin_cos(xp, z)
     return [(s, c, -s, -c)[k % 4] for k in range(K + 1)]
 
 
@@ -25,10 +39,7 @@ def tanh(xp: Any, z: Any, K: int) -> list[Any]:
     result = [y]
     for _ in range(K):
         polynomial = polynomial.deriv() * Polynomial([1, 0, -1])
-        value, *lower = polynomial.coef[::-1].tolist()
-        for coefficient in lower:  # Horner's rule
-            value = value * y + coefficient if coefficient else value * y
-        result.append(value)
+        result.append(_horner(polynomial.coef.tolist(), y))
     return result
 
 
@@ -74,3 +85,11 @@ def b_splines(xp: Any, z: Any, K: int, degree: int, intervals: int) -> list[Any]
     return [
         xp.diff(B[degree - k], k) / (-h) ** k if k <= degree else 0 * B[-1] for k in range(K + 1)
     ]
+
+
+def _horner(coefficients: list[float], y: Any) -> Any:
+    """Σ_k c_k yᵏ, by Horner's rule."""
+    value, *lower = reversed(coefficients)
+    for c in lower:
+        value = value * y + c if c else value * y
+    return value

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from minipinn.deep.functions import sin_cos
 from minipinn.kernels import Operators
 from minipinn.kernels.points import Lines
 
@@ -35,9 +36,10 @@ def values(
     def partial_sum(ab: Any, w: Any) -> Any:
         c = ab[0::2] - 1j * ab[1::2]
         C = jnp.concatenate([_symbols(ops, 2j * np.pi * w) * c[field] for field, ops in requests])
-        along, across = 2 * np.pi * w @ offsets.T, 2 * np.pi * centres @ w.T
-        B = C[:, :, None] * jax.lax.complex(jnp.cos(along), jnp.sin(along))  # (q, m, offsets)
-        return jnp.cos(across) @ B.real - jnp.sin(across) @ B.imag  # (q, centres, offsets)
+        sin, cos = sin_cos(jnp, 2 * np.pi * w @ offsets.T)
+        B = C[:, :, None] * jax.lax.complex(cos, sin)  # (q, m, offsets)
+        sin, cos = sin_cos(jnp, 2 * np.pi * centres @ w.T)
+        return cos @ B.real - sin @ B.imag  # (q, centres, offsets)
 
     ab, w = arrays["ab"], arrays["w"]
     chunks = min(len(w), math.ceil(len(w) * (len(centres) + sum(counts) * len(offsets)) / TABLE))
