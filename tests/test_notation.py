@@ -59,6 +59,16 @@ def test_a_declared_name_wins(name):
     assert values(f"{name}*x", np.ones(1), parameters={name: 7}) == 7
 
 
+def test_a_ratio_of_declared_names_is_no_derivative():
+    assert values("dp/dx + d/dx", np.ones(1), parameters={"dp": 6, "dx": 2, "d": 8, "p": "x"}) == 7
+    assert values("d*d^2p/dx^2", np.ones(1), parameters={"d": 8, "p": "x^2"}) == 16
+
+
+def test_exact_may_be_a_list_in_the_order_of_the_fields():
+    problem = mp.Problem(["u' = v", "v' = 0"], {"t": (0, 1)}, fields=["v", "u"], exact=[1, "t"])
+    assert problem.exact == {"v": 1, "u": "t"}
+
+
 def test_parameters_may_be_formulas_and_python_functions():
     x, parameters = np.linspace(0, 1, 5), {"k": 3, "f": np.sin, "g": "k*f"}
     np.testing.assert_allclose(
@@ -87,6 +97,11 @@ def test_an_interval_may_be_a_formula():
         ("u_t = laplacian(u)", "u_t = u_xx", TX),
         ("diff(x*u*u_x, x) = 0", "u*u_x + x*u_x^2 + x*u*u_xx = 0", TX),
         ("diff(u, theta, 2) = u_t", "u_thetatheta = u_t", {"t": (0, 1), "theta": (0, 1)}),
+        ("d^2u/dx^2 + x*du/dx*u = d³u/dx³", "u'' + x*u'*u = u'''", {"x": (0, 1)}),
+        ("∂²u/∂x∂y + ∂^3u/∂x^2∂y = (∂u/∂y)²", "u_xy + u_xxy = u_y^2", XY),
+        ("d/dx(x*du/dx)*t = d²/dt²(u)", "t*diff(x*u_x, x) = u_tt", TX),
+        ("(x*u_x)_xt = (u)_t^2", "diff(x*u_x, x, t) = u_t^2", TX),
+        ("∇²u*u = ∇^2(x*u) + ∇²∇²u", "u*u_xx = diff(x*u, x, 2) + u_xxxx", TX),
         ("u_t(t, x) == u(t, x)", "u_t = u", TX),
     ],
 )
@@ -100,6 +115,10 @@ def test_equations_that_mean_the_same(short, long, domain):
         ("u(t, 0) = 1", ["u(x=0) = 1"]),
         ("u(0, 1) = 1", ["u(x=1, t=0) = 1"]),
         ("u = t on x = 1", ["u(x=1) = t"]),
+        ("du/dx = t at x = 1", ["u_x(x=1) = t"]),
+        ("du/dx(t, 1) = t", ["u_x(x=1) = t"]),
+        ("u = x at t = 0", ["u(t=0) = x"]),
+        ("u = 3 on the boundary", ["u = 3 on boundary"]),
         ("u = 3 on boundary", ["u(x=0) = 3", "u(x=1) = 3"]),
         ("u_n = 2 on boundary", ["-u_x(x=0) = 2", "u_x(x=1) = 2"]),
         ("u(x=0) = u(x=1) = 5", ["u(x=0) = 5", "u(x=1) = 5"]),

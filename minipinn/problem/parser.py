@@ -1,14 +1,16 @@
 """Read a line of the problem notation into SymPy, by recursive descent. Nothing is executed.
 
-statement  = sum "=" sum {"=" sum} ["on" ("boundary" | sum "=" sum)]
+statement  = sum "=" sum {"=" sum} [("on" | "at") (["the"] "boundary" | sum "=" sum)]
 test       = comparison {("and" | "or") comparison}
 comparison = "(" test ")" | sum ("<" | "<=" | ">" | ">=") sum {…}
 sum        = product {("+" | "-") product}
 product    = factor {("*" | "/") factor}
-factor     = ("+" | "-") factor | primary {"'" | "(" place ")"} ["^" factor]
-primary    = number | name | function "(" arguments ")" | "(" sum ")"
+factor     = ("+" | "-") factor | primary {"'" | subscript | "(" place ")"} ["^" factor]
+primary    = number | name | function "(" arguments ")" | "(" sum ")" | leibniz | "∇²" primary
+leibniz    = "d" ["^" order] [name] "/" {"d" coordinate ["^" order]} ["(" sum ")"]
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -18,10 +20,13 @@ import sympy
 from minipinn.checks import ProblemError
 from minipinn.problem.scope import Scope, checked, number, power
 from minipinn.problem.terms import terms_of
-from minipinn.problem.tokens import Token, error_at, tokenise
+from minipinn.problem.tokens import NAME, Token, error_at, tokenise
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
 _COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
+# These match tokens joined by spaces, such as "d ^ 2 u / dx ^ 2".
+_DIFFERENTIAL = rf"[d∂]({NAME}) (?:\^ ([0-9]+) )?"
+_LEIBNIZ = re.compile(rf"[d∂](?: \^ ([0-9]+))? ?({NAME})? / ((?:{_DIFFERENTIAL})+)")
 
 T = TypeVar("T")
 
@@ -55,8 +60,10 @@ class Parser:
         sides.append(self.sum())
         while self.accept("="):
             sides.append(self.sum())
-        if not self.accept("on"):
+        if not self.accept("on", "at"):
             return Statement(sides, None)
+        if self._ahead(2) == "the boundary ":
+            self.index += 1
         if self.accept("boundary"):
             return Statement(sides, "boundary")
         left = self.sum()
@@ -108,8 +115,8 @@ class Parser:
             if sign := self.accept("+", "-"):
                 return self.factor() if sign.text == "+" else -self.factor()
             result = self.primary()
-            while self.next.text == "'" or (self.next.text == "(" and self._can_be_placed(result)):
-                result = self.prime(result) if self.next.text == "'" else self.place(result)
+            while self._has_suffix() or (self.next.text == "(" and self._can_be_placed(result)):
+                result = self.suffix(result) if self._has_suffix() else self.place(result)
             if hat := self.accept("^"):
                 exponent = self.factor()
                 with self.blame(hat):
@@ -122,6 +129,14 @@ class Parser:
             self.expect(")")
             return inner
         token = self.next
+        if self.accept("∇"):
+            for text in "^2":
+                self.expect(text, "∇², the Laplacian (write other derivatives as in u_x)")
+            operand = self.operand()
+            with self.blame(token):
+                return self.scope.laplacian(operand)
+        if (derivative := self.leibniz()) is not None:
+            return derivative
         if token.kind not in ("number", "name"):
             raise self.unexpected("a number, a name or '('")
         self.index += 1
@@ -129,7 +144,7 @@ class Parser:
             with self.blame(token):
                 if token.kind == "number":
                     return number(float(token.text))
-                return self.scope.lookup(token.text)
+                return self.scope.lookup(token.text, differentiated=self.next.text == "'")
         self.expect("(", f"'(' after the function {token.text}")
         arguments = [self.test() if token.text == "where" else self.sum()]
         while self.accept(","):
@@ -138,8 +153,48 @@ class Parser:
         with self.blame(token):
             return self.scope.call(token.text, arguments)
 
-    def prime(self, formula: sympy.Expr) -> sympy.Expr:
-        with self.blame(self.expect("'")):
+    def leibniz(self) -> sympy.Expr | None:
+        """du/dx, ∂²u/∂x∂y or d/dx(k*u_x). None for anything else, such as a ratio of parameters."""
+        start = self.next
+        if not (found := _LEIBNIZ.match(self._ahead(20))):
+            return None
+        by = re.findall(_DIFFERENTIAL, found[3])
+        declared = any(
+            self.scope.is_declared(word) for word in [start.text, *found[3].split()] if word != "d"
+        )
+        if declared or any(name not in self.scope.box for name, _ in by):
+            return None
+        self.index += len(found[0].split())
+        if not found[2] and self.next.text != "(":
+            raise error_at(self.text, start.position, "Add brackets, as in d/dx(k*u_x).")
+        formula = None if found[2] else self.operand()
+        with self.blame(start):
+            if int(found[1] or 1) != sum(int(order or 1) for _, order in by):
+                raise ProblemError(
+                    "The orders above and below differ. Write d^2u/dx^2, or (du/dx)^2 for a square."
+                )
+            if formula is None:
+                formula = self.scope.lookup(found[2], differentiated=True)
+            for name, order in by:
+                steps = sympy.Integer(order or 1)
+                formula = self.scope.diff(formula, self.scope.values[name], steps)
+            return formula
+
+    def operand(self) -> sympy.Expr:
+        """What d/dx or ∇² acts on. Books differ on whether that includes a power after it."""
+        with self.nested():
+            formula = self.primary()
+        if self.next.text == "^" or self._has_suffix():
+            message = "This can be read in two ways. Add brackets, as in ∇²(u^2) or (∇²u)^2."
+            raise error_at(self.text, self.next.position, message)
+        return formula
+
+    def suffix(self, formula: sympy.Expr) -> sympy.Expr:
+        """A prime, or the subscript in (k*u_x)_x."""
+        token = self.expect(self.next.text)
+        with self.blame(token):
+            if token.kind == "subscript":
+                return self.scope.subscripted(formula, token.text[1:])
             if len(self.scope.box) != 1:
                 raise ProblemError("A prime needs exactly one coordinate. Name it, as in u_x.")
             return self.scope.derivative(formula, 0)
@@ -177,7 +232,7 @@ class Parser:
     def unexpected(self, wanted: str) -> ProblemError:
         found = self.next
         message = f"Expected {wanted}, but found {repr(found.text) if found.text else 'the end'}."
-        if found.kind in ("number", "name") or found.text == "(":
+        if found.kind in ("number", "name") or found.text in ("(", "∇"):
             message += " To multiply, write '*', as in 2*x."
         return error_at(self.text, found.position, message)
 
@@ -196,6 +251,13 @@ class Parser:
             raise error_at(self.text, self.next.position, message)
         yield
         self.depth -= 1
+
+    def _ahead(self, count: int) -> str:
+        """The next tokens, each with a space after it."""
+        return "".join(f"{token.text} " for token in self.tokens[self.index : self.index + count])
+
+    def _has_suffix(self) -> bool:
+        return self.next.text == "'" or self.next.kind == "subscript"
 
     def _can_be_placed(self, formula: sympy.Expr) -> bool:
         """u(x=0) and f(x) fix coordinates, but c(1 + x) and x(1 - x) lack a '*'."""

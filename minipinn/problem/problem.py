@@ -37,7 +37,7 @@ class Problem:
     where:      inequalities that cut the box
     infer:      unknown constants, with first guesses
     data:       measurements: a CSV file, or a dict of arrays by coordinate and field
-    exact:      the solution, or a dict of them by field; used only to report errors
+    exact:      the solution, or a list or dict of them by field; used only to report errors
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class Problem:
         where: str | Sequence[str] = (),
         infer: Mapping[str, float] | None = None,
         data: str | os.PathLike[str] | Mapping[str, Any] | None = None,
-        exact: Formula | Mapping[str, Formula] | None = None,
+        exact: Formula | Sequence[Formula] | Mapping[str, Formula] | None = None,
     ) -> None:
         self.equation = declarations.texts("equation", equation)
         self.conditions = declarations.texts("conditions", conditions)
@@ -68,6 +68,13 @@ class Problem:
             name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
             for name, guess in guesses.items()
         }
+        if isinstance(exact, Sequence) and not isinstance(exact, str):
+            if len(exact) != len(self.fields):
+                raise ProblemError(
+                    f"`exact` lists {len(exact)} formula(s), but `fields` is {self.fields}. Give "
+                    "one for each field, in that order."
+                )
+            exact = dict(zip(self.fields, exact, strict=True))
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
 
         # What the solvers work from.
@@ -120,7 +127,7 @@ class Problem:
         if self.exact is None:
             return {}
         if not isinstance(self.exact, dict) and len(self.fields) > 1:
-            raise ProblemError("With several fields, `exact` must be a dict by field.")
+            raise ProblemError("With several fields, `exact` must be a list or a dict by field.")
         given = self.exact if isinstance(self.exact, dict) else {self.fields[0]: self.exact}
         formulas = {}
         for name, value in given.items():

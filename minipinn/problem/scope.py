@@ -38,29 +38,44 @@ class Scope:
     def space(self) -> list[int]:
         return [l for l, name in enumerate(self.box) if name != "t"]
 
-    def is_function(self, name: str) -> bool:
-        declared = name in self.values or name in self.fields
-        return not declared and (name in FUNCTIONS or name in ("diff", "laplacian"))
+    def is_declared(self, name: str) -> bool:
+        return name in self.values or name in self.fields
 
-    def lookup(self, name: str) -> sympy.Expr:
+    def is_function(self, name: str) -> bool:
+        return not self.is_declared(name) and (name in FUNCTIONS or name in ("diff", "laplacian"))
+
+    def lookup(self, name: str, differentiated: bool = False) -> sympy.Expr:
         """A declared name, pi, or a field with a subscript such as u_xx."""
         if name in self.values:
             return self.values[name]
         for unknown in sorted(self.fields, key=len, reverse=True):
             if name == unknown or (name.startswith(f"{unknown}_") and not name.endswith("_")):
                 term = Term(unknown, self.names, (0,) * len(self.box))
-                return self._subscripted(term, name[len(unknown) + 1 :])
+                return self.subscripted(term, name[len(unknown) + 1 :])
         if name in ("pi", "π"):
             return sympy.pi
         if name == "e":
             return sympy.E
+        if name.startswith("∂"):
+            raise ProblemError(
+                "Write a derivative as in ∂u/∂x or ∂²u/∂x², by coordinates in `domain`."
+            )
+        stem, _, subscript = name.rpartition("_")
+        by_coordinates = subscript and not re.sub("|".join(self.box), "", subscript)
+        if stem and by_coordinates and not self.is_declared(stem):
+            name, differentiated = stem, True
+        if differentiated:
+            raise ProblemError(
+                f"Unknown name {name!r}. If it is a function to solve for, name it in `fields`, "
+                f"which is now {list(self.fields)}; if not, in `parameters`."
+            )
         known = [*self.values, *self.fields, "pi", "diff", "laplacian", *FUNCTIONS]
         raise ProblemError(
             f"Unknown name {name!r}. {suggestion(name, known)} "
             "A new name must be declared in `parameters`, `fields` or `domain`."
         )
 
-    def _subscripted(self, formula: sympy.Expr, subscript: str) -> sympy.Expr:
+    def subscripted(self, formula: sympy.Expr, subscript: str) -> sympy.Expr:
         if subscript == "n" and "n" not in self.box:
             return sympy.Add(*(normal(l) * self.derivative(formula, l) for l in self.space))
         for name in re.findall(
@@ -93,18 +108,18 @@ class Scope:
 
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
         if name == "diff":
-            return self._diff(*arguments)
-        build, count = FUNCTIONS.get(name, (self._laplacian, 1))
+            return self.diff(*arguments)
+        build, count = FUNCTIONS.get(name, (self.laplacian, 1))
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
         return checked(build(*(map(AsReal, arguments) if name in FUNCTIONS else arguments)))
 
-    def _laplacian(self, formula: sympy.Expr) -> sympy.Expr:
+    def laplacian(self, formula: sympy.Expr) -> sympy.Expr:
         if not self.space:
             raise ProblemError("laplacian needs a coordinate other than the time, t.")
         return sympy.Add(*(self.derivative(formula, l, 2) for l in self.space))
 
-    def _diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:
+    def diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:
         """diff(u, x), diff(u, x, 2), diff(u, x, y) and so on."""
         if not by or not by[0].is_Symbol:
             raise ProblemError("diff takes a formula, a coordinate and an order: diff(u, x, 2).")

@@ -10,15 +10,16 @@ MAX_LENGTH = 5000  # characters in one line
 NAME = r"[^\W\d_²³⁴][^\W²³⁴]*"
 
 _TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})"
-    r"|(?P<mark>\*\*|<=|>=|==|[-+*/^()=<>,'&|])|(?P<power>[²³⁴])|(?P<other>\S)"
+    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>∂?{NAME}|∂)"
+    rf"|(?P<subscript>(?<=\))_{NAME})"
+    r"|(?P<mark>\*\*|<=|>=|==|[-+*/^()=<>,'&|∇])|(?P<power>[²³⁴])|(?P<other>\S)"
 )
 _TYPESET = str.maketrans("−–·×⋅′’", "--***''")  # as pasted from a book
 _SPELLINGS = {"**": "^", "==": "=", "&": "and", "|": "or", "≤": "<=", "≥": ">="}
 
 
 class Token(NamedTuple):
-    kind: str  # "number", "name", "mark" or "end"
+    kind: str  # "number", "name", "subscript", "mark" or "end"
     text: str
     position: int
 
