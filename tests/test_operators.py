@@ -138,6 +138,8 @@ AT2 = "PEER RECORD\nA valley, 1940\nACCELERATION IN UNITS OF G\n{}\n .25 -.5E+00
             "a.csv",
             "\ufeffSite\r\n\r\nT;A (g)\r\n0;0,25\r\n0,02;-0,5\r\n;\r\n0,04;0,125\r\n0,06;-0,0015",
         ),
+        ("a.csv", "t,a,Remarks\n0,0.25,ok\n0.02,-0.5,\n0.04,0.125,peak 2\n0.06,-1.5e-3,ok"),
+        ("a.csv", "Vs30 = 760 m/s\nt,a\n0,0.25\n0.02,-0.5\n0.04,0.125\n0.06,-1.5e-3"),
         ("a.txt", "acc\tt\n0.25\t1\n-0.5\t1.02\n0.125\t1.04\n-0.0015\t1.06\n\n"),
         ("a.txt", "# by hand\n 0  0.25\n .02  −0.5\n .04  0.125\n .06  -0.0015\n"),
     ],
@@ -146,6 +148,11 @@ def test_a_record_as_people_save_it(tmp_path, name, text):
     (tmp_path / name).write_text(text, encoding="utf-8", newline="")
     motion, dt = records.read(tmp_path / name)
     assert motion.tolist() == MOTION and dt == pytest.approx(0.02)
+
+
+def test_the_times_of_a_record_may_be_rounded(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.c_[np.arange(129) / 128, np.ones(129)], "%.3f", ",")
+    assert records.read(tmp_path / "a.csv")[1] == 1 / 128
 
 
 def test_a_record_is_resampled_without_aliases(tmp_path):
@@ -170,6 +177,17 @@ def test_a_record_is_resampled_without_aliases(tmp_path):
         ("a.csv", "t,a\n0,1\n0.1,nan\n0.2,1", "NaN"),
         ("a.csv", "t,a,b\n0,1,2\n0.1,2,3", "two values"),
         ("a.csv", "t,a\n0,1\n20,2", "in seconds"),
+        ("a.csv", "t (ms),a\n0,1\n1,2\n2,1", "in seconds"),
+        ("a.csv", "t,a\nNaN,1\n0.1,2\n0.2,1", "row 2 .* NaN"),
+        ("a.csv", "t,a\n0 s,1\n0.1 s,2\n0.2 s,1", "row 2: .*'0 s'"),
+        ("a.csv", "t,a\n0,\n0.1,\n0.2,", "row 2 must"),
+        ("a.csv", "Units: cm/s2\nt,a\n0,1\n0.1,2", "units of g"),
+        ("a.csv", "t,a,unit\n0,1,gal\n0.1,2,gal", "units of g"),
+        ("a.at2", AT2.format("\nNPTS= 4, DT= .02").replace("OF G", "OF CM/S/S"), "units of g"),
+        *[
+            ("a.csv", f"t,a{unit}\n0,1\n0.1,2", "units of g")
+            for unit in (" (mg)", " (%g)", " (ft/s2)", " (m s-2)", "_mps2")
+        ],
         ("a.csv", "0.1\n0.2\n", "two values"),
     ],
 )

@@ -59,6 +59,7 @@ def plot(
         pictures.beside(spectra, "cycles", "energy", label, second).set_yscale(
             "log" if np.ptp(u) else "linear"
         )
+        second.locator_params(axis="x", integer=True)
         if u.ndim == 2:
             x = np.arange(u.shape[1])
             lines = {"true": (x, u[sample]), "predicted": (x, f[sample])}
@@ -67,6 +68,9 @@ def plot(
         views = zip(_views(f[sample]).items(), _views(u[sample]).values(), strict=True)
         for ((name, image), like), panel in zip(views, [first, *others], strict=True):
             pictures.image(image, like, f"{label}: {name}", panel)
+    limits = [panel.get_ylim() for panel in panels[:, 1]]
+    for panel in panels[:, 1]:  # one scale, so that the rows can be compared
+        panel.set_ylim(np.min(limits), np.max(limits))
     return panels
 
 

@@ -11,7 +11,10 @@ from minipinn.kernels import Array
 from minipinn.problem import data
 
 NUMBER = r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
-OTHER_UNITS = r"m\s*/\s*s|\bgal\b|in\s*/\s*s|velocity|displacement"
+OTHER_UNITS = (
+    r"(?:c?m|in|ft)\s*/\s*s|(?<![a-z])(?:[cm]?m[ _.·]?p?s\^?[-⁻]?[2²]|gals?\b|mg\b)"
+    r"|%\s*g\b|velocity|displacement"
+)
 
 
 def read(file: str | os.PathLike[str]) -> tuple[Array, float]:
@@ -26,7 +29,7 @@ def read(file: str | os.PathLike[str]) -> tuple[Array, float]:
         raise ValueError(
             f"{path} needs two or more accelerations, and none that is NaN or infinite."
         )
-    if not 1e-4 <= dt <= 1:
+    if not 1e-4 <= dt <= 0.5:  # a step of 1 counts rows or milliseconds
         raise ValueError(f"{path} has a time step of {dt:g}. Give times in seconds.")
     return motion, dt
 
@@ -37,7 +40,7 @@ def _at2(path: Path, lines: list[str]) -> tuple[Array, float]:
     sizes = re.findall(r"[-+]?\d*\.?\d+(?:[eE][-+]?\d+)?", lines[found[0]]) if found else []
     if len(sizes) < 2:
         raise ValueError(f"{path} lacks a line such as 'NPTS= 4000, DT= .0050 SEC'. Add it.")
-    _check_units(path, lines[: found[0]][-1:])
+    _check_units(path, [*filter(str.strip, lines[: found[0]])][-1:])
     values = [
         data.number(path, row, "an acceleration", text)
         for row, line in enumerate(lines[found[0] + 1 :], start=found[0] + 2)
@@ -56,21 +59,22 @@ def _table(path: Path, lines: list[str]) -> tuple[Array, float]:
         (i, separator)
         for i, line in enumerate(lines)
         for separator in ";\t|, "
-        if len(cells := data.cells_of(line, separator)) > 1
-        and all(re.fullmatch(NUMBER, cell) for cell in cells)
+        if len(cells := _cells(line, separator)) > 1 and all(map(_is_number, cells))
     )
     start, separator = next(starts, (len(lines), ","))
-    above = [data.cells_of(line, separator) for line in lines[:start]]
-    header = next(filter(None, reversed(above)), [])
-    if any(re.fullmatch(NUMBER, cell) for cell in header[:2]):  # a faulty row, and no header
-        start, header = above.index(header), []
-    _check_units(path, header)
-    table = {
-        row: data.cells_of(line, separator) for row, line in enumerate(lines[start:], start + 1)
-    }
+    header: list[str] = []
+    for i in reversed(range(start)):
+        cells = _cells(lines[i], separator)
+        if any(map(_is_number, cells[:2])):  # a faulty row, and no header
+            start = i
+        elif header := cells:
+            break
+    table = {row: _cells(line, separator) for row, line in enumerate(lines[start:], start + 1)}
     table = {
         row: cells for row, cells in table.items() if data.has_values(cells) and cells != header
     }
+    titles = [line for line in lines[:start] if re.search(r"\bunits?\b", line, re.IGNORECASE)]
+    _check_units(path, [*titles, *header, *(lines[row - 1] for row in table)])
     for row, cells in table.items():
         if len(cells) != 2:
             raise ValueError(
@@ -81,11 +85,24 @@ def _table(path: Path, lines: list[str]) -> tuple[Array, float]:
         raise ValueError(f"{path} needs rows of two numbers: the time and the acceleration.")
     data.check_decimal_marks(path, [(row, text) for row, cells in table.items() for text in cells])
     rows = [[data.number(path, row, "a value", text) for text in c] for row, c in table.items()]
+    for row, values in zip(table, rows, strict=True):
+        if not np.isfinite(values).all():
+            raise ValueError(f"{path}, row {row} has a value that is NaN or infinite. Correct it.")
     for t, motion in (np.transpose(rows), np.transpose(rows)[::-1]):
         dt = (t[-1] - t[0]) / (len(t) - 1)
-        if dt > 0 and np.abs(np.diff(t) / dt - 1).max() < 0.05:
+        if np.ptp(t - dt * np.arange(len(t))) < 0.3 * dt:  # times may be rounded, but not drift
             return motion, float(dt)
     raise ValueError(f"No column of {path} rises in even steps, as time must. Is a row missing?")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """The cells of a row, without any remarks to the right of the two columns."""
+    cells = data.cells_of(line, separator)
+    return cells if separator == " " or any(map(_is_number, cells[2:])) else cells[:2]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(NUMBER, cell))
 
 
 def _check_units(path: Path, header: list[str]) -> None:
