@@ -36,6 +36,21 @@ def test_the_spectral_bias_page_runs():
     assert errors["L-BFGS"] < errors["Adam"] / 100
 
 
+def test_the_example_of_choosing_runs():
+    names = {}
+    exec(blocks(ROOT / "docs" / "choosing.md", "python")[0], names)
+    assert names["better"].error() < 1e-3
+
+
+def test_the_reading_guide_names_code_that_exists():
+    text = (ROOT / "docs" / "reading.md").read_text(encoding="utf-8")
+    found = re.findall(r"`([\w/]+\.(?:py|toml|c|h))(?:: (\w+))?`", text)
+    assert len(found) > 30
+    for file, name in found:
+        source = (ROOT / ("" if "csrc" in file else "minipinn") / file).read_text(encoding="utf-8")
+        assert re.search(rf"^(def|class) {name}\b", source, re.MULTILINE) or not name
+
+
 def test_the_deep_page_runs():
     pytest.importorskip("jax")
     names = {}

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from minipinn import kernels
 from minipinn.kernels import Operators, Points, grid, twin
@@ -166,20 +168,45 @@ def test_gd_and_adam(backend, n):
     assert_close(theta, start - 0.1 * (one + two))
 
 
+LAYOUTS = {
+    "strided": lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
+    "reversed": lambda x: x[::-1].copy()[::-1],
+    "fortran": np.asfortranarray,
+    "float32": lambda x: x.astype(np.float32),
+    "big-endian": lambda x: x.astype(">f8"),
+    "int": lambda x: (3 * x).astype(int),
+    "unaligned": lambda x: np.frombuffer(b"." + x.tobytes(), offset=1).reshape(x.shape),
+}
+
+
 @every_build
-@pytest.mark.parametrize(
-    "convert",
-    [
-        lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
-        lambda x: x[::-1].copy()[::-1],
-        np.asfortranarray,
-        lambda x: x.astype(np.float32),
-        lambda x: x.astype(">f8"),
-        lambda x: (3 * x).astype(int),
-        lambda x: np.frombuffer(b"." + x.tobytes(), offset=1).reshape(x.shape),
-    ],
-    ids=["strided", "reversed", "fortran", "float32", "big-endian", "int", "unaligned"],
+@settings(max_examples=150)
+@given(
+    m=st.integers(0, 140),
+    q=st.integers(1, 10),
+    shape=st.tuples(st.integers(0, 140), st.integers(1, 4))
+    | st.tuples(st.lists(st.integers(1, 4), max_size=2), st.integers(5, 130)).map(
+        lambda sides: [*sides[0], sides[1]]
+    ),
+    layouts=st.lists(st.sampled_from(list(LAYOUTS)), min_size=4, max_size=4),
+    frozen=st.booleans(),
 )
+def test_c_agrees_with_the_twin_on_any_shape_stride_and_type(core, m, q, shape, layouts, frozen):
+    a, b, w, operators, points, G = case(m, q, shape)
+    odd = [LAYOUTS[name](x) for name, x in zip(layouts, (a, b, w, G), strict=True)]
+
+    def results(backend, a, b, w, G):
+        J, arguments = np.zeros((2 * m, len(points))), (a, b, w, operators, points)
+        backend.features(w, operators, points, G, J)
+        return J, backend.forward(*arguments), *backend.backward(*arguments, G, frozen)
+
+    plain = results(twin, *(np.array(array, dtype=float) for array in odd))
+    for got, wanted in zip(results(core, *odd), plain, strict=True):
+        assert_close(got, wanted, 1e-8)
+
+
+@every_build
+@pytest.mark.parametrize("convert", LAYOUTS.values(), ids=list(LAYOUTS))
 def test_any_layout_and_type_of_input(core, convert):
     a, b, w, operators, points, G = case(9, 2, (11, 2))
 
