@@ -60,9 +60,8 @@ class Loss:
         series, rest = self.start.with_coefficients(theta), theta[2 * self.start.a.size :]
         if self.frozen:
             return series, rest
-        return replace(series, w=rest[: series.w.size].reshape(series.w.shape)), rest[
-            series.w.size :
-        ]
+        w, constants = np.split(rest, [series.w.size])
+        return replace(series, w=w.reshape(series.w.shape)), constants
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""

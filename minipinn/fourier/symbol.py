@@ -72,8 +72,8 @@ class Symbol:
         """Draw p and its zero set out to `bound` cycles per unit, with any frequencies on top.
 
         `frequencies` is an (m, d) array, or a dict of them by label; of complex ones, the real
-        part is drawn. With more than two
-        coordinates the picture is the plane in which the later frequencies are zero.
+        part is drawn. With more than two coordinates the picture is the plane in which the later
+        frequencies are zero.
         """
         if not isinstance(frequencies, dict):
             frequencies = {} if frequencies is None else {"frequencies": frequencies}

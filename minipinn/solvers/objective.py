@@ -121,13 +121,11 @@ def _starting_point(
         frozen = isinstance(features, FourierNet) and features.frozen
         return network._start(problem, grid, seed), np.array([*problem.infer.values()]), frozen
 
-    old = network.problem
-    periods = [{name: np.ptp(p.domain[name]) for name in p.periodic} for p in (old, problem)]
-    if (list(old.domain), old.fields, periods[0]) != (
-        list(problem.domain),
-        problem.fields,
-        periods[1],
-    ):
+    old, new = (
+        (list(p.domain), p.fields, {name: np.ptp(p.domain[name]) for name in p.periodic})
+        for p in (network.problem, problem)
+    )
+    if old != new:
         raise ValueError(
             "To continue from a solution, the problem must have the same coordinates, fields and "
             "periods. Start from a new network instead."

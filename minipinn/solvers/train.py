@@ -73,10 +73,8 @@ def train(
     if earlier and points in (None, earlier["points"]):  # and by default the same random points
         points, seed = earlier["points"], seed or earlier["seed"]
     points = check_points(POOL if batch and points is None else points, domain)
-    record, techniques = (
-        _steps_to_record(record, steps),
-        Techniques(weighting, causal, batch, dtype, seed),
-    )
+    record = _steps_to_record(record, steps)
+    techniques = Techniques(weighting, causal, batch, dtype, seed)
     if techniques.changing and optimizer._compares_losses:
         raise ValueError(
             f"{optimizer} compares the loss between steps, but {techniques.changing[0]} changes it "
@@ -117,9 +115,8 @@ def _fit(
     domain, done = problem._region, objective.steps_done(network)
     state: State = {}
     if isinstance(network, Solution) and objective.same_loss(network.problem, problem):
-        state = (
-            copy.deepcopy(network._state) if network._run["optimizer"] == repr(optimizer) else {}
-        )
+        same_rule = network._run["optimizer"] == repr(optimizer)
+        state = copy.deepcopy(network._state) if same_rule else {}
     loss, theta = objective.build(problem, network, points, backend, techniques)
     check_memory(len(record) * len(theta), f"Keeping {len(record)} steps", "Record fewer")
     unseen = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
