@@ -123,7 +123,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     size = entry[arguments.size] | {
         k: whole_number(k, v) for k, v in given.items() if v is not None
     }
-    print(f"{entry['title']}. Steps: {size['steps']}. Seeds: {size['seeds']}.")
+    print(f"{entry['title']}\nSteps: {size['steps']}. Seeds: {size['seeds']}.")
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
     began = time.perf_counter()
     with _pool(arguments.workers) as pool:

@@ -4,7 +4,7 @@ import csv
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -98,6 +98,20 @@ def test_an_interrupted_sweep_resumes(tmp_path, monkeypatch, calls):
         assert len(compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET).runs["a"]) == 2
     resumed = compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET)
     assert calls == [2, 3] and errors(resumed) == errors(compare(FIT, {"a": NARROW}, 4, **QUIET))
+
+
+def test_a_run_from_disk_regains_an_exact_solution_that_no_file_can_hold(tmp_path, calls):
+    problem = mp.Problem("u = sin(x)", {"x": (0, 1)}, exact=lambda x: np.sin(x))
+    fresh, kept = (compare(problem, {"a": NARROW}, 1, folder=tmp_path, **QUIET) for _ in range(2))
+    assert len(calls) == 1
+    assert kept.runs["a"][0].diagnose().barron_error == fresh.runs["a"][0].diagnose().barron_error
+
+
+def test_curves_beyond_the_last_colour_stay_distinct():
+    run = compare(FIT, {"a": NARROW}, 1, **QUIET)
+    labels = ["Gaussian, wide", "Gaussian, narrow", *"abcdefghi"]
+    lines = replace(run, runs=dict.fromkeys(labels, run.runs["a"])).plot()[0].get_lines()
+    assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == len(labels)
 
 
 def test_a_changed_or_damaged_run_is_done_again(tmp_path, calls):

@@ -19,7 +19,9 @@ def curves(results: Results) -> np.ndarray:
     panels = plots.panels(rows, columns) if columns > 1 else plots.panels(1, 2).T
     for i, (case, comparison) in enumerate(results.items()):
         row, column = divmod(i, columns)
-        comparison.plot(panels[2 * row : 2 * row + 2, column])[0].set_title(_title(*case))
+        loss, _ = comparison.plot(panels[2 * row : 2 * row + 2, column])
+        loss.set_title(_title(*case))
+        loss.get_legend().remove()  # the error's serves both
     for panel in panels.flat:
         panel.set_visible(panel.has_data())
     return panels

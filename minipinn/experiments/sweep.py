@@ -62,7 +62,7 @@ class Job(NamedTuple):
         return _name(self)
 
     def restored(self, result: Solution) -> Solution:
-        return replace(result, problem=self.problem)
+        return replace(result, problem=self.problem, _errors={})
 
 
 def sweep(

@@ -58,17 +58,20 @@ def curves(
 ) -> "Axes":
     """Labelled (x, y) curves on a logarithmic scale. For y (runs, x), its median and range."""
     ax = ax or panels(1, 1)[0, 0]
-    for (label, (x, y)), colour in zip(lines.items(), colours(lines), strict=True):
+    palette = colours(lines)
+    for i, ((label, (x, y)), colour) in enumerate(zip(lines.items(), palette, strict=True)):
         if y.ndim == 2:
             ax.fill_between(x, y.min(axis=0), y.max(axis=0), color=colour, alpha=0.2, linewidth=0)
-        middle = np.median(np.atleast_2d(y), axis=0)
-        ax.plot(x, middle, label=label, color=colour, linewidth=1.8 if label in COLOURS else 1.2)
+        middle, width = np.median(np.atleast_2d(y), axis=0), 1.8 if label in COLOURS else 1.2
+        dashes = ("-", "--", ":")[palette[:i].count(colour) % 3]  # once the colours run out
+        ax.plot(x, middle, dashes, label=label, color=colour, linewidth=width)
     if any(np.any(y > 0) for _, y in lines.values()):
         ax.set_yscale("log")
     ax.grid(alpha=0.25)
     place: dict[str, Any] = {}
     if len(lines) > 3 and any(y.ndim == 2 for _, y in lines.values()):  # bands leave no room inside
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 3, "fontsize": 9}
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "fontsize": 8}
+        place["ncols"] = 3 if max(map(len, lines)) <= 12 else 2
     legend(ax, ax.get_lines()[len(ax.get_lines()) - len(lines) :], **place)
     return labelled(ax, xlabel, ylabel)
 
@@ -185,9 +188,10 @@ def _on_a_plane(
 
 
 def colours(labels: Mapping[str, Any]) -> list[str]:
+    """A colour for each label. One such as "Gaussian, wide" gets its start's, if that is free."""
     spare = itertools.cycle(OTHER_COLOURS)
     known = {label.lower(): colour for label, colour in COLOURS.items()}
-    return [known.get(label.lower()) or next(spare) for label in labels]
+    return [known.pop(label.lower().split(",")[0], None) or next(spare) for label in labels]
 
 
 def labelled(ax: "Axes", xlabel: str, ylabel: str, title: str = "") -> "Axes":
