@@ -85,7 +85,7 @@ def rings(
     image = ax.pcolormesh(table, cmap="magma", norm=LogNorm(low, high))
     extend = "min" if table.min() < low else "neither"
     ax.figure.colorbar(image, ax=ax, label="relative error", extend=extend)
-    named = np.arange(0, len(steps), -(-len(steps) // 8))
+    named = np.arange(0, len(steps), -(-len(steps) // 5))
     ax.set_xticks(named + 0.5, [str(steps[i]) for i in named])
     ax.set_yticks(range(len(edges)), [f"{w:.3g}" for w in edges])
     return labelled(ax, "step", "frequency (cycles per unit)", "The error in each ring")
