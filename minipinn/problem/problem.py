@@ -95,7 +95,7 @@ class Problem:
         """Read a problem from a TOML file whose keys are the keywords of Problem."""
         try:
             keywords = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise ProblemError(f"{path} is not valid TOML in UTF-8: {error}.") from None
         known = inspect.signature(cls).parameters
         for key, value in keywords.items():
