@@ -82,6 +82,7 @@ def test_a_bad_file_names_the_row_and_the_cause(tmp_path, text, message):
         ({"t": [0, 1], "x": [0, 1, 1], "u": [1, 2]}, "all of one length"),
         ({"t": [0, 1], "x": [0, 1], "u": [1]}, "all of one length"),
         ({"t": [0, 1], "x": [0, 1], "u": [1, np.inf]}, "entry 1: u is inf"),
+        ({"t": [0], "x": [0], "u": [10**400]}, "too large"),
         ("absent.csv", "Cannot read absent.csv"),
         ([1, 2], "path of a CSV file, or a dict"),
     ],

@@ -39,7 +39,7 @@ def tanh(xp: Any, z: Any, K: int) -> list[Any]:
     result = [y]
     for _ in range(K):
         polynomial = polynomial.deriv() * Polynomial([1, 0, -1])
-        result.append(_horner(polynomial.coef.tolist(), y))
+        result.append(_horner([*map(float, polynomial.coef)], y))
     return result
 
 

@@ -191,7 +191,7 @@ def colours(labels: Mapping[str, Any]) -> list[str]:
     """A colour for each label. One such as "Gaussian, wide" gets its start's, if that is free."""
     spare = itertools.cycle(OTHER_COLOURS)
     known = {label.lower(): colour for label, colour in COLOURS.items()}
-    return [known.pop(label.lower().split(",")[0], None) or next(spare) for label in labels]
+    return [known.pop(label.lower().split(",")[0], "") or next(spare) for label in labels]
 
 
 def labelled(ax: "Axes", xlabel: str, ylabel: str, title: str = "") -> "Axes":

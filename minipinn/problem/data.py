@@ -58,7 +58,7 @@ def _from_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> dict
         n = max(column.size for column in columns)
         columns = [np.full(n, c) if c.ndim == 0 else c.reshape(n).copy() for c in columns]
         return dict(zip(wanted, columns, strict=True))
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ProblemError(
             f"`data` must hold arrays of numbers, all of one length: {error}"
         ) from None
