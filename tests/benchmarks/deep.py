@@ -52,7 +52,7 @@ def deepxde():
         dde.icbc.DirichletBC(region, lambda x: 0, lambda _, on: on),
         dde.icbc.IC(region, lambda x: np.sin(np.pi * x[:, :1]), lambda _, on: on),
     ]
-    for widths, side, steps in (([24] * 3, 50, 1000), ([100] * 5, 100, 20)):
+    for widths, side, steps in (([24] * 3, 50, 1000), ([100] * 5, 50, 20)):
         data = dde.data.TimePDE(region, equation, conditions, side**2, 2 * side, side)
         model = dde.Model(data, dde.nn.FNN([2, *widths, 1], "tanh", "Glorot normal"))
         model.compile("adam", lr=1e-3, verbose=0)
