@@ -5,7 +5,11 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-ARITHMETIC = {ast.Mult: operator.mul, ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv}
+ARITHMETIC = {
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: lambda a, b: max(1, a // b),  # steps//20 stays a count, however short the run
+}
 
 
 def read(text: str, names: Mapping[str, Any]) -> Any:
