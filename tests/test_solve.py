@@ -176,7 +176,7 @@ def test_a_blow_up_keeps_the_solution_until_then():
 def test_a_small_residual_is_not_enough():
     """u = exp(−t), but any error grows like exp(t)."""
     problem = mp.Problem("u' = u - 2*exp(-t) + 1e-9*sin(u)", {"t": (0, 40)}, "u(0) = 1")
-    assert fails(problem, "sensitive").residual < 1e-8
+    assert fails(problem, "sensitive|swamped").residual < 1e-8  # rounding decides which it says
 
 
 def test_a_rough_solution_is_returned_with_a_warning(monkeypatch):
