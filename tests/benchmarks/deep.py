@@ -52,13 +52,14 @@ def deepxde():
         dde.icbc.DirichletBC(region, lambda x: 0, lambda _, on: on),
         dde.icbc.IC(region, lambda x: np.sin(np.pi * x[:, :1]), lambda _, on: on),
     ]
-    for widths, side, steps in (([24] * 3, 50, 1000), ([100] * 5, 50, 20)):
+    side = 50
+    for widths, steps in (([24] * 3, 1000), ([100] * 5, 20)):
         data = dde.data.TimePDE(region, equation, conditions, side**2, 2 * side, side)
         model = dde.Model(data, dde.nn.FNN([2, *widths, 1], "tanh", "Glorot normal"))
         model.compile("adam", lr=1e-3, verbose=0)
         runs = (
-            lambda n, w=widths, s=side: mp.train(
-                WAVE, MLP(w), mp.Adam(1e-3), n, points=s * s, progress=False
+            lambda n, w=widths: mp.train(
+                WAVE, MLP(w), mp.Adam(1e-3), n, points=side**2, progress=False
             ),
             lambda n, m=model: m.train(iterations=n, display_every=10**9, verbose=0),
         )

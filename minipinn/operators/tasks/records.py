@@ -105,6 +105,6 @@ def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER, cell))
 
 
-def _check_units(path: Path, header: list[str]) -> None:
-    if found := re.search(OTHER_UNITS, " ".join(header), re.IGNORECASE):
+def _check_units(path: Path, texts: list[str]) -> None:
+    if found := re.search(OTHER_UNITS, " ".join(texts), re.IGNORECASE):
         raise ValueError(f"{path} mentions {found[0]!r}. Give accelerations, in units of g.")
