@@ -3,7 +3,7 @@
 The names below are the public interface. Everything else may change.
 """
 
-from minipinn import deep, experiments, operators, spectral, theory
+from minipinn import catalog, deep, experiments, operators, spectral, theory
 from minipinn.checks import ConvergenceWarning, ProblemError
 from minipinn.files import load
 from minipinn.fourier.network import FourierNet
@@ -14,11 +14,10 @@ from minipinn.optim.first_order import GD, Adam
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.quasi_newton import LBFGS, SSBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
-from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
-from minipinn.solvers.adaptive.solve import solve
-from minipinn.solvers.solution import Solution
-from minipinn.solvers.train import train
+from minipinn.solution.solution import Solution
+from minipinn.solver.solve import solve
+from minipinn.training.train import train
 
 __version__ = "0.1.0"
 

@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import minipinn
-from minipinn import kernels, plots
+from minipinn import catalog, kernels, plots
 from minipinn.checks import memory_limit, whole_number
 from minipinn.experiments import comparison, operator_recipes, recipes, starts
-from minipinn.problem import catalog
 from minipinn.problem.problem import Problem
 
 

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from minipinn.operators import result
-from minipinn.solvers import solution, storage
+from minipinn.solution import solution, storage
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -20,18 +20,18 @@ from minipinn.deep.techniques import Techniques
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array, tensor_product
+from minipinn.notation.terms import is_linear
 from minipinn.optim import curvature
 from minipinn.optim.first_order import GD
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
 from minipinn.problem.collocation import PointCount, check_points, total
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.problem.terms import is_linear
-from minipinn.solvers import backend as backends
-from minipinn.solvers import objective
-from minipinn.solvers.solution import Solution
-from minipinn.solvers.train import train
+from minipinn.solution.solution import Solution
 from minipinn.spectral import dynamics
+from minipinn.training import backend as backends
+from minipinn.training import objective
+from minipinn.training.train import train
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,7 +65,7 @@ def tangent_kernel(solution: Solution, *, points: PointCount | None = None) -> T
     Train for 0 steps to see the start. By default the points are the training points, or a grid
     of about 1,000 if there are more.
     """
-    own, domain = _settings(solution)["points"], solution.problem._region
+    own, domain = _settings(solution)["points"], solution.problem.equations.region
     if points is None:
         points = own if total(own) <= 1100 else (round(1000 ** (1 / domain.d)),) * domain.d
     with _loss(solution, check_points(points, domain)) as (loss, theta):
@@ -127,7 +127,7 @@ class Prediction:
         rows = zip(self._labels(), self.predicted_rates, self.measured_rates, strict=True)
         lines = [f"{w:20}predicted rate {a:.3g}, measured {b:.3g}" for w, a, b in rows]
         problem = self.solution.problem
-        if problem.conditions or not all(map(is_linear, problem._equations)):
+        if problem.conditions or not all(map(is_linear, problem.equations.formulas)):
             lines.append("The theory leaves out conditions and nonlinear terms: it may be far off.")
         return "\n".join(lines)
 
@@ -151,10 +151,10 @@ def predict(
     periodic problem; they ignore boundary and initial conditions, and any nonlinear term.
     The error is measured against `exact`, or else `reference`.
     """
-    domain = require_problem(problem)._region
+    domain = require_problem(problem).equations.region
     if not isinstance(optimizer, GD | GaussNewton) or not isinstance(network, FourierNet):
         raise TypeError("The theory covers a FourierNet, trained with GD or GaussNewton only.")
-    if len(problem.fields) > 1 or (reference is None and not problem._exact):
+    if len(problem.fields) > 1 or (reference is None and not problem.exact_formulas):
         raise ValueError(
             "predict needs a problem with one field, and its true solution: pass exact= to "
             "Problem, or reference=minipinn.solve(problem)."

@@ -154,7 +154,7 @@ def test_deep_nests_within_the_limit_are_read(pattern, inner, function):
     problem, expected = mp.Problem("u = 0", {"x": (0, 4)}, exact=nested(pattern, 15, inner)), np.pi
     for _ in range(15):
         expected = function(expected)
-    value = problem._region.evaluate(problem._exact["u"], np.array([[np.pi]]))
+    value = problem.equations.region.evaluate(problem.exact_formulas["u"], np.array([[np.pi]]))
     assert value == pytest.approx(expected)
 
 

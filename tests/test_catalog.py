@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn.notation.terms import coordinate
 from minipinn.problem.collocation import collocate, on_grid
-from minipinn.problem.terms import coordinate
 
 TABLE_1 = [
     "helmholtz",
@@ -27,7 +27,7 @@ class Exact:
     """Stands in for a network, and differentiates the exact solution with SymPy."""
 
     def __init__(self, problem):
-        self.domain, self.formula = problem._region, problem._exact["u"]
+        self.domain, self.formula = problem.equations.region, problem.exact_formulas["u"]
 
     def apply(self, field, operators, points):
         x = [coordinate(name) for name in self.domain.names]
@@ -38,7 +38,7 @@ class Exact:
 @pytest.mark.parametrize("name", TABLE_1)
 def test_the_exact_solution_satisfies_the_equation_and_every_condition(name):
     problem = mp.catalog.get(name)
-    domain = problem._region
+    domain = problem.equations.region
     blocks = collocate(problem, on_grid(domain, domain.axes([23, 29])), merge=True)
     assert {block.residual.text for block in blocks} == {*problem.equation, *problem.conditions}
     assert len(blocks) >= 4

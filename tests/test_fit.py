@@ -9,7 +9,7 @@ import minipinn as mp
 from minipinn import operators
 from minipinn.operators import CNO, FNO, DeepOKAN, DeepONet
 from minipinn.operators.spectrum import log_spectrum
-from minipinn.solvers import backend
+from minipinn.training import backend
 
 pytest.importorskip("jax")
 fit = functools.partial(operators.fit, progress=False)

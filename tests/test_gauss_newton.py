@@ -36,7 +36,7 @@ def test_the_jacobian_agrees_with_finite_differences(frozen, backend):
         fields=["u", "v"],
         infer={"c": 2},
     )
-    region = problem._region
+    region = problem.equations.region
     start = mp.FourierNet(5, mp.Gaussian(1), sigma_a=0.3)._start(problem, (9, 9), 0)
     start = replace(start, backend=backend)
     blocks = collocate(problem, on_grid(region, region.axes((6, 7))), merge=True)

@@ -12,7 +12,7 @@ import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
 from minipinn.deep.techniques import Techniques
-from minipinn.solvers import backend, objective
+from minipinn.training import backend, objective
 
 jax = pytest.importorskip("jax")
 
@@ -27,7 +27,7 @@ train = functools.partial(mp.train, points=(12, 12), progress=False)
 
 
 def same(first, second, tolerance=1e-8):
-    domain = first.problem._region
+    domain = first.problem.equations.region
     x = np.random.default_rng(0).uniform(domain.low, domain.high, (20, domain.d)).T
     at = dict(zip(domain.names, x, strict=True))
     assert first.history.loss == pytest.approx(second.history.loss, rel=tolerance)

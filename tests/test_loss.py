@@ -37,7 +37,7 @@ PROBLEMS = {
 
 
 def loss_and_start(problem, *, scattered=False, frozen=False, backend=None):
-    domain, rng = problem._region, np.random.default_rng(0)
+    domain, rng = problem.equations.region, np.random.default_rng(0)
     place = (
         at_random(domain, 40, rng) if scattered else on_grid(domain, domain.axes([7] * domain.d))
     )
@@ -94,7 +94,7 @@ def test_each_term_is_the_mean_square_of_its_residuals():
 
 
 def test_normals_point_out_of_a_ring_on_both_of_its_edges():
-    domain = PROBLEMS["curved"]._region
+    domain = PROBLEMS["curved"].equations.region
     (level,) = domain.cuts
     x = domain.crossings(level, domain.axes([20, 20]))
     r = np.linalg.norm(x, axis=1, keepdims=True)

@@ -12,12 +12,12 @@ TX, XY = {"t": (0, 1), "x": (0, 1)}, {"x": (-1, 1), "y": (-1, 1)}
 def values(text, x, **keywords):
     """The formula `text` at the points x, read as an exact solution."""
     problem = mp.Problem("u = 0", {"x": (0, 1)}, exact=text, **keywords)
-    return problem._region.evaluate(problem._exact["u"], x[:, None])
+    return problem.equations.region.evaluate(problem.exact_formulas["u"], x[:, None])
 
 
 def residuals(equation, conditions=(), domain=TX, **keywords):
     problem = mp.Problem(equation, domain, conditions, **keywords)
-    return [(r.kind, r.formula.expand(), r.at) for r in problem._residuals]
+    return [(r.kind, r.formula.expand(), r.at) for r in problem.equations.residuals]
 
 
 FORMULAS = {
@@ -79,7 +79,10 @@ def test_parameters_may_be_formulas_and_python_functions():
 
 def test_a_python_function_gets_the_coordinates_in_domain_order():
     problem = mp.Problem("u = 0", {"y": (0, 1), "x": (0, 1)}, exact=lambda y, x: y - 2 * x)
-    assert problem._region.evaluate(problem._exact["u"], np.array([[1.0, 0.25]])) == 0.5
+    assert (
+        problem.equations.region.evaluate(problem.exact_formulas["u"], np.array([[1.0, 0.25]]))
+        == 0.5
+    )
 
 
 def test_an_interval_may_be_a_formula():
@@ -142,4 +145,4 @@ def test_a_periodic_axis_has_no_boundary():
 def test_where_cuts_the_box():
     problem = mp.Problem("laplacian(u) = 1", XY, where=["x^2 + y^2 <= 1", "x > 0 or y > 0"])
     x = np.array([[0.5, -0.5], [0.6, 0.8], [0.9, 0.9], [-0.5, -0.5]])
-    assert problem._region.contains(x).tolist() == [True, True, False, False]
+    assert problem.equations.region.contains(x).tolist() == [True, True, False, False]

@@ -96,7 +96,7 @@ def test_the_check_tells_our_errors_from_others():
     with pytest.raises(mp.ProblemError) as ours:
         mp.Problem("u =", TX)
     with pytest.raises(TypeError) as pythons:
-        mp.Problem("u = 0", TX)._scope.axis([])
+        mp.Problem("u = 0", TX).scope.axis([])
     assert raised_by_minipinn(ours.value) and not raised_by_minipinn(pythons.value)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.problem.reference import Evolution
+from minipinn.catalog.reference import Evolution
 
 
 def test_evolution_converges_at_fourth_order_to_a_soliton():
@@ -54,5 +54,5 @@ def test_cavity_has_the_known_extrema_on_its_centre_lines():
 def test_the_driven_wave_has_paper_b_s_boundary_values():
     problem = mp.catalog.get("driven-wave-4")
     x = np.array([[0.31, 0], [0.57, 0.1], [0.2, 0.5]])
-    values = problem._region.evaluate(problem._exact["u"], x)
+    values = problem.equations.region.evaluate(problem.exact_formulas["u"], x)
     np.testing.assert_allclose(values, [0.17420001, -0.18789851, 0], atol=1e-8)

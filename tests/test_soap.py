@@ -8,7 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.optim.base import Iterate
-from minipinn.solvers import objective
+from minipinn.training import objective
 
 RNG = np.random.default_rng(0)
 A, B, TARGET = RNG.normal(size=(3, 4, 4))

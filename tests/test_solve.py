@@ -10,7 +10,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import minipinn as mp
-from minipinn.solvers.adaptive import search
+from minipinn.solver import search
 
 CASES = tomllib.loads((Path(__file__).parent / "data" / "cases.toml").read_text(encoding="utf-8"))
 LINE, SQUARE, STRIP = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}, {"t": (0, 1), "x": (0, 1)}

@@ -29,7 +29,7 @@ def test_two_axes_give_the_gradient_and_the_laplacian():
 def test_paper_b_scores_its_failed_runs_on_the_fourth_driven_wave_as_we_do():
     problem, axis = mp.catalog.get("driven-wave-4"), np.linspace(0, 1, 640)
     points = np.stack(np.meshgrid(axis, axis, indexing="ij"), -1).reshape(-1, 2)
-    u = problem._region.evaluate(problem._exact["u"], points).reshape(640, 640)
+    u = problem.equations.region.evaluate(problem.exact_formulas["u"], points).reshape(640, 640)
     logs = [np.log10(spectral.spectral_error(0 * u, u, p, length=2)) for p in (0, 2, 4)]
     assert logs == pytest.approx([-1.648, 2.228, 6.803], abs=1e-3)
 

@@ -71,7 +71,7 @@ class DeepNet(Network):
         raise ValueError(f"Unknown {setting} {given!r}. {suggestion(given, known)}")
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> "Deep":
-        domain, rng, arrays = problem._region, np.random.default_rng(seed), {}
+        domain, rng, arrays = problem.equations.region, np.random.default_rng(seed), {}
         inputs = domain.d + (2 * len(self.harmonics) - 1) * int(domain.periodic.sum())
         if self.features:
             arrays["w"] = self.features.init._draw(problem, self.features.width, grid, rng)

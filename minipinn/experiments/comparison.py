@@ -14,7 +14,7 @@ from minipinn.experiments.setup import Setup
 from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
 from minipinn.experiments.table import Table
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.solvers.solution import Solution
+from minipinn.solution.solution import Solution
 
 
 def compare(

@@ -23,6 +23,7 @@ from typing import Any
 
 import numpy as np
 
+from minipinn import catalog
 from minipinn.checks import suggestion
 from minipinn.deep import KAN, MLP
 from minipinn.experiments import figures, phrases, tuning
@@ -37,8 +38,7 @@ from minipinn.optim.chain import Chain
 from minipinn.optim.first_order import GD, Adam
 from minipinn.optim.quasi_newton import LBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
-from minipinn.problem import catalog
-from minipinn.solvers.solution import Solution
+from minipinn.solution.solution import Solution
 
 NETWORKS = (FourierNet, Gaussian, Informed, InverseSymbol, Mistaken, MLP, KAN)
 OPTIMISERS = (GD, Adam, SOAP, LBFGS, SSBroyden, Chain)

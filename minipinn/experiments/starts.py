@@ -22,7 +22,7 @@ def default_settings(problem: Problem) -> Settings:
     The Gaussian cloud reaches about two cycles across the domain. The informed ridge is about
     half a cycle wide, since sigma·p is about 1 at that distance from the origin.
     """
-    lengths = problem._region.lengths
+    lengths = problem.equations.region.lengths
     near = np.random.default_rng(0).normal(size=(1000, len(lengths))) * 0.5 / lengths
     return {
         "gaussian": {"sigma": 2 / lengths.prod() ** (1 / len(lengths)), "lr": 5e-4},
@@ -52,7 +52,7 @@ def draw(comparison: Comparison) -> np.ndarray:
     firsts = {label: runs[0] for label, runs in comparison.runs.items() if runs}
     first, last = next(iter(firsts)), list(firsts)[-1]
     problem = firsts[first].problem
-    name = next(iter(problem._exact or problem.fields))
+    name = next(iter(problem.exact_formulas or problem.fields))
     top, bottom = plots.panels(2, 3)
     clouds = {label: solution._snapshots[0].w.real for label, solution in firsts.items()}
     bound = 1.5 * np.abs(clouds[first][:, :2]).max()  # an informed ridge may run much further
@@ -60,18 +60,18 @@ def draw(comparison: Comparison) -> np.ndarray:
     top[0].set_title("The symbol, and the starting frequencies")
     comparison.plot(top[1:])
     top[1].set_title("Loss")
-    top[2].set_title("Error" if problem._exact else "The equation alone")
+    top[2].set_title("Error" if problem.exact_formulas else "The equation alone")
 
     axes, x, where = firsts[first][name]._slice({})
     where = f" at {where}" if where else ""
     values = {label: solution[name](*x) for label, solution in firsts.items()}
-    if not problem._exact:
+    if not problem.exact_formulas:
         for (label, u), panel in zip(values.items(), bottom, strict=False):
             plots.field(axes, u, name, f"Solution, {label}{where}", panel)
         plots.field(axes, values[last] - values[first], name, "Difference", bottom[2])
         return top
 
-    exact = problem._region.evaluate(problem._exact[name], x.reshape(len(x), -1).T)
+    exact = problem.equations.region.evaluate(problem.exact_formulas[name], x.reshape(len(x), -1).T)
     errors = {label: u - exact.reshape(u.shape) for label, u in values.items()}
     plots.field(axes, values[last], name, f"Solution, {last}{where}", bottom[0])
     worst = max(np.nanmax(np.abs(error), initial=1e-300) for error in errors.values())

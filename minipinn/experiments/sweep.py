@@ -27,8 +27,8 @@ from minipinn.checks import ConvergenceWarning
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
 from minipinn.problem.problem import Problem
-from minipinn.solvers.solution import Solution
-from minipinn.solvers.train import train
+from minipinn.solution.solution import Solution
+from minipinn.training.train import train
 
 Folder = str | os.PathLike[str] | None
 Outcome = Any  # a result or an exception; KeyboardInterrupt stands for a run that Ctrl-C prevented
@@ -141,7 +141,7 @@ def _run_on_one_core(job: Task) -> Any:
 
 def _name(job: Job) -> str:
     """A hash of the job. A Python function is known by its values at a few points."""
-    domain = job.problem._region
+    domain = job.problem.equations.region
     x = np.random.default_rng(0).uniform(domain.low, domain.high, (64, domain.d))
 
     def digest(description: Any, call: Callable[[Any], Any]) -> str:

@@ -14,9 +14,9 @@ from minipinn.fourier import rejection
 from minipinn.fourier.polynomials import Polynomials
 from minipinn.fourier.symbol import Symbol, symbol
 from minipinn.kernels import Array
+from minipinn.notation.terms import is_linear, terms_of
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.problem.terms import is_linear, terms_of
 
 
 class Initialiser:
@@ -24,7 +24,7 @@ class Initialiser:
 
     def sample(self, problem: Problem, m: int, seed: int = 0) -> Array:
         """m frequencies as an (m, d) array, in cycles per unit and in `domain` order."""
-        domain, m = require_problem(problem)._region, whole_number("m", m)
+        domain, m = require_problem(problem).equations.region, whole_number("m", m)
         check_memory(4 * m * domain.d, f"Drawing {m} frequencies", "Ask for fewer")
         rng = np.random.default_rng(whole_number("seed", seed, least=0))
         return self._draw(problem, m, (100,) * domain.d, rng)
@@ -48,7 +48,7 @@ class Gaussian(Initialiser):
     def _draw(
         self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
     ) -> Array:
-        domain = problem._region
+        domain = problem.equations.region
         return _to_lattice(rng.normal(scale=self.sigma, size=(m, domain.d)), domain)
 
 
@@ -84,20 +84,20 @@ class Informed(Initialiser):
     def _draw(
         self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
     ) -> Array:
-        domain = problem._region
+        domain = problem.equations.region
         bound, step = self._bounds(domain, grid), domain.periodic / domain.lengths
         mix = self.mix
         if mix is None:
-            mix = 1.0 if all(map(is_linear, problem._equations)) else 0.5
+            mix = 1.0 if all(map(is_linear, problem.equations.formulas)) else 0.5
         informed = rng.random(m) < mix
         w = np.empty((m, domain.d))
 
         p = self.symbol or symbol(problem)
         if not isinstance(p, Symbol):
             w[informed] = self._plain_rejection(p, bound, domain, informed.sum(), rng)
-        elif p._region.d != domain.d:
+        elif p.region.d != domain.d:
             raise ValueError(
-                f"The symbol has {p._region.d} coordinates, and the problem {domain.d}."
+                f"The symbol has {p.region.d} coordinates, and the problem {domain.d}."
             )
         else:
             _warn_if_uninformative(p, problem)
@@ -150,7 +150,7 @@ def _to_lattice(w: Array, domain: Domain) -> Array:
 
 
 def _warn_if_uninformative(p: Symbol, problem: Problem) -> None:
-    orders = [term.orders for formula in problem._equations for term in terms_of(formula)]
+    orders = [term.orders for formula in problem.equations.formulas for term in terms_of(formula)]
     if np.any(orders) and not p._parts.powers.any():
         warnings.warn(
             "No derivative in the equation has a constant coefficient, so its symbol says nothing "

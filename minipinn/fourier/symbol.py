@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from minipinn import plots
 from minipinn.fourier.polynomials import Polynomials
 from minipinn.kernels import Array
-from minipinn.problem.latex import latex
+from minipinn.notation.latex import latex
+from minipinn.notation.scope import number
+from minipinn.notation.terms import coordinate, linear_part
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.problem.scope import number
-from minipinn.problem.terms import coordinate, linear_part
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,9 +35,9 @@ class Symbol:
     """Call it on frequencies (m, d), in cycles per unit and `domain` order, to get p (m,)."""
 
     def __init__(self, problem: Problem) -> None:
-        self._region = problem._region
+        self.region = problem.equations.region
         guesses = {coordinate(name): sympy.Float(guess) for name, guess in problem.infer.items()}
-        parts = [linear_part(formula.xreplace(guesses)) for formula in problem._equations]
+        parts = [linear_part(formula.xreplace(guesses)) for formula in problem.equations.formulas]
 
         # A term c ∂^α gives c (2πi)^|α| w^α: real for even |α|, and imaginary for odd. So p is a
         # sum of squares of real polynomials, up to two for each equation and field.
@@ -49,14 +49,14 @@ class Symbol:
                 row = rows.setdefault((equation, term.field, order % 2), np.zeros(len(powers)))
                 row[powers.index(term.orders)] = c * (-1) ** (order // 2) * (2 * np.pi) ** order
         self._parts = Polynomials(
-            np.array(powers, dtype=int).reshape(-1, self._region.d),
+            np.array(powers, dtype=int).reshape(-1, self.region.d),
             np.array(list(rows.values())).reshape(len(rows), len(powers)),
         )
 
     def __call__(self, frequencies: ArrayLike) -> Array:
-        w, d = np.asarray(frequencies), self._region.d
+        w, d = np.asarray(frequencies), self.region.d
         if w.shape[-1:] != (d,):
-            names = ", ".join(self._region.names)
+            names = ", ".join(self.region.names)
             raise ValueError(f"Frequencies must have shape (m, {d}), for {names}; got {w.shape}.")
         if np.iscomplexobj(w):
             raise ValueError("p is defined for real frequencies only. Pass their .real part.")
@@ -82,11 +82,11 @@ class Symbol:
             self(w)  # checks the shape
         if bound is None:
             reach = [1.1 * np.abs(w[:, :2]).max(initial=0) for w in clouds.values()]
-            bound = max(reach, default=0) or 10 / self._region.lengths[:2].max()
-        return plots.symbol(self._parts, self._region.names, bound, clouds, ax)
+            bound = max(reach, default=0) or 10 / self.region.lengths[:2].max()
+        return plots.symbol(self._parts, self.region.names, bound, clouds, ax)
 
     def _formula(self) -> sympy.Expr:
-        k = [2 * sympy.pi * sympy.Symbol(f"w_{name}") for name in self._region.names]
+        k = [2 * sympy.pi * sympy.Symbol(f"w_{name}") for name in self.region.names]
         waves = [sympy.prod(map(pow, k, map(int, power))) for power in self._parts.powers]
         weights = self._parts.weights / (2 * np.pi) ** self._parts.powers.sum(axis=1)
         tidy = [[number(float(f"{c:.12g}")) for c in row] for row in weights]

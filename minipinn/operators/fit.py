@@ -16,7 +16,7 @@ from minipinn.operators.layers import Model
 from minipinn.operators.metrics import functions
 from minipinn.operators.result import Epochs, Operator, Scale
 from minipinn.optim.base import Optimizer, State
-from minipinn.solvers import backend
+from minipinn.training import backend
 
 
 def fit(

@@ -15,7 +15,7 @@ from minipinn.operators.cno import CNO
 from minipinn.operators.deeponet import DeepOKAN, DeepONet
 from minipinn.operators.fno import FNO
 from minipinn.operators.layers import Grid, Model
-from minipinn.solvers import storage
+from minipinn.solution import storage
 from minipinn.spectral.transform import samples
 
 

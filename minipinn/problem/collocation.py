@@ -10,11 +10,11 @@ import sympy
 
 from minipinn.checks import ProblemError, whole_number
 from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.functions import Values, bind
+from minipinn.notation.terms import Term, coordinate, is_linear, normal, terms_of
 from minipinn.problem.domain import Domain
-from minipinn.problem.functions import Values, bind
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import Term, coordinate, is_linear, normal, terms_of
 
 PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
 Placer = Callable[[Residual], Points]
@@ -76,7 +76,7 @@ class Block:
             where = points if at == residual.at else points.moved(dict(at))
             self.probes.append(Probe(problem.fields.index(field), where, operators, outputs))
 
-        domain = problem._region
+        domain = problem.equations.region
         known = domain.values(points.x) | {name: f(points.x) for name, f in residual.given.items()}
         if residual.level is not None and formula.has(*map(normal, range(domain.d))):
             known |= {
@@ -103,7 +103,7 @@ def collocate(
     problem: Problem, place: Placer, residuals: Sequence[Residual] = (), merge: bool = False
 ) -> list[Block]:
     """A block for each residual (by default the problem's), at the points that `place` gives it."""
-    residuals = residuals or problem._residuals
+    residuals = residuals or problem.equations.residuals
     placed = [(r, place(r) if r.x is None else Points(r.x)) for r in residuals]
     blocks = [Block(residual, points, problem, merge) for residual, points in placed if len(points)]
     held = {block.residual.text for block in blocks}

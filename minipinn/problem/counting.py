@@ -8,19 +8,19 @@ import numpy as np
 import sympy
 
 from minipinn.kernels import tensor_product
+from minipinn.notation.functions import evaluate
+from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.collocation import on_grid
-from minipinn.problem.functions import evaluate
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import coordinate, terms_of
 
 
 def missing_condition(problem: Problem) -> str:
     """A message if a condition is surely missing, and otherwise an empty string."""
-    if problem.data or len(problem._equations) != len(problem.fields):
+    if problem.data or len(problem.equations.formulas) != len(problem.fields):
         return ""
-    region, orders = problem._region, _orders(problem)
-    conditions = [r for r in problem._residuals if r.kind != "equation"]
+    region, orders = problem.equations.region, _orders(problem)
+    conditions = [r for r in problem.equations.residuals if r.kind != "equation"]
     levels = [*region.cuts, *(r.level for r in conditions if r.level is not None)]
     for l, name in enumerate(region.names):
         if region.periodic[l] or any(level.has(coordinate(name)) for level in levels):
@@ -47,11 +47,11 @@ def _orders(problem: Problem) -> list[int]:
     """
     from scipy.optimize import linear_sum_assignment
 
-    region, count = problem._region, len(problem.fields)
+    region, count = problem.equations.region, len(problem.fields)
     x = tensor_product([np.linspace(*ends, 9) for ends in problem.domain.values()])
     known = region.values(x) | {coordinate(n): np.float64(g or 1) for n, g in problem.infer.items()}
     table = np.full((region.d, count, count), -1000)  # axis, equation, field; −1000 is "absent"
-    for equation, formula in enumerate(problem._equations):
+    for equation, formula in enumerate(problem.equations.formulas):
         for term in sorted(terms_of(formula), key=lambda term: sum(term.orders)):
             slope = formula.diff(term)
             values = np.zeros(1) if terms_of(slope) else evaluate(slope, known, len(x))
@@ -68,7 +68,7 @@ def _orders(problem: Problem) -> list[int]:
 
 def _is_bare(problem: Problem, cut: sympy.Expr, conditions: list[Residual]) -> bool:
     """Is a good part of the region's edge along `cut` without any condition?"""
-    region = problem._region
+    region = problem.equations.region
     axes = region.axes([41 if region.d < 3 else 13] * region.d)
     x = on_grid(region, axes)(Residual("", "boundary", cut, level=cut)).x
     bare = np.ones(len(x), dtype=bool)

@@ -12,9 +12,9 @@ import sympy
 
 from minipinn.checks import ProblemError, suggestion
 from minipinn.kernels import Array
+from minipinn.notation.terms import Term
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import Term
 
 MEASURED = sympy.Symbol("measured value", real=True)
 

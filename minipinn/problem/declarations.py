@@ -10,11 +10,11 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, as_float
-from minipinn.problem.functions import from_python
-from minipinn.problem.parser import Parser, parse
-from minipinn.problem.scope import Scope, number
-from minipinn.problem.terms import coordinate
-from minipinn.problem.tokens import NAME
+from minipinn.notation.functions import from_python
+from minipinn.notation.parser import Parser, parse
+from minipinn.notation.scope import Scope, number
+from minipinn.notation.terms import coordinate
+from minipinn.notation.tokens import NAME
 
 MAX_COORDINATES = 4  # MP_MAX_D in csrc/minipinn.h
 

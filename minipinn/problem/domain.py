@@ -7,8 +7,8 @@ import numpy as np
 import sympy
 
 from minipinn.kernels import Array, Points, grid, tensor_product
-from minipinn.problem.functions import evaluate
-from minipinn.problem.terms import coordinate
+from minipinn.notation.functions import evaluate
+from minipinn.notation.terms import coordinate
 
 
 @dataclass(frozen=True)

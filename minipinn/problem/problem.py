@@ -12,13 +12,15 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
+from minipinn.notation import latex
+from minipinn.notation.parser import Parser, parse
+from minipinn.notation.scope import Scope
+from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem import data as measurements
-from minipinn.problem import declarations, latex
+from minipinn.problem import declarations
 from minipinn.problem.domain import Domain, level_of
-from minipinn.problem.parser import Parser, parse
-from minipinn.problem.residual import read_condition, read_equation
-from minipinn.problem.scope import Scope
-from minipinn.problem.terms import coordinate, terms_of
+from minipinn.problem.equations import Equations
+from minipinn.problem.residual import Residual, read_condition, read_equation
 
 Formula = str | float | Callable[..., Any]
 
@@ -62,7 +64,7 @@ class Problem:
         self.parameters = declarations.table("parameters", parameters)
         guesses = declarations.table("infer", infer)
         box = declarations.table("domain", domain)
-        scope = self._scope = declarations.declare(box, self.fields, self.parameters, guesses)
+        scope = self.scope = declarations.declare(box, self.fields, self.parameters, guesses)
         self.domain = scope.box
         self.infer = {
             name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
@@ -77,18 +79,17 @@ class Problem:
             exact = dict(zip(self.fields, exact, strict=True))
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
 
-        # What the solvers work from.
-        self._region = self._read_region()
-        self._exact = self._read_exact()
-        self._residuals = [r for text in self.equation for r in read_equation(text, scope)]
-        self._equations = [residual.formula for residual in self._residuals]
-        self._check_equations()
+        region = self._read_region()
+        self.exact_formulas = self._read_exact()  # by field
+        residuals = [r for text in self.equation for r in read_equation(text, scope)]
+        self._check_fields(residuals)
         for text in self.conditions:
-            self._residuals += read_condition(text, scope, self._region)
-        self._check_unknown_constants()
-        self.data = None if data is None else measurements.read(data, self._region, self.fields)
+            residuals += read_condition(text, scope, region)
+        self._check_unknown_constants(residuals)
+        self.data = None if data is None else measurements.read(data, region, self.fields)
         if self.data:
-            self._residuals += measurements.residuals(self.data, scope.names)
+            residuals += measurements.residuals(self.data, scope.names)
+        self.equations = Equations(region, scope.fields, tuple(residuals), self.infer, self.data)
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Problem":
@@ -117,11 +118,11 @@ class Problem:
             if name not in self.domain:
                 hint = suggestion(name, self.domain)
                 raise ProblemError(f"`periodic` names {name!r}, which is not a coordinate. {hint}")
-        cuts = tuple(level_of(parse(Parser.test, text, self._scope)) for text in self.where)
+        cuts = tuple(level_of(parse(Parser.test, text, self.scope)) for text in self.where)
         for text, cut in zip(self.where, cuts, strict=True):
             self._require_coordinates_only(cut, f"`where` ({text!r})")
         low, high = np.array(list(self.domain.values())).T
-        return Domain(self._scope.names, low, high, np.isin(self._scope.names, self.periodic), cuts)
+        return Domain(self.scope.names, low, high, np.isin(self.scope.names, self.periodic), cuts)
 
     def _read_exact(self) -> dict[str, sympy.Expr]:
         if self.exact is None:
@@ -134,7 +135,7 @@ class Problem:
             if name not in self.fields:
                 hint = suggestion(name, self.fields)
                 raise ProblemError(f"`exact` names {name!r}, which is not a field. {hint}")
-            formulas[name] = declarations.formula("exact", value, self._scope)
+            formulas[name] = declarations.formula("exact", value, self.scope)
             self._require_coordinates_only(formulas[name], "`exact`")
         return formulas
 
@@ -142,17 +143,17 @@ class Problem:
         if not formula.free_symbols <= set(map(coordinate, self.domain)):
             raise ProblemError(f"{what} may use coordinates and parameters, but no unknowns.")
 
-    def _check_equations(self) -> None:
-        used = {term.field for formula in self._equations for term in terms_of(formula)}
+    def _check_fields(self, equations: list[Residual]) -> None:
+        used = {term.field for equation in equations for term in terms_of(equation.formula)}
         for name in self.fields:
             if name not in used:
                 raise ProblemError(
                     f"The field {name!r} is in no equation. Add one, or remove it from `fields`."
                 )
 
-    def _check_unknown_constants(self) -> None:
+    def _check_unknown_constants(self, residuals: list[Residual]) -> None:
         for name in self.infer:
-            if not any(residual.formula.has(coordinate(name)) for residual in self._residuals):
+            if not any(residual.formula.has(coordinate(name)) for residual in residuals):
                 raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
 
     def _keywords(self) -> dict[str, Any]:
@@ -167,7 +168,7 @@ class Problem:
         return f"Problem({', '.join(f'{key}={value!r}' for key, value in shown.items())})"
 
     def _repr_latex_(self) -> str:
-        return latex.describe(self._keywords(), self._scope)
+        return latex.describe(self._keywords(), self.scope)
 
 
 def require_problem(problem: Any) -> Problem:

@@ -7,10 +7,10 @@ import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
+from minipinn.notation.parser import Parser, parse
+from minipinn.notation.scope import Scope, checked
+from minipinn.notation.terms import Place, coordinate, normal, terms_of
 from minipinn.problem.domain import Domain
-from minipinn.problem.parser import Parser, parse
-from minipinn.problem.scope import Scope, checked
-from minipinn.problem.terms import Place, coordinate, normal, terms_of
 
 
 @dataclass(frozen=True)

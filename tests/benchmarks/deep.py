@@ -19,7 +19,7 @@ import minipinn as mp
 from minipinn.deep import MLP
 from minipinn.deep.techniques import Techniques
 from minipinn.kernels import Operators
-from minipinn.solvers import backend, objective
+from minipinn.training import backend, objective
 
 WAVE = mp.Problem(
     "u_tt = u_xx", {"t": (0, 1), "x": (0, 1)}, ["u(t=0) = sin(pi*x)", "u = 0 on boundary"]

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 import minipinn as mp
+from minipinn.catalog.reference import Cavity, Evolution
 from minipinn.problem.collocation import at_random, collocate
-from minipinn.problem.reference import Cavity, Evolution
 
 NAMES = mp.catalog.names()
 
@@ -34,9 +34,9 @@ def solve(problem, seed=0):
 
 def relative_error(problem, fields):
     """The error of functions of the coordinates, one for each field, at 4,000 random points."""
-    region = problem._region
+    region = problem.equations.region
     x = np.random.default_rng(0).uniform(region.low, region.high, (4000, region.d))
-    exact = np.array([region.evaluate(formula, x) for formula in problem._exact.values()])
+    exact = np.array([region.evaluate(formula, x) for formula in problem.exact_formulas.values()])
     return np.linalg.norm([f(*x.T) for f in fields] - exact) / np.linalg.norm(exact)
 
 
@@ -87,7 +87,7 @@ def fastlsq():
         net = FastLSQSolver(2, normalize=False)
         for _ in range(3):
             net.add_block(hidden_size=500, scale=scale)
-        region, rng = problem._region, np.random.default_rng(0)
+        region, rng = problem.equations.region, np.random.default_rng(0)
 
         def place(residual):
             return at_random(region, 300**2 if residual.at else 4500, rng)(residual)

@@ -17,7 +17,7 @@ PROBLEM = mp.catalog.get("wave-multiscale")
 
 
 def make_loss(width, points):
-    domain = PROBLEM._region
+    domain = PROBLEM.equations.region
     if isinstance(points, int):
         place = at_random(domain, points, np.random.default_rng(0))
     else:

@@ -1,4 +1,4 @@
-"""The JAX backend. solvers/backend.py loads it on demand."""
+"""The JAX backend. training/backend.py loads it on demand."""
 
 import contextlib
 from collections.abc import Iterator

@@ -12,8 +12,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from minipinn.kernels import Operators, Points
 from minipinn.kernels.points import Lines
+from minipinn.notation.functions import Values, bind, operations
 from minipinn.problem.collocation import Block, Probe
-from minipinn.problem.functions import Values, bind, operations
 
 OPERATIONS = operations(jnp, jax.scipy.special)
 

@@ -17,7 +17,7 @@ from tqdm import trange
 
 from minipinn.checks import check_memory, whole_number
 from minipinn.kernels import Array
-from minipinn.solvers import storage
+from minipinn.solution import storage
 
 SOLVER, FINE, COARSE = 64, 32, 8  # points an axis
 DT, SPIN_UP, BETWEEN, SHOTS = 0.025, 600, 60, 16  # a step's length; steps; snapshots of each run

@@ -11,8 +11,8 @@ from minipinn.deep.techniques import EVERY, Techniques, adapted
 from minipinn.optim.base import Finished, Iterate, Optimizer, State
 from minipinn.problem.collocation import Model
 from minipinn.problem.problem import Problem
-from minipinn.solvers import accuracy
-from minipinn.solvers.history import History
+from minipinn.solution import accuracy
+from minipinn.solution.history import History
 
 BLOW_UP = 1e20  # a loss this many times its first value has diverged
 
@@ -40,7 +40,11 @@ class Run:
             )
         self.loss, self.now, self.state = loss, start, state
         self.techniques, self.done, self.first_terms = techniques, done, start.terms
-        self.error = accuracy.Error(problem, list(problem._exact)) if problem._exact else None
+        self.error = (
+            accuracy.Error(problem, list(problem.exact_formulas))
+            if problem.exact_formulas
+            else None
+        )
         self.rows = [(start.loss, *start.terms.values())]
         self.errors: dict[int, float] = {}
         self.snapshots: dict[int, Model] = {}

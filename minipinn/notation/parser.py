@@ -18,9 +18,9 @@ from typing import NamedTuple, TypeVar
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.problem.scope import Scope, checked, number, power
-from minipinn.problem.terms import terms_of
-from minipinn.problem.tokens import NAME, Token, error_at, tokenise
+from minipinn.notation.scope import Scope, checked, number, power
+from minipinn.notation.terms import terms_of
+from minipinn.notation.tokens import NAME, Token, error_at, tokenise
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
 _COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}

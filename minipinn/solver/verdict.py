@@ -5,8 +5,8 @@ import numpy as np
 from minipinn.kernels import Operators, Points
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem
-from minipinn.solvers.accuracy import rms
-from minipinn.solvers.adaptive.attempt import Attempt, Start, field_sizes
+from minipinn.solution.accuracy import rms
+from minipinn.solver.attempt import Attempt, Start, field_sizes
 
 CONTRADICTION = (
     "The equation and the conditions may contradict each other: look for one condition too many, "
@@ -56,7 +56,7 @@ def _undefined(worst: Attempt) -> str:
 
 
 def _unfinished(problem: Problem, last: Attempt) -> str:
-    region = problem._region
+    region = problem.equations.region
     for t in np.flatnonzero(last.window.high < region.high):
         if last.window.lengths[t] < 1e-5 * region.lengths[t]:
             cause = (
@@ -150,7 +150,7 @@ def _misfit(problem: Problem, result: Attempt) -> tuple[float, float]:
     from scipy.spatial import KDTree
 
     assert problem.data is not None
-    region = problem._region
+    region = problem.equations.region
     x = np.stack([problem.data[name] for name in region.names], axis=1)
     nearest = KDTree(x / region.lengths).query(x / region.lengths, k=2)[1].clip(max=len(x) - 1)
     neighbour = np.where(nearest[:, 0] == np.arange(len(x)), nearest[:, 1], nearest[:, 0])

@@ -14,7 +14,7 @@ from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array, Operators, grid
 from minipinn.plots import spectra
 from minipinn.problem.collocation import Model, check_points, total
-from minipinn.solvers.field import Field
+from minipinn.solution.field import Field
 from minipinn.spectral.transform import samples, taper, transform
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Diagnostics:
         window: str | None,
     ) -> None:
         self._field, self._true, self._snapshots, self._window = field, true, snapshots, window
-        domain = self._domain = field._problem._region
+        domain = self._domain = field._problem.equations.region
         if points is not None and not isinstance(points, tuple | list):
             raise ValueError(f"points must be the shape of a grid, such as (64, 64); got {points}.")
         self._shape = tuple(points or (DEFAULT_AXIS[domain.d],) * domain.d)

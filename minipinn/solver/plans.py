@@ -5,16 +5,19 @@ import itertools
 import numpy as np
 
 from minipinn.kernels import Operators
+from minipinn.notation.terms import coordinate, is_linear, linear_part, switches, terms_of
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import coordinate, is_linear, linear_part, switches, terms_of
-from minipinn.solvers.adaptive.basis import Basis, odd
-from minipinn.solvers.adaptive.resolution import data_sizes
+from minipinn.solver.basis import Basis, odd
+from minipinn.solver.resolution import data_sizes
 
 
 def first_sizes(problem: Problem) -> np.ndarray:
     """Features an axis: enough for four digits of every source, and to follow any measurements."""
-    region, sizes = problem._region, data_sizes(problem, ("equation", "initial", "boundary"), 1e-4)
+    region, sizes = (
+        problem.equations.region,
+        data_sizes(problem, ("equation", "initial", "boundary"), 1e-4),
+    )
     if not problem.data:
         return sizes
     per_axis = len(problem.data[region.names[0]]) ** (1 / region.d)
@@ -23,12 +26,12 @@ def first_sizes(problem: Problem) -> np.ndarray:
 
 def lattice_basis(problem: Problem, sizes: np.ndarray) -> Basis:
     orders = np.array([max(highest_orders(problem, l)) for l in range(len(sizes))])
-    return Basis(problem._region.periodic, orders, odd(np.maximum(sizes, 9)))
+    return Basis(problem.equations.region.periodic, orders, odd(np.maximum(sizes, 9)))
 
 
 def zero_set_basis(problem: Problem, sizes: np.ndarray) -> Basis | None:
     """For a single linear equation with constant coefficients; a source adds a small lattice."""
-    region, (equation, *others) = problem._region, problem._equations
+    region, (equation, *others) = problem.equations.region, problem.equations.formulas
     if others or problem.infer or len(problem.fields) > 1 or not is_linear(equation):
         return None
     if not all(equation.diff(term).is_number for term in terms_of(equation)):
@@ -45,7 +48,7 @@ def zero_set_basis(problem: Problem, sizes: np.ndarray) -> Basis | None:
     if lattice.prod() > 2000:
         return None
     weights = np.array([[*part.values()]]) / np.prod((region.lengths / 2) ** orders, axis=1)
-    conditions = [dict(r.at) for r in problem._residuals if r.kind != "equation"]
+    conditions = [dict(r.at) for r in problem.equations.residuals if r.kind != "equation"]
     return Basis(
         region.periodic,
         orders.max(axis=0),
@@ -58,13 +61,13 @@ def zero_set_basis(problem: Problem, sizes: np.ndarray) -> Basis | None:
 
 def time_axis(problem: Problem) -> int | None:
     """The axis to march along, if nothing later bears on anything earlier: t, or an ODE's own."""
-    region = problem._region
+    region = problem.equations.region
     if problem.infer or problem.data or (region.d > 1 and "t" not in region.names):
         return None
     t = region.names.index("t") if region.d > 1 else 0
-    terms = [terms_of(residual.formula) for residual in problem._residuals]
+    terms = [terms_of(residual.formula) for residual in problem.equations.residuals]
     times = [{dict(term.at).get(t) for term in each} - {None} for each in terms]
-    curves = [r.level for r in problem._residuals if r.level is not None]
+    curves = [r.level for r in problem.equations.residuals if r.level is not None]
     moving = any(level.has(coordinate(region.names[t])) for level in (*curves, *region.cuts))
     if region.periodic[t] or moving or set().union(*times) != {region.low[t]}:
         return None
@@ -74,9 +77,11 @@ def time_axis(problem: Problem) -> int | None:
 
 def stops(problem: Problem, t: int) -> list[float]:
     """The times that no window may cross: where a source or coefficient switches, and the end."""
-    name = problem._region.names[t]
+    name = problem.equations.region.names[t]
     low, high = problem.domain[name]
-    found = set().union(*(switches(r.formula, coordinate(name)) for r in problem._residuals))
+    found = set().union(
+        *(switches(r.formula, coordinate(name)) for r in problem.equations.residuals)
+    )
     margin = 1e-6 * (high - low)
     times = [low, *sorted(time for time in found if low < time < high - margin)]
     return [time for last, time in itertools.pairwise(times) if time > last + margin] + [high]
@@ -84,5 +89,5 @@ def stops(problem: Problem, t: int) -> list[float]:
 
 def highest_orders(problem: Problem, l: int) -> list[int]:
     """For each field, its highest derivative along axis l in the equations."""
-    terms = [term for formula in problem._equations for term in terms_of(formula)]
+    terms = [term for formula in problem.equations.formulas for term in terms_of(formula)]
     return [max(term.orders[l] for term in terms if term.field == name) for name in problem.fields]

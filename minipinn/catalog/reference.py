@@ -11,9 +11,9 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from minipinn.kernels import Array
-from minipinn.problem.functions import bind
+from minipinn.notation.functions import bind
+from minipinn.notation.terms import coordinate, linear_part, terms_of
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import coordinate, linear_part, terms_of
 
 
 @dataclass
@@ -31,22 +31,24 @@ class Evolution:
     def __call__(self, t: Array, x: Array) -> Array:
         (times, when), (places, where) = (np.unique(v, return_inverse=True) for v in (t, x))
         modes = self._modes(times)  # (times, modes)
-        waves = np.exp(np.outer(places - self.problem._region.low[1], self._z))
+        waves = np.exp(np.outer(places - self.problem.equations.region.low[1], self._z))
         pairs = zip(when.ravel(), where.ravel(), strict=True)
         return np.reshape([(modes[i] * waves[j]).sum().real for i, j in pairs], np.shape(t))
 
     @property
     def _z(self) -> np.ndarray:
-        return 2j * np.pi * np.arange(self.points // 2 + 1) / self.problem._region.lengths[1]
+        return (
+            2j * np.pi * np.arange(self.points // 2 + 1) / self.problem.equations.region.lengths[1]
+        )
 
     @cached_property
     def _modes(self) -> Callable[[Array], np.ndarray]:
         """The Fourier coefficients as a function of time."""
         from scipy.interpolate import make_interp_spline
 
-        region, z, n = self.problem._region, self._z, self.points
+        region, z, n = self.problem.equations.region, self._z, self.points
         x = {coordinate(region.names[1]): region.low[1] + region.lengths[1] * np.arange(n) / n}
-        equation, start = (residual.formula for residual in self.problem._residuals[:2])
+        equation, start = (residual.formula for residual in self.problem.equations.residuals[:2])
         linear = linear_part(equation)
         (rate,) = (c for term, c in linear.items() if term.orders[0])
         L = -sum((c * z ** t.orders[1] for t, c in linear.items() if not t.orders[0]), 0 * z) / rate

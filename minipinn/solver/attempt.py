@@ -15,12 +15,12 @@ from minipinn.problem.collocation import Block, Model, collocate
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.solvers import accuracy
-from minipinn.solvers.accuracy import Sizes, rms
-from minipinn.solvers.adaptive import handover, resolution
-from minipinn.solvers.adaptive.basis import Basis
-from minipinn.solvers.adaptive.newton import Newton
-from minipinn.solvers.adaptive.nodes import for_checking, for_fitting
+from minipinn.solution import accuracy
+from minipinn.solution.accuracy import Sizes, rms
+from minipinn.solver import handover, resolution
+from minipinn.solver.basis import Basis
+from minipinn.solver.newton import Newton
+from minipinn.solver.nodes import for_checking, for_fitting
 
 ROUNDING = 1e-14  # no residual is known to be smaller than this
 SLACK = 1e3  # an amplification up to this is ordinary, and asks for no smaller residual
@@ -92,7 +92,7 @@ def attempt(
     rng: np.random.Generator,
 ) -> Attempt:
     """Fit `basis` on `window`. If a window came `before`, it supplies the initial conditions."""
-    residuals = problem._residuals
+    residuals = problem.equations.residuals
     if before:
         t = int(np.argmax(window.low - before.window.low))
         residuals = handover.residuals(problem, before.series, t, float(window.low[t]))

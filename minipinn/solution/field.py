@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from minipinn import plots
 from minipinn.checks import check_memory, suggestion, whole_number
 from minipinn.kernels import Array, Operators, Points, tensor_product
+from minipinn.notation.terms import Term
 from minipinn.problem.collocation import Model
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import Term
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +59,7 @@ class Field:
 
     def _slice(self, fixed: dict[str, float]) -> tuple[dict[str, Array], Array, str]:
         """A picture's axes, its points (d, …), which are NaN outside the region, and its title."""
-        domain = self._problem._region
+        domain = self._problem.equations.region
         at = {self._axis(name): float(value) for name, value in fixed.items()}
         free = [l for l in range(domain.d) if l not in at]
         if not free:

@@ -13,10 +13,10 @@ from minipinn.kernels import Array, Operators, Points
 from minipinn.problem import declarations
 from minipinn.problem.collocation import Block, Formulas, Model, collocate, on_grid
 from minipinn.problem.problem import Problem
-from minipinn.solvers import accuracy
-from minipinn.solvers.adaptive.attempt import Start
-from minipinn.solvers.adaptive.basis import half_ball, odd
-from minipinn.solvers.solution import Solution
+from minipinn.solution import accuracy
+from minipinn.solution.solution import Solution
+from minipinn.solver.attempt import Start
+from minipinn.solver.basis import half_ball, odd
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Held:
 
 def first(problem: Problem, guess: Any) -> Start:
     """The first function, and a first idea of the size of each field."""
-    domain, constants = problem._region, np.array([*problem.infer.values()])
+    domain, constants = problem.equations.region, np.array([*problem.infer.values()])
     blocks = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
 
     def defined(model: Model) -> bool:
@@ -103,7 +103,7 @@ def _constants(problem: Problem, blocks: Sequence[Block]) -> list[Model]:
 
 
 def _constant(problem: Problem, values: Sequence[float]) -> Formulas:
-    return Formulas(problem._region, tuple(map(sympy.Float, values)))
+    return Formulas(problem.equations.region, tuple(map(sympy.Float, values)))
 
 
 def _through_data(problem: Problem, others: Model) -> Model:
@@ -113,7 +113,10 @@ def _through_data(problem: Problem, others: Model) -> Model:
     cross-validation likes best. Fields without data keep their constant value in `others`.
     """
     assert problem.data is not None
-    region, identity = problem._region, Operators.derivatives((0,) * problem._region.d)
+    region, identity = (
+        problem.equations.region,
+        Operators.derivatives((0,) * problem.equations.region.d),
+    )
     x = np.stack([problem.data[name] for name in region.names], axis=1)
     rows = np.random.default_rng(0).permutation(len(x))[:2000]
     n = odd(np.full(region.d, min(2 * len(x), 300) ** (1 / region.d)))
@@ -158,9 +161,9 @@ def _from_user(problem: Problem, guess: Any) -> Model:
             f"`guess` names {name!r}, which is not a field. {suggestion(name, problem.fields)}"
         )
     formulas = [
-        declarations.formula("guess", by_field.get(name, 0), problem._scope)
+        declarations.formula("guess", by_field.get(name, 0), problem.scope)
         for name in problem.fields
     ]
     for formula in formulas:
         problem._require_coordinates_only(formula, "`guess`")
-    return Formulas(problem._region, tuple(formulas))
+    return Formulas(problem.equations.region, tuple(formulas))

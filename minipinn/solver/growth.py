@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from minipinn.checks import memory_limit
-from minipinn.solvers.adaptive.attempt import ROUNDING, Attempt
-from minipinn.solvers.adaptive.basis import Basis, odd
+from minipinn.solver.attempt import ROUNDING, Attempt
+from minipinn.solver.basis import Basis, odd
 
 CHEAP = 1200  # unknowns: a fit of this size takes a fraction of a second
 LARGEST = 5200  # unknowns in a single fit

@@ -12,16 +12,17 @@ from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
 from minipinn.fourier.network import Series, Windows
 from minipinn.kernels import Frequencies, Operators, Points
+from minipinn.notation.functions import PythonFunction
+from minipinn.notation.terms import Term
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
-from minipinn.problem.functions import PythonFunction
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import Term
-from minipinn.solvers import storage
-from minipinn.solvers.accuracy import Error
-from minipinn.solvers.diagnostics import Diagnostics
-from minipinn.solvers.field import Field
-from minipinn.solvers.history import History
+from minipinn.solution import storage
+from minipinn.solution.accuracy import Error
+from minipinn.solution.diagnostics import Diagnostics
+from minipinn.solution.field import Field
+from minipinn.solution.history import History
+from minipinn.solution.status import Status
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,14 +33,14 @@ class Solution:
     """Call it to evaluate it: s(t=0.5, x=[0.1, 0.2]). For a system, choose a field: s["v"].
 
     residual:   the largest relative residual of the equations and conditions, on unseen points
-    converged:  whether the result met the tolerance
-    message:    why the run ended
+    status:     why the run ended
+    message:    the same in words, with what to try
     parameters: the constants that were inferred
     """
 
     problem: Problem
     residual: float
-    converged: bool
+    status: Status
     message: str
     parameters: dict[str, float]
     history: History
@@ -48,6 +49,11 @@ class Solution:
     _state: State = field(default_factory=dict)  # and its optimiser's memory
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
     _snapshots: dict[int, Any] = field(default_factory=dict)  # by step, from train's `record`
+
+    @property
+    def converged(self) -> bool:
+        """Whether the result met the tolerance."""
+        return self.status == Status.CONVERGED
 
     def __getitem__(self, name: str) -> Field:
         if name not in self.problem.fields:
@@ -78,7 +84,7 @@ class Solution:
 
     def error(self, field: str | None = None) -> float:
         """The relative L² error against `exact`, of one field or of all that have one together."""
-        known = list(self.problem._exact)
+        known = list(self.problem.exact_formulas)
         if not known or field not in (None, *known):
             raise ValueError(
                 "There is no exact solution to compare with. Pass exact= to Problem. Without one, "
@@ -129,21 +135,21 @@ class Solution:
             if list(reference.problem.domain.items()) != list(self.problem.domain.items()):
                 raise ValueError("reference must be a solution on the same domain.")
             true = reference[name]
-        elif name in self.problem._exact and not self._errors:
-            exact = (self.problem._exact[name],) * len(self.problem.fields)
-            true = replace(self[name], _model=Formulas(self.problem._region, exact))
+        elif name in self.problem.exact_formulas and not self._errors:
+            exact = (self.problem.exact_formulas[name],) * len(self.problem.fields)
+            true = replace(self[name], _model=Formulas(self.problem.equations.region, exact))
         return Diagnostics(self[name], true, self._snapshots, points, window)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
         errors = {}
-        if any(f.atoms(PythonFunction) for f in self.problem._exact.values()):
-            errors = {name: self.error(name or None) for name in ("", *self.problem._exact)}
+        if any(f.atoms(PythonFunction) for f in self.problem.exact_formulas.values()):
+            errors = {name: self.error(name or None) for name in ("", *self.problem.exact_formulas)}
         model, history = self._model, self.history
         contents = {
             "problem": storage.describe(self.problem),
             "residual": self.residual,
-            "converged": self.converged,
+            "status": self.status,
             "message": self.message,
             "parameters": self.parameters,
             "history": vars(history),
@@ -168,13 +174,13 @@ def rebuild(contents: dict[str, Any]) -> Solution:
     for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
         model.apply(
             index,
-            Operators.derivatives((0,) * problem._region.d),
-            Points(problem._region.low[None]),
+            Operators.derivatives((0,) * problem.equations.region.d),
+            Points(problem.equations.region.low[None]),
         )
     return Solution(
         problem,
         float(contents["residual"]),
-        bool(contents["converged"]),
+        storage.status_of(contents),
         str(contents["message"]),
         dict(contents["parameters"]),
         History(**contents["history"]),

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
-from minipinn.problem.functions import FUNCTIONS, AsReal, real_value
-from minipinn.problem.terms import Term, coordinate, normal, terms_of, total_derivative
+from minipinn.notation.functions import FUNCTIONS, AsReal, real_value
+from minipinn.notation.terms import Term, coordinate, normal, terms_of, total_derivative
 
 MAX_ORDER = 16  # of a derivative
 MAX_POWER = 100  # of anything but a plain number

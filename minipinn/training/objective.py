@@ -16,9 +16,9 @@ from minipinn.kernels import Array
 from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate
 from minipinn.problem.problem import Problem
-from minipinn.solvers import backend as backends
-from minipinn.solvers.accuracy import derivatives_of
-from minipinn.solvers.solution import Solution
+from minipinn.solution.accuracy import derivatives_of
+from minipinn.solution.solution import Solution
+from minipinn.training import backend as backends
 
 
 def build(
@@ -29,7 +29,7 @@ def build(
     techniques: Techniques,
 ) -> tuple[Any, Array]:
     """The weighted loss, and θ. A Solution keeps the weights that it was trained with."""
-    domain, seed = problem._region, techniques.seed
+    domain, seed = problem.equations.region, techniques.seed
     _check_fit(problem, network, collocation.total(points), backend, techniques.batch)
     model, constants, frozen = _starting_point(problem, network, points, seed)
     if isinstance(points, int):
@@ -71,7 +71,7 @@ def steps_done(network: Network | Solution) -> int:
 
 def same_loss(old: Problem, new: Problem) -> bool:
     """Do the loss weights and the optimiser's memory from one problem suit the other?"""
-    kinds = [[(r.text, r.kind) for r in problem._residuals] for problem in (old, new)]
+    kinds = [[(r.text, r.kind) for r in problem.equations.residuals] for problem in (old, new)]
     return kinds[0] == kinds[1] and old.infer.keys() == new.infer.keys()
 
 
@@ -91,8 +91,8 @@ def _check_fit(
     problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
 ) -> None:
     """Refuse a network that is too rough for the problem, or too large for the memory."""
-    d, m = problem._region.d, width(network)
-    terms = sum(len(formula.free_symbols) for formula in problem._equations)
+    d, m = problem.equations.region.d, width(network)
+    terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n
     if m is not None:
         floats += 12 * (d + 2 * len(problem.fields)) * m
@@ -115,7 +115,7 @@ def _starting_point(
 ) -> tuple[Any, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
     if isinstance(network, Network):
-        d = problem._region.d
+        d = problem.equations.region.d
         grid = (max(2, points ** (1 / d)),) * d if isinstance(points, int) else points
         features = network.features if isinstance(network, DeepNet) else network
         frozen = isinstance(features, FourierNet) and features.frozen

@@ -6,11 +6,11 @@ import sympy
 
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.terms import Term
 from minipinn.problem.collocation import Block, Model
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.problem.terms import Term
-from minipinn.solvers.adaptive.plans import highest_orders
+from minipinn.solver.plans import highest_orders
 
 HANDED = sympy.Symbol("value handed over", real=True)
 
@@ -20,12 +20,12 @@ def residuals(problem: Problem, before: Model, t: int, time: float) -> list[Resi
 
     Each field, and its time derivatives below its order, must start where `before` ended.
     """
-    names, at = problem._region.names, ((t, time),)
+    names, at = problem.equations.region.names, ((t, time),)
 
     def value(field: int, orders: tuple[int, ...], x: Array) -> Array:
         return before.apply(field, Operators.derivatives(orders), Points(x))[0]
 
-    result = [r for r in problem._residuals if t not in dict(r.at)]
+    result = [r for r in problem.equations.residuals if t not in dict(r.at)]
     for field, name in enumerate(problem.fields):
         text = f"{name} continuing at {names[t]} = {time:g}"
         for order in range(highest_orders(problem, t)[field]):

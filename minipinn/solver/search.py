@@ -10,11 +10,11 @@ import numpy as np
 
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
-from minipinn.solvers.adaptive.attempt import ROUNDING, Attempt, Start, attempt, field_sizes
-from minipinn.solvers.adaptive.basis import Basis
-from minipinn.solvers.adaptive.growth import CHEAP, Growth
-from minipinn.solvers.adaptive.guesses import Held
-from minipinn.solvers.adaptive.plans import stops
+from minipinn.solver.attempt import ROUNDING, Attempt, Start, attempt, field_sizes
+from minipinn.solver.basis import Basis
+from minipinn.solver.growth import CHEAP, Growth
+from minipinn.solver.guesses import Held
+from minipinn.solver.plans import stops
 
 MAX_WORK = 2e13  # operations: some minutes
 MAX_FITS = 3000
@@ -40,7 +40,9 @@ class Search:
 
     @property
     def complete(self) -> bool:
-        return any((w.window.high == self.problem._region.high).all() for w in self.windows[-1:])
+        return any(
+            (w.window.high == self.problem.equations.region.high).all() for w in self.windows[-1:]
+        )
 
     @property
     def score(self) -> float:
@@ -53,7 +55,7 @@ class Search:
 
     def run(self, basis: Basis, start: Start, to_beat: float = np.inf) -> None:
         """Cover the domain, unless a window fails or is worse than `to_beat`."""
-        region, t = self.problem._region, self.time
+        region, t = self.problem.equations.region, self.time
         whole = region if t is None else self.window(region.low[t], region.lengths[t])
         self.settle(whole, self.growth.first(basis), start)
         while t is not None and not self.complete:
@@ -133,7 +135,7 @@ class Search:
 
     def window(self, low: float, length: float) -> Domain:
         """The window from `low`, shortened a little so that such windows reach the next stop."""
-        region, t = self.problem._region, self.time
+        region, t = self.problem.equations.region, self.time
         stop = min(stop for stop in self.stops if stop > low)
         count = np.ceil((stop - low) / length - 0.05)
         lows, highs = region.low.copy(), region.high.copy()

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.functions import Values
+from minipinn.notation.terms import terms_of
 from minipinn.problem.collocation import Block, Model
 from minipinn.problem.domain import Domain
-from minipinn.problem.functions import Values
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import terms_of
 
 TOLERANCE = 1e-8  # a relative residual below this counts as converged
 CHECK_AXIS = {1: 4001, 2: 151, 3: 31, 4: 13}  # points an axis for checking, by dimension
@@ -57,7 +57,12 @@ def term_sizes(
 
 def derivatives_of(problem: Problem, name: str) -> list[tuple[int, ...]]:
     """The orders of each derivative of a field that the problem uses, and of all lower ones."""
-    used = {t.orders for r in problem._residuals for t in terms_of(r.formula) if t.field == name}
+    used = {
+        t.orders
+        for r in problem.equations.residuals
+        for t in terms_of(r.formula)
+        if t.field == name
+    }
     return sorted({lower for orders in used for lower in np.ndindex(*(k + 1 for k in orders))})
 
 
@@ -74,7 +79,7 @@ def coupled_sizes(
     A field that is zero throughout has no size of its own, and borrows a part of this one.
     """
     result = np.full(len(problem.fields), np.inf)
-    for block in blocks[: len(problem._equations)]:
+    for block in blocks[: len(problem.equations.formulas)]:
         values = block.inputs(model, constants)
         slopes = {term: rms(block.slopes[term](values)) for term in block.outputs}
         for field, name in enumerate(problem.fields):
@@ -137,11 +142,11 @@ class Error:
     """
 
     def __init__(self, problem: Problem, fields: Sequence[str]) -> None:
-        domain = problem._region
+        domain = problem.equations.region
         self.points: Points = domain.grid(unseen_axes(domain))
         self.fields = [problem.fields.index(name) for name in fields]
         self.exact = np.array(
-            [domain.evaluate(problem._exact[name], self.points.x) for name in fields]
+            [domain.evaluate(problem.exact_formulas[name], self.points.x) for name in fields]
         )
         self.identity = Operators.derivatives((0,) * domain.d)
 

@@ -12,11 +12,11 @@ import scipy.fft
 
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.functions import evaluate
+from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.collocation import Block, on_grid
 from minipinn.problem.domain import Domain
-from minipinn.problem.functions import evaluate
 from minipinn.problem.problem import Problem
-from minipinn.problem.terms import coordinate, terms_of
 
 
 def sample_axis(domain: Domain, l: int, count: int) -> Array:
@@ -35,8 +35,8 @@ def tails(values: Array, periodic: bool) -> Array:
 
 def data_sizes(problem: Problem, kinds: Sequence[str], accuracy: float) -> np.ndarray:
     """The features an axis needs for the sources of these kinds of residual; 0 if all are zero."""
-    box = replace(problem._region, cuts=())
-    residuals = [r for r in problem._residuals if r.kind in kinds and r.level is None]
+    box = replace(problem.equations.region, cuts=())
+    residuals = [r for r in problem.equations.residuals if r.kind in kinds and r.level is None]
     sizes = np.zeros(box.d, dtype=int)
     for l in range(box.d):
         count = 4096 if box.d == 1 else 1024

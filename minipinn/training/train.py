@@ -15,10 +15,12 @@ from minipinn.optim.base import Optimizer, State
 from minipinn.problem.collocation import PointCount, check_points, collocate, on_grid
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.solvers import accuracy, marching, objective
-from minipinn.solvers import backend as backends
-from minipinn.solvers.loop import Run
-from minipinn.solvers.solution import Solution
+from minipinn.solution import accuracy
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+from minipinn.training import backend as backends
+from minipinn.training import marching, objective
+from minipinn.training.loop import Run
 
 POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
 
@@ -57,7 +59,7 @@ def train(
 
     Divergence and Ctrl-C end the run early. Both return the last finite state.
     """
-    domain = require_problem(problem)._region
+    domain = require_problem(problem).equations.region
     steps, seed = whole_number("steps", steps, least=0), whole_number("seed", seed, least=0)
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be one such as Adam(1e-3); got {optimizer!r}.")
@@ -112,7 +114,7 @@ def _fit(
     problem: Problem,
 ) -> tuple[Solution, bool]:
     """One run of the loop, and whether it failed."""
-    domain, done = problem._region, objective.steps_done(network)
+    domain, done = problem.equations.region, objective.steps_done(network)
     state: State = {}
     if isinstance(network, Solution) and objective.same_loss(network.problem, problem):
         same_rule = network._run["optimizer"] == repr(optimizer)
@@ -129,7 +131,9 @@ def _fit(
         float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
     )
     message += f" The relative residual on unseen points is {residual:.1e}."
-    between = (b.value(b.inputs(model, constants)) for b in unseen[: len(problem._equations)])
+    between = (
+        b.value(b.inputs(model, constants)) for b in unseen[: len(problem.equations.formulas)]
+    )
     if residual > 0.01 and sum(np.mean(r**2) for r in between) > 1e4 * run.now.terms["equation"]:
         message += (
             " That is far more than on the training points. Use more points or lower frequencies."
@@ -146,7 +150,7 @@ def _fit(
     solution = Solution(
         problem,
         residual,
-        converged and not missing_condition(problem),
+        Status.CONVERGED if converged and not missing_condition(problem) else Status.COMPLETED,
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         history,

@@ -7,10 +7,10 @@ from typing import Any
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.problem.functions import AsReal, PythonFunction
-from minipinn.problem.parser import Parser, parse
-from minipinn.problem.scope import Scope
-from minipinn.problem.terms import coordinate
+from minipinn.notation.functions import AsReal, PythonFunction
+from minipinn.notation.parser import Parser, parse
+from minipinn.notation.scope import Scope
+from minipinn.notation.terms import coordinate
 
 
 def latex(formula: sympy.Basic) -> str:

@@ -6,8 +6,8 @@ from minipinn.kernels import Array, Points
 from minipinn.problem.collocation import Placer, on_grid
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
-from minipinn.solvers.accuracy import CHECK_AXIS
-from minipinn.solvers.adaptive.basis import Basis
+from minipinn.solution.accuracy import CHECK_AXIS
+from minipinn.solver.basis import Basis
 
 BALL = (1, 1, 0.79, 0.52, 0.31)  # the share of a cube that its ball fills, by dimension
 

@@ -4,8 +4,8 @@ import tomllib
 from importlib import resources
 from typing import Any
 
+from minipinn.catalog import reference
 from minipinn.checks import ProblemError, suggestion
-from minipinn.problem import reference
 from minipinn.problem.problem import Problem
 
 __all__ = ["get", "names"]
@@ -37,5 +37,5 @@ def _entry(name: str) -> dict[str, Any]:
 
 
 def _entries() -> dict[str, Any]:
-    file = resources.files("minipinn.problem") / "catalog.toml"
+    file = resources.files("minipinn.catalog") / "catalog.toml"
     return tomllib.loads(file.read_text(encoding="utf-8"))

@@ -11,18 +11,19 @@ import numpy as np
 from minipinn.fourier.network import Series, Windows
 from minipinn.problem.collocation import Model
 from minipinn.problem.problem import Problem
-from minipinn.solvers import accuracy
-from minipinn.solvers.adaptive import handover
-from minipinn.solvers.adaptive.plans import time_axis
-from minipinn.solvers.history import History
-from minipinn.solvers.solution import Solution
+from minipinn.solution import accuracy
+from minipinn.solution.history import History
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+from minipinn.solver import handover
+from minipinn.solver.plans import time_axis
 
 
 def march(
     problem: Problem, count: int, fit: Callable[[Problem], tuple[Solution, bool]]
 ) -> tuple[Solution, bool]:
     """Fit each window in turn, until one fails. Returns the whole, and whether it failed."""
-    t, domain = time_axis(problem), problem._region
+    t, domain = time_axis(problem), problem.equations.region
     if t is None:
         raise ValueError(
             "windows need an initial value problem: every condition in time at the start, and no "
@@ -35,15 +36,23 @@ def march(
         box = np.array([domain.low, domain.high])
         box[:, t] = begin, end
         window = copy.copy(problem)
-        window._region = replace(domain, low=box[0], high=box[1])
+        window.equations = replace(
+            problem.equations, region=replace(domain, low=box[0], high=box[1])
+        )
         if pieces:
-            window._residuals = handover.residuals(problem, pieces[-1], t, float(begin))
+            handed = handover.residuals(problem, pieces[-1], t, float(begin))
+            window.equations = replace(window.equations, residuals=tuple(handed))
         try:
             part, failed = fit(window)
         except KeyboardInterrupt:  # before its first step, as while JAX compiles
             if not parts:
                 raise
-            parts[-1], end = replace(parts[-1], message="Interrupted after a window."), begin
+            parts[-1], end = (
+                replace(
+                    parts[-1], status=Status.INTERRUPTED, message="Interrupted after a window."
+                ),
+                begin,
+            )
             break
         model = part._model.pieces[0]
         pieces.append(model.in_box(box) if isinstance(model, Series) else model)
@@ -60,7 +69,7 @@ def march(
     )
     whole = Windows(tuple(pieces), t, np.inf if complete else float(end))
     history = functools.reduce(History._followed_by, (part.history for part in parts))
-    if complete and problem._exact:  # earlier entries are each over their own window
-        history.error[-1] = accuracy.Error(problem, list(problem._exact))(whole)
-    converged = complete and all(part.converged for part in parts)
-    return Solution(problem, residual, converged, message, {}, history, whole), failed
+    if complete and problem.exact_formulas:  # earlier entries are each over their own window
+        history.error[-1] = accuracy.Error(problem, list(problem.exact_formulas))(whole)
+    status = next((part.status for part in parts[::-1] if not part.converged), Status.CONVERGED)
+    return Solution(problem, residual, status, message, {}, history, whole), failed

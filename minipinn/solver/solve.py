@@ -9,13 +9,14 @@ from tqdm import tqdm
 from minipinn.checks import ConvergenceWarning, ProblemError, positive_number, whole_number
 from minipinn.fourier.network import Windows
 from minipinn.problem.problem import Problem, require_problem
-from minipinn.solvers.accuracy import TOLERANCE
-from minipinn.solvers.adaptive import guesses, plans, verdict
-from minipinn.solvers.adaptive.attempt import Attempt
-from minipinn.solvers.adaptive.growth import LARGEST_WINDOW
-from minipinn.solvers.adaptive.search import Search
-from minipinn.solvers.history import History
-from minipinn.solvers.solution import Solution
+from minipinn.solution.accuracy import TOLERANCE
+from minipinn.solution.history import History
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+from minipinn.solver import guesses, plans, verdict
+from minipinn.solver.attempt import Attempt
+from minipinn.solver.growth import LARGEST_WINDOW
+from minipinn.solver.search import Search
 
 
 def solve(
@@ -41,7 +42,7 @@ def solve(
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
-    region, time = problem._region, plans.time_axis(problem)
+    region, time = problem.equations.region, plans.time_axis(problem)
     searches: list[Search] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
     interrupted = False
@@ -85,7 +86,7 @@ def solve(
     return Solution(
         problem,
         max(window.residual for window in windows),
-        converged,
+        Status.CONVERGED if converged else Status.STALLED,
         message,
         dict(zip(problem.infer, windows[-1].constants.tolist(), strict=True)),
         History(np.array([max(row.values()) for row in figures]), terms),

@@ -14,6 +14,7 @@ import numpy as np
 
 from minipinn.checks import ProblemError, check_memory
 from minipinn.problem.problem import Problem
+from minipinn.solution.status import Status
 
 FORMAT = 1
 
@@ -70,6 +71,21 @@ def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     raise ValueError(
         f"{path} has format {contents['format']}, from a newer minipinn. Upgrade minipinn."
     )
+
+
+def status_of(contents: dict[str, Any]) -> Status:
+    """Format 1 has no status. Its fixed wordings stand for one."""
+    if "status" in contents:
+        return Status(contents["status"])
+    if contents.get("converged"):
+        return Status.CONVERGED
+    openings = {
+        "Diverg": Status.DIVERGED,
+        "Interrupted": Status.INTERRUPTED,
+        "Took": Status.COMPLETED,
+    }
+    found = (status for word, status in openings.items() if contents["message"].startswith(word))
+    return next(found, Status.STALLED)
 
 
 def describe(problem: Problem) -> dict[str, Any]:

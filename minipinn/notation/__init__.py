@@ -1,0 +1,1 @@
+"""From text to formulas, and from formulas to numbers and LaTeX."""

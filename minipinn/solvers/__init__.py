@@ -1,1 +1,0 @@
-"""train and solve, and the Solution that they return."""
