@@ -186,11 +186,6 @@ def test_a_rough_solution_is_returned_with_a_warning(monkeypatch):
     assert u.error() < 1e-2
 
 
-def test_two_materials_are_refused_by_naming_the_jump():
-    with pytest.raises(mp.ProblemError, match=r"jump at x = 0\.5"):
-        mp.Problem("diff(where(x < 0.5, 1.38, 400)*u_x, x) = 0", LINE, "u(x=0) = 293.15")
-
-
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

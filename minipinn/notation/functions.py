@@ -4,6 +4,7 @@ A formula is evaluated by walking its SymPy tree. No text is ever executed.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -39,6 +40,30 @@ class AsReal(sympy.Function):
         return sympy.S.One
 
 
+class Floor(sympy.Function):
+    """The largest whole number not above its argument. It is flat between its jumps."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, formula: sympy.Expr) -> sympy.Expr | None:
+        value = real_value(formula) if formula.is_number else math.nan
+        return sympy.Integer(math.floor(value)) if math.isfinite(value) else None
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.Zero
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return printer._print_floor(self, exp)
+
+
+def _mod(a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+    """mod(a, b) = a − b·⌊a/b⌋, which has the sign of b."""
+    if b.is_zero:
+        raise ProblemError("The second argument of mod is its period, which cannot be zero.")
+    return a - b * Floor(a / b)
+
+
 def _besselj(order: sympy.Expr, x: sympy.Expr) -> sympy.Expr:
     if not (order.is_number and abs(order) <= 100):
         raise ProblemError("The first argument of besselj is its order, from -100 to 100.")
@@ -69,13 +94,17 @@ FUNCTIONS: dict[str, tuple[Callable[..., sympy.Expr], int]] = {
     "min": (lambda x, y: sympy.Min(x, y, evaluate=(x - y).is_number), 2),
     "max": (lambda x, y: sympy.Max(x, y, evaluate=(x - y).is_number), 2),
     "where": (lambda test, yes, no: sympy.Piecewise((yes, test), (no, True)), 3),
+    "heaviside": (lambda s: sympy.Piecewise((1, s >= 0), (0, True)), 1),
+    "floor": (Floor, 1),
+    "mod": (_mod, 2),
 }
-
-# Everything that the functions above, and their derivatives, can turn into.
 
 
 def operations(xp: Any, special: Any) -> dict[type, Callable[..., Any]]:
-    """How each node of a SymPy tree is computed, by NumPy and SciPy or by their like in JAX."""
+    """How each node of a SymPy tree is computed, by NumPy and SciPy or by their like in JAX.
+
+    These are all that the functions above, and their derivatives, can turn into.
+    """
     return {
         **{getattr(sympy, name): getattr(xp, name) for name in _SAME_NAME},
         **{getattr(sympy, short): getattr(xp, long) for short, long in _INVERSES.items()},
@@ -83,6 +112,7 @@ def operations(xp: Any, special: Any) -> dict[type, Callable[..., Any]]:
         sympy.Mul: _folded(operator.mul),
         sympy.Pow: operator.pow,
         AsReal: xp.real,
+        Floor: xp.floor,
         sympy.Abs: xp.abs,
         sympy.re: xp.real,
         sympy.im: xp.imag,

@@ -1,42 +1,63 @@
 """A problem as LaTeX, with its parameters shown by name."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.notation.functions import AsReal, PythonFunction
-from minipinn.notation.parser import Parser, parse
+from minipinn.notation.jumps import jumps
+from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import coordinate
+from minipinn.notation.terms import Flux, coordinate
+from minipinn.notation.vectors import UnitVector
 
 
-def latex(formula: sympy.Basic) -> str:
+class _Partial(sympy.Function):
+    """∂/∂x of a formula in brackets."""
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        formula, x = map(printer._print, self.args)
+        text = rf"\frac{{\partial}}{{\partial {x}}}\left({formula}\right)"
+        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
+
+
+@dataclass
+class _ByName(Scope):
+    """A scope whose parameters are bare names. A derivative still knows which of them jump."""
+
+    meanings: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
+
+    def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
+        return any(
+            True for _ in jumps(formula.xreplace(self.meanings), coordinate(self.names[axis]))
+        )
+
+
+def latex(formula: sympy.Basic, names: tuple[str, ...] = ()) -> str:
     """As sympy.latex, with decimals cut to six digits and Python functions shown by name."""
     changes = {x: sympy.Float(x, 6) for x in formula.atoms(sympy.Float)}
     changes |= {f: sympy.Function(f.label)(*f.args) for f in formula.atoms(PythonFunction)}
     with sympy.evaluate(False):
         formula = formula.xreplace(changes).replace(AsReal, lambda inner: inner)
+        formula = formula.replace(Flux, lambda F, axis: _Partial(F, coordinate(names[axis])))
     return sympy.latex(formula)
 
 
 def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     """The equations, the conditions, the region and the parameters, one to a row."""
     named = {name: _by_name(name, scope) for name in keywords["parameters"]}
-    symbolic = replace(scope, values=scope.values | named)
+    meanings = {symbol: scope.values[name] for name, symbol in named.items()}
+    symbolic = _ByName(scope.box, scope.fields, scope.values | named, meanings)
     rows = []
-    for text in keywords["equation"] + keywords["conditions"]:
+    for text in [*keywords["equation"], *keywords["conditions"]]:
         try:
-            sides, on = parse(Parser.statement, text, symbolic)
+            statement = parse(Parser.statement, text, symbolic)
         except ProblemError:  # a parameter stands where a number must, as in u(x=L)
-            sides, on = parse(Parser.statement, text, scope)
-        row = " &= ".join([latex(sides[0]), " = ".join(map(latex, sides[1:]))])
-        if on:
-            place = r"\text{the boundary}" if isinstance(on, str) else " = ".join(map(latex, on))
-            row += rf" \quad \text{{on }} {place}"
-        rows.append(row)
+            statement = parse(Parser.statement, text, scope)
+        rows.append(_row(statement, scope.names))
 
     region = [
         rf"{latex(coordinate(name))} \in [{low:g}, {high:g}]"
@@ -45,7 +66,7 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     ]
     region += [latex(parse(Parser.test, text, scope)) for text in keywords["where"]]
     values = [
-        f"{latex(coordinate(name))} = {latex(scope.values[name])}"
+        f"{latex(coordinate(name))} = {latex(scope.values[name], scope.names)}"
         for name, value in keywords["parameters"].items()
         if not callable(value)
     ]
@@ -53,8 +74,22 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     return r"$$\begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}$$"
 
 
+def _row(statement: Statement, names: tuple[str, ...]) -> str:
+    first, *others = (latex(side, names) for side in statement.sides)
+    row = f"{first} &= {' = '.join(others)}"
+    if isinstance(statement.on, str):
+        row += rf" \quad \text{{on }} \text{{the {statement.on}}}"
+    elif statement.on:
+        row += rf" \quad \text{{on }} {' = '.join(map(latex, statement.on))}"
+    if statement.part is not None:
+        row += rf" \text{{ and }} {latex(statement.part)}"
+    return row
+
+
 def _by_name(name: str, scope: Scope) -> sympy.Expr:
-    """A constant as a symbol, and anything else as a function of the coordinates."""
+    """A constant as a symbol, and any other scalar as a function of the coordinates."""
+    if scope.values[name].has(UnitVector):
+        return scope.values[name]
     if scope.values[name].is_number:
         return coordinate(name)
     return sympy.Function(name)(*map(coordinate, scope.box))

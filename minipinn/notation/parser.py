@@ -1,12 +1,14 @@
 """Read a line of the problem notation into SymPy, by recursive descent. Nothing is executed.
 
-statement  = sum "=" sum {"=" sum} [("on" | "at") (["the"] "boundary" | sum "=" sum)]
+statement  = sum "=" sum {"=" sum} [("on" | "at") surface ["and" test]]
+surface    = ["the"] ("boundary" | "rest") | sum "=" sum
 test       = comparison {("and" | "or") comparison}
 comparison = "(" test ")" | sum ("<" | "<=" | ">" | ">=") sum {…}
 sum        = product {("+" | "-") product}
 product    = factor {("*" | "/") factor}
 factor     = ("+" | "-") factor | primary {"'" | subscript | "(" place ")"} ["^" factor]
-primary    = number | name | function "(" arguments ")" | "(" sum ")" | leibniz | "∇²" primary
+primary    = number | name | function "(" arguments ")" | "(" sum ")" | leibniz | nabla
+nabla      = ("∇" | "∇·" | "∇²") primary
 leibniz    = "d" ["^" order] [name] "/" {"d" coordinate ["^" order]} ["(" sum ")"]
 """
 
@@ -21,6 +23,7 @@ from minipinn.checks import ProblemError
 from minipinn.notation.scope import Scope, checked, number, power
 from minipinn.notation.terms import terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
+from minipinn.notation.vectors import scalar
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
 _COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
@@ -31,9 +34,13 @@ _LEIBNIZ = re.compile(rf"[d∂](?: \^ ([0-9]+))? ?({NAME})? / ((?:{_DIFFERENTIAL
 T = TypeVar("T")
 
 
+Surface = str | tuple[sympy.Expr, sympy.Expr]  # "boundary", "rest", or the sides of an equation
+
+
 class Statement(NamedTuple):
     sides: list[sympy.Expr]  # two or more, all equal
-    on: str | tuple[sympy.Expr, sympy.Expr] | None  # "boundary", or the two sides of a curve
+    on: Surface | None = None
+    part: sympy.Basic | None = None  # a test that picks a part of the surface
 
 
 def parse(rule: Callable[["Parser"], T], text: str, scope: Scope) -> T:
@@ -55,20 +62,27 @@ class Parser:
         self.index = self.depth = 0
 
     def statement(self) -> Statement:
-        sides = [self.sum()]
+        sides = [self.scalar()]
         self.expect("=", "'=', as in u_xx = 0")
-        sides.append(self.sum())
+        sides.append(self.scalar())
         while self.accept("="):
-            sides.append(self.sum())
+            sides.append(self.scalar())
         if not self.accept("on", "at"):
-            return Statement(sides, None)
-        if self._ahead(2) == "the boundary ":
+            return Statement(sides)
+        return Statement(sides, self.surface(), self.test() if self.accept("and") else None)
+
+    def surface(self) -> Surface:
+        if self._ahead(2) in ("the boundary ", "the rest "):
             self.index += 1
-        if self.accept("boundary"):
-            return Statement(sides, "boundary")
-        left = self.sum()
-        self.expect("=", "'on boundary', or an equation as in 'on x^2 + y^2 = 1'")
-        return Statement(sides, (left, self.sum()))
+        elif self.next.text == "rest" and self.scope.is_declared("rest"):
+            return self.curve()
+        word = self.accept("boundary", "rest")
+        return word.text if word else self.curve()
+
+    def curve(self) -> tuple[sympy.Expr, sympy.Expr]:
+        left = self.scalar()
+        self.expect("=", "'on boundary', 'on rest', or an equation as in 'on x^2 + y^2 = 1'")
+        return left, self.scalar()
 
     def test(self) -> sympy.Basic:
         options = [[self.comparison()]]
@@ -85,15 +99,21 @@ class Parser:
                 inner = self.test()
                 self.expect(")")
                 return inner
-        left, links = self.sum(), []
+        left, links = self.scalar(), []
         while sign := self.accept(*_COMPARISONS):
-            right = self.sum()
+            right = self.scalar()
             with self.blame(sign):
                 links.append(_COMPARISONS[sign.text](left, right))
             left = right
         if not links:
             raise self.unexpected("a comparison, as in x < 0")
         return sympy.And(*links)
+
+    def scalar(self) -> sympy.Expr:
+        """A sum that is not a vector."""
+        start, formula = self.next, self.sum()
+        with self.blame(start):
+            return scalar(formula)
 
     def sum(self) -> sympy.Expr:
         start, parts = self.next, [self.product()]
@@ -129,12 +149,8 @@ class Parser:
             self.expect(")")
             return inner
         token = self.next
-        if self.accept("∇"):
-            for text in "^2":
-                self.expect(text, "∇², the Laplacian (write other derivatives as in u_x)")
-            operand = self.operand()
-            with self.blame(token):
-                return self.scope.laplacian(operand)
+        if token.text == "∇":
+            return self.nabla()
         if (derivative := self.leibniz()) is not None:
             return derivative
         if token.kind not in ("number", "name"):
@@ -152,6 +168,19 @@ class Parser:
         self.expect(")")
         with self.blame(token):
             return self.scope.call(token.text, arguments)
+
+    def nabla(self) -> sympy.Expr:
+        """∇u, ∇·(k*∇u) or ∇²u."""
+        token, name = self.expect("∇"), "grad"
+        if self.accept("^"):
+            self.expect("2", "∇², the Laplacian (write other derivatives as in u_x)")
+            name = "laplacian"
+        elif self.next.text == "*" and self.text[self.next.position] in "·⋅":  # not ∇×, the curl
+            self.index += 1
+            name = "div"
+        operand = self.operand()
+        with self.blame(token):
+            return self.scope.call(name, [operand])
 
     def leibniz(self) -> sympy.Expr | None:
         """du/dx, ∂²u/∂x∂y or d/dx(k*u_x). None for anything else, such as a ratio of parameters."""
@@ -181,7 +210,7 @@ class Parser:
             return formula
 
     def operand(self) -> sympy.Expr:
-        """What d/dx or ∇² acts on. Books differ on whether that includes a power after it."""
+        """What d/dx or ∇ acts on. Books differ on whether that includes a power after it."""
         with self.nested():
             formula = self.primary()
         if self.next.text == "^" or self._has_suffix():

@@ -14,12 +14,15 @@ import sympy
 
 from minipinn.checks import ProblemError, suggestion
 from minipinn.notation.functions import FUNCTIONS, AsReal, real_value
-from minipinn.notation.terms import Term, coordinate, normal, terms_of, total_derivative
+from minipinn.notation.jumps import jumps, pointwise
+from minipinn.notation.terms import Flux, Term, coordinate, expanded, normal, terms_of
+from minipinn.notation.vectors import UnitVector, components, scalar, unit_vector
 
 MAX_ORDER = 16  # of a derivative
 MAX_POWER = 100  # of anything but a plain number
 MAX_NODES = 10_000  # in a formula, once its derivatives and parameters are written out
 MAX_EXACT = 12  # parts in a constant; SymPy is slow on longer ones, so they become floats
+OPERATORS = ("diff", "laplacian", "grad", "div")  # the functions that need the coordinates
 
 
 @dataclass
@@ -42,7 +45,7 @@ class Scope:
         return name in self.values or name in self.fields
 
     def is_function(self, name: str) -> bool:
-        return not self.is_declared(name) and (name in FUNCTIONS or name in ("diff", "laplacian"))
+        return not self.is_declared(name) and (name in FUNCTIONS or name in OPERATORS)
 
     def lookup(self, name: str, differentiated: bool = False) -> sympy.Expr:
         """A declared name, pi, or a field with a subscript such as u_xx."""
@@ -69,7 +72,7 @@ class Scope:
                 f"Unknown name {name!r}. If it is a function to solve for, name it in `fields`, "
                 f"which is now {list(self.fields)}; if not, in `parameters`."
             )
-        known = [*self.values, *self.fields, "pi", "diff", "laplacian", *FUNCTIONS]
+        known = [*self.values, *self.fields, "pi", *OPERATORS, *FUNCTIONS]
         raise ProblemError(
             f"Unknown name {name!r}. {suggestion(name, known)} "
             "A new name must be declared in `parameters`, `fields` or `domain`."
@@ -99,25 +102,58 @@ class Scope:
                 f"diff(u, {name})({name}=0)."
             )
         for _ in range(order):
-            _refuse_size(_sizes(formula)[1])
-            _refuse_jumps(formula, coordinate(name))
-            formula = checked(total_derivative(formula, self.names, axis))
-            if any(sum(term.orders) > MAX_ORDER for term in terms_of(formula)):
+            smooth = expanded(formula, self.names)
+            _refuse_size(_sizes(smooth)[1])
+            across_a_jump = self.crosses_a_jump(smooth, axis) or formula.has(Flux)
+            slope = checked(expanded(Flux(smooth, axis), self.names))
+            if any(sum(term.orders) > MAX_ORDER for term in terms_of(slope)):
                 raise ProblemError(f"The order of a derivative is at most {MAX_ORDER}.")
+            formula = Flux(formula, axis) if across_a_jump else slope
         return formula
+
+    def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
+        """Does `formula` jump along this axis? The jump's place must be known in advance."""
+        levels = list(jumps(formula, coordinate(self.names[axis])))
+        for level in levels:
+            if not level.free_symbols <= set(map(coordinate, self.box)):
+                raise ProblemError(
+                    "This differentiates across a jump whose place depends on an unknown. Only a "
+                    "jump at a place given by the coordinates can be differentiated. Smooth this "
+                    "one, as in (1 + tanh(s/0.01))/2 for a step at s = 0."
+                )
+        return bool(levels)
 
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
         if name == "diff":
             return self.diff(*arguments)
-        build, count = FUNCTIONS.get(name, (self.laplacian, 1))
+        build, count = FUNCTIONS[name] if name in FUNCTIONS else (getattr(self, name), 1)
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
+        if name == "abs" and arguments[0].has(UnitVector):
+            return checked(self.length(arguments[0]))
         return checked(build(*(map(AsReal, arguments) if name in FUNCTIONS else arguments)))
 
     def laplacian(self, formula: sympy.Expr) -> sympy.Expr:
+        return sympy.Add(*(self.derivative(formula, l, 2) for l in self._space_for("laplacian")))
+
+    def grad(self, formula: sympy.Expr) -> sympy.Expr:
+        """∇F = Σ e_l ∂F/∂x_l"""
+        axes = self._space_for("grad")
+        return sympy.Add(*(unit_vector(l) * self.derivative(scalar(formula), l) for l in axes))
+
+    def div(self, vector: sympy.Expr) -> sympy.Expr:
+        """∇·F = Σ ∂F_l/∂x_l"""
+        axes = self._space_for("div")
+        return sympy.Add(*map(self.derivative, components(vector, axes, "div"), axes))
+
+    def length(self, vector: sympy.Expr) -> sympy.Expr:
+        """|F| = √(Σ F_l²)"""
+        return sympy.sqrt(sympy.Add(*(F**2 for F in components(vector, self.space, "abs"))))
+
+    def _space_for(self, operator: str) -> list[int]:
         if not self.space:
-            raise ProblemError("laplacian needs a coordinate other than the time, t.")
-        return sympy.Add(*(self.derivative(formula, l, 2) for l in self.space))
+            raise ProblemError(f"{operator} needs a coordinate other than the time, t.")
+        return self.space
 
     def diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:
         """diff(u, x), diff(u, x, 2), diff(u, x, y) and so on."""
@@ -155,6 +191,7 @@ class Scope:
 
     def fix(self, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> sympy.Expr:
         """`formula` on a face, line or point of the box."""
+        pointwise(formula, "This")
         at = {l: self._inside(l, value) for l, value in fixed.items()}
         changes = {coordinate(self.names[l]): value for l, value in fixed.items()}
         for term in terms_of(formula):
@@ -237,28 +274,3 @@ def _sizes(formula: sympy.Basic) -> tuple[int, int]:
 def _refuse_size(nodes: int) -> None:
     if nodes > MAX_NODES:
         raise ProblemError(f"Written out, this formula has over {MAX_NODES} parts. Simplify it.")
-
-
-def _refuse_jumps(formula: sympy.Expr, x: sympy.Symbol) -> None:
-    """The derivative of a jump is a delta function, which collocation points would never see."""
-    for part in formula.atoms(sympy.Piecewise, sympy.sign, sympy.Heaviside):
-        tests = [test for _, test in part.args] if part.is_Piecewise else [part.args[0] > 0]
-        for test in set().union(*(test.atoms(sympy.Rel) for test in tests)):
-            level = test.lhs - test.rhs
-            if not level.has(x, Term):
-                continue
-            slope, continuous = level.diff(x), False
-            if part.is_Piecewise and slope.is_number and slope != 0:
-                root = -level.xreplace({x: 0}) / slope
-                above, below = (
-                    part.xreplace({test: side}).xreplace({x: root})
-                    for side in (sympy.true, sympy.false)
-                )
-                gap = (above - below).n(chop=1e-12)
-                continuous = gap == 0
-            if not continuous:
-                raise ProblemError(
-                    f"This differentiates across a jump at {test.lhs.n(6)} = {test.rhs.n(6)}. The "
-                    "solution would have a kink there, which smooth features cannot fit. Smooth "
-                    "the jump with tanh, or solve each side as a problem of its own."
-                )

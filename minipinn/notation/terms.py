@@ -8,6 +8,8 @@ from typing import Any
 
 import sympy
 
+from minipinn.notation.functions import Floor
+
 Place = tuple[tuple[int, float], ...]  # (axis, value) pairs, in axis order
 
 
@@ -68,6 +70,35 @@ def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) 
     return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields)
 
 
+class Flux(sympy.Function):
+    """Flux(F, axis) is ∂F/∂x along that axis in the sense of distributions, left unevaluated.
+
+    F jumps across a surface with normal n. The derivative is then the usual one on each side,
+    plus a delta function on the surface, of strength n_axis × (the jump of F). In an equation
+    the delta functions must cancel: for div(k*grad(u)), that makes k·∂u/∂n continuous.
+    """
+
+    is_real = True
+    is_number = False
+
+    @classmethod
+    def eval(cls, formula: sympy.Expr, axis: sympy.Integer) -> sympy.Expr | None:
+        return sympy.S.Zero if formula.is_number else None
+
+
+def expanded(formula: sympy.Expr, names: tuple[str, ...]) -> sympy.Expr:
+    """`formula` away from its jumps: each Flux, innermost first, becomes the usual derivative."""
+
+    def derivative(inner: sympy.Expr, axis: sympy.Integer) -> sympy.Expr:
+        return without_deltas(total_derivative(inner, names, int(axis)))
+
+    return formula.replace(Flux, derivative)
+
+
+def without_deltas(formula: sympy.Expr) -> sympy.Expr:
+    return formula.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+
+
 def switches(expression: sympy.Expr, x: sympy.Symbol) -> set[float]:
     """The values of x at which a where, abs, sign, min or max of x alone changes branch."""
     levels = [test.lhs - test.rhs for test in expression.atoms(sympy.Rel)]
@@ -80,7 +111,7 @@ def switches(expression: sympy.Expr, x: sympy.Symbol) -> set[float]:
 def is_linear(expression: sympy.Expr) -> bool:
     """Is it linear in the fields? Its coefficients may vary."""
     slopes = [expression.diff(term) for term in terms_of(expression)]
-    return not any(map(terms_of, [*slopes, *expression.atoms(sympy.Rel)]))
+    return not any(map(terms_of, [*slopes, *expression.atoms(sympy.Rel, Floor)]))
 
 
 def linear_part(expression: sympy.Expr) -> dict[Term, float]:

@@ -11,10 +11,12 @@ import sympy
 
 from minipinn.checks import ProblemError, as_float
 from minipinn.notation.functions import from_python
+from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope, number
 from minipinn.notation.terms import coordinate
 from minipinn.notation.tokens import NAME
+from minipinn.notation.vectors import scalar
 
 MAX_COORDINATES = 4  # MP_MAX_D in csrc/minipinn.h
 
@@ -63,12 +65,17 @@ def declare(
     scope = Scope(box, tuple(fields), symbols | plain)
     for name, value in parameters.items():
         if name not in plain:
-            scope.values[name] = formula(name, value, scope)
+            scope.values[name] = _parameter(name, value, scope)
     return scope
 
 
 def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
-    """Text, a number, or a Python function of the coordinates."""
+    """Text, a number, or a Python function of the coordinates, with one value at each point."""
+    return pointwise(scalar(_parameter(name, value, scope)), f"`{name}`")
+
+
+def _parameter(name: str, value: Any, scope: Scope) -> sympy.Expr:
+    """As `formula`, but it may be a vector, or differentiate across a jump."""
     if callable(value):
         lengths = tuple(high - low for low, high in scope.box.values())
         return from_python(name, value, lengths)(*map(coordinate, scope.box))

@@ -13,6 +13,7 @@ import sympy
 
 from minipinn.checks import ProblemError, suggestion
 from minipinn.notation import latex
+from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import coordinate, terms_of
@@ -20,7 +21,7 @@ from minipinn.problem import data as measurements
 from minipinn.problem import declarations
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
-from minipinn.problem.residual import Residual, read_condition, read_equation
+from minipinn.problem.residual import Residual, read_conditions, read_equation
 
 Formula = str | float | Callable[..., Any]
 
@@ -83,8 +84,7 @@ class Problem:
         self.exact_formulas = self._read_exact()  # by field
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
         self._check_fields(residuals)
-        for text in self.conditions:
-            residuals += read_condition(text, scope, region)
+        residuals += read_conditions(self.conditions, scope, region)
         self._check_unknown_constants(residuals)
         self.data = None if data is None else measurements.read(data, region, self.fields)
         if self.data:
@@ -140,7 +140,7 @@ class Problem:
         return formulas
 
     def _require_coordinates_only(self, formula: sympy.Expr, what: str) -> None:
-        if not formula.free_symbols <= set(map(coordinate, self.domain)):
+        if not pointwise(formula, what).free_symbols <= set(map(coordinate, self.domain)):
             raise ProblemError(f"{what} may use coordinates and parameters, but no unknowns.")
 
     def _check_fields(self, equations: list[Residual]) -> None:
@@ -152,8 +152,11 @@ class Problem:
                 )
 
     def _check_unknown_constants(self, residuals: list[Residual]) -> None:
+        formulas = [
+            r.formula if r.divergence_form is None else r.divergence_form for r in residuals
+        ]
         for name in self.infer:
-            if not any(residual.formula.has(coordinate(name)) for residual in residuals):
+            if not any(formula.has(coordinate(name)) for formula in formulas):
                 raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
 
     def _keywords(self) -> dict[str, Any]:

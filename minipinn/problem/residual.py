@@ -1,16 +1,20 @@
 """The equation and every condition become the same thing: a residual that should be zero."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
-from minipinn.notation.parser import Parser, parse
+from minipinn.notation.jumps import pointwise
+from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope, checked
-from minipinn.notation.terms import Place, coordinate, normal, terms_of
+from minipinn.notation.terms import Flux, Place, coordinate, expanded, normal, terms_of
 from minipinn.problem.domain import Domain
+
+ON_SURFACE = 1e-13  # a point this near a surface, relative to its coordinates' size, lies on it
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,10 @@ class Residual:
     """A pointwise formula in the fields' derivatives, and the points at which it should vanish.
 
     Those are the whole region, the part of it where the coordinates in `at` are fixed, the
-    surface `level` = 0, or the measured points `x`.
+    surface `level` = 0, or the measured points `x`. `part` and `unless` narrow them.
+
+    An equation that differentiates across a jump has a `divergence_form`, in which those
+    derivatives are Flux nodes. Its `formula` is what holds on each side of the jump.
     """
 
     text: str
@@ -28,25 +35,68 @@ class Residual:
     level: sympy.Expr | None = None
     x: Array | None = None  # (n, d)
     given: Mapping[sympy.Symbol, Callable[[Array], Array]] = field(default_factory=dict)  # x → (n,)
+    divergence_form: sympy.Expr | None = None
+    part: sympy.Basic | None = None  # it applies only where this test of the coordinates holds
+    unless: tuple["Residual", ...] = ()  # and only where none of these does: `on rest`
+
+    def covers(self, region: Domain, x: Array) -> np.ndarray:
+        """At which of the points x (n, d) the residual applies, as (n,) of bool."""
+        covered = np.ones(len(x), dtype=bool)
+        if not self.at and self.level is None and self.part is None and not self.unless:
+            return covered
+        nudge = ON_SURFACE * np.max(np.abs([region.low, region.high, region.lengths]), axis=0)
+        for l, value in self.at:
+            covered &= np.abs(x[:, l] - value) <= nudge[l]
+        if self.level is not None and covered.any():
+            steps = np.concatenate([np.zeros((1, region.d)), np.diag(nudge), -np.diag(nudge)])
+            nearby = (x + steps[:, None]).reshape(-1, region.d)
+            levels = region.evaluate(self.level, nearby).reshape(len(steps), len(x))
+            covered &= (levels <= 0).any(axis=0) & (levels >= 0).any(axis=0)
+        if self.part is not None and covered.any():
+            covered &= region.evaluate(self.part, x)
+        for other in self.unless:
+            if covered.any():
+                covered &= ~other.covers(region, x)
+        return covered
 
 
 def read_equation(text: str, scope: Scope) -> list[Residual]:
-    sides, on = parse(Parser.statement, text, scope)
-    formulas = _differences(text, sides)
+    statement = parse(Parser.statement, text, scope)
+    formulas = _differences(text, statement.sides, scope)
     placed = any(term.at for formula in formulas for term in terms_of(formula))
-    if on or placed or any(_has_normal(formula, scope) for formula in formulas):
+    if statement.on or placed or any(_has_normal(formula, scope) for formula in formulas):
         raise ProblemError(
             f"The equation {text!r} speaks of a boundary or a point, but an equation holds "
             "everywhere. Move it to `conditions`."
         )
-    return [Residual(text, "equation", formula) for formula in formulas]
+    return [
+        Residual(text, "equation", checked(expanded(formula, scope.names)), divergence_form=formula)
+        if formula.has(Flux)
+        else Residual(text, "equation", formula)
+        for formula in formulas
+    ]
 
 
-def read_condition(text: str, scope: Scope, domain: Domain) -> list[Residual]:
-    """One residual for each face or curve on which the condition holds."""
-    sides, on = parse(Parser.statement, text, scope)
-    formulas = _differences(text, sides)
+def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[Residual]:
+    """One residual for each face or curve on which each condition holds."""
+    read = []  # each residual, and whether it is `on rest`
+    for text in texts:
+        statement = parse(Parser.statement, text, scope)
+        read += [(r, statement.on == "rest") for r in _condition(text, statement, scope, domain)]
+    taken = [edge for r, on_rest in read if not on_rest for edge in _edges(r, scope)]
+    return [
+        replace(r, unless=tuple(edge for edge in taken if _fields(edge) & _fields(r)))
+        if on_rest
+        else r
+        for r, on_rest in read
+    ]
+
+
+def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) -> list[Residual]:
+    formulas, on = _differences(text, statement.sides, scope), statement.on
     try:
+        for formula in formulas:
+            pointwise(formula, "It")
         if on is None:
             return [_placed(text, formula, scope) for formula in formulas]
         faces, levels = _boundary(scope, domain) if isinstance(on, str) else _surface(on, scope)
@@ -57,9 +107,32 @@ def read_condition(text: str, scope: Scope, domain: Domain) -> list[Residual]:
                 raise ProblemError("With 'on', every field must be at the same place.")
             residuals += [_placed(text, scope.fix(formula, face), scope) for face in faces]
             residuals += [Residual(text, "boundary", formula, min(at), level) for level in levels]
-        return residuals
+        return [replace(residual, part=_part(statement.part, scope)) for residual in residuals]
     except ProblemError as error:
         raise ProblemError(f"In the condition {text!r}: {error}") from None
+
+
+def _part(test: sympy.Basic | None, scope: Scope) -> sympy.Basic | None:
+    if test is None or test is sympy.true:
+        return None
+    if test is sympy.false:
+        raise ProblemError("The test after 'and' is never true. Correct it, or remove the line.")
+    if not pointwise(test, "Its test").free_symbols <= set(map(coordinate, scope.box)):
+        raise ProblemError("After 'and' comes a test of the coordinates alone, as in x < 0.5.")
+    return test
+
+
+def _edges(residual: Residual, scope: Scope) -> list[Residual]:
+    """The condition on each surface in space that it speaks of. Linked faces are two."""
+    if residual.level is not None:
+        return [residual]
+    places = sorted({term.at for term in terms_of(residual.formula)})
+    faces = [at for at in places if len(at) == 1 and at[0][0] in (scope.space or [0])]
+    return [replace(residual, at=at) for at in faces]
+
+
+def _fields(residual: Residual) -> set[str]:
+    return {term.field for term in terms_of(residual.formula)}
 
 
 Parts = tuple[list[dict[int, sympy.Expr]], list[sympy.Expr]]  # flat faces, and curved surfaces
@@ -76,7 +149,7 @@ def _boundary(scope: Scope, domain: Domain) -> Parts:
 
 def _surface(sides: tuple[sympy.Expr, sympy.Expr], scope: Scope) -> Parts:
     left, right = sides
-    level = left - right
+    level = pointwise(left - right, "Its surface")
     if not level.free_symbols or not level.free_symbols <= set(map(coordinate, scope.box)):
         raise ProblemError("After 'on' comes an equation in the coordinates alone.")
     if left.is_Symbol and right.is_number:
@@ -110,10 +183,10 @@ def _placed(text: str, formula: sympy.Expr, scope: Scope) -> Residual:
     return Residual(text, "initial" if initial else "boundary", formula, tuple(places[0].items()))
 
 
-def _differences(text: str, sides: list[sympy.Expr]) -> list[sympy.Expr]:
+def _differences(text: str, sides: list[sympy.Expr], scope: Scope) -> list[sympy.Expr]:
     """a = b = c means a − c = 0 and b − c = 0."""
     formulas = [checked(side - sides[-1]) for side in sides[:-1]]
-    if not all(map(terms_of, formulas)):
+    if not all(terms_of(expanded(formula, scope.names)) for formula in formulas):
         raise ProblemError(f"{text!r} says nothing about an unknown field, or the field cancels.")
     return formulas
 

@@ -1,0 +1,48 @@
+"""Where a formula jumps, and so cannot be differentiated point by point.
+
+The derivative of a jump is a delta function, which collocation points would never see.
+"""
+
+from collections.abc import Iterator
+
+import sympy
+
+from minipinn.checks import ProblemError
+from minipinn.notation.functions import Floor
+from minipinn.notation.terms import Flux, Term
+
+ROUNDING = 1e-12  # a smaller gap between two branches is no jump
+
+
+def jumps(formula: sympy.Basic, x: sympy.Symbol) -> Iterator[sympy.Expr]:
+    """For each jump that a change of x can cross, the formula whose value decides the branch."""
+    for part in formula.atoms(sympy.sign, sympy.Heaviside, Floor):
+        if part.args[0].has(x, Term):
+            yield part.args[0]
+    for part in formula.atoms(sympy.Piecewise):
+        for test in set().union(*(case.cond.atoms(sympy.Rel) for case in part.args)):
+            if test.has(x, Term) and not _branches_meet(part, test, x):
+                yield test.lhs - test.rhs
+
+
+def _branches_meet(cases: sympy.Piecewise, test: sympy.Rel, x: sympy.Symbol) -> bool:
+    """Is `cases` surely continuous where `test` changes? Only a test linear in x is solved."""
+    level = test.lhs - test.rhs
+    slope = level.diff(x)
+    if not slope.is_number or slope == 0:
+        return False
+    root = -level.xreplace({x: 0}) / slope
+    above, below = (
+        cases.xreplace({test: side}).xreplace({x: root}) for side in (sympy.true, sympy.false)
+    )
+    return bool((above - below).n(chop=ROUNDING) == 0)
+
+
+def pointwise(formula: sympy.Basic, what: str) -> sympy.Basic:
+    """`formula`, if it has a value at each point. `what` names it, for the error."""
+    if formula.has(Flux):
+        raise ProblemError(
+            f"{what} differentiates across a jump, which only an equation may do. Keep what "
+            "jumps outside the derivative, as in k*u_x, or write each side's formula with where."
+        )
+    return formula
