@@ -1,13 +1,16 @@
 """The classical solvers that supply `exact`, against refinement and published values."""
 
 import pickle
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.catalog.reference import Evolution
+from minipinn.catalog.reference import Cavity, Evolution
+from minipinn.solution.accuracy import unseen_axes
 
 
 def test_evolution_converges_at_fourth_order_to_a_soliton():
@@ -43,6 +46,30 @@ def test_kuramoto_sivashinsky_by_refinement():
     t, x = np.full(64, 0.9876), np.linspace(0, 6, 64)
     coarse, fine = (replace(exact, points=p, steps=n)(t, x) for p, n in [(320, 5000), (512, 10000)])
     assert np.abs(coarse - fine).max() < 1e-4 < 1 < np.abs(fine).max()
+
+
+def test_a_kink_in_the_start_does_not_limit_allen_cahn():
+    problem = mp.catalog.get("allen-cahn")
+    t, x = np.meshgrid(*(axis[::5] for axis in unseen_axes(problem.equations.region)))
+    coarse, fine = replace(problem.exact, points=2048, steps=500)(t, x), problem.exact(t, x)
+    assert np.linalg.norm(coarse - fine) < 3e-8 * np.linalg.norm(fine)
+
+
+def test_cavity_agrees_with_finite_elements():
+    flows = tomllib.loads((Path(__file__).parent / "data" / "flows.toml").read_text("utf-8"))
+    x, y, *right = (np.array(flows["cavity"]["right"][name]) for name in "xyuv")
+    exact = mp.catalog.get("cavity").exact
+    ours = np.array([exact["u"](x, y), exact["v"](x, y)])
+    assert np.linalg.norm(ours - right) < 1e-5 * np.linalg.norm(right)
+
+
+def test_cavity_meets_its_conditions_right_into_the_corners():
+    flow = Cavity(100, 24)
+    s = np.array([1e-9, 1e-3, 0.4, 1 - 1e-3, 1 - 1e-9])
+    for x, y, speed in [(s, 1 + 0 * s, 1), (s, 0 * s, 0), (0 * s, s, 0), (1 + 0 * s, s, 0)]:
+        np.testing.assert_allclose(flow.u(x, y), speed, atol=1e-12)
+        np.testing.assert_allclose(flow.v(x, y), 0, atol=1e-12)
+    assert np.isfinite([flow.u(0.0, 1.0), flow.v(1.0, 1.0)]).all()
 
 
 def test_cavity_has_the_known_extrema_on_its_centre_lines():

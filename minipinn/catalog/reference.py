@@ -5,15 +5,18 @@ They are for reporting errors only. Each runs when it is first asked for a value
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+import sympy
 from numpy.polynomial import legendre
 
 from minipinn.kernels import Array
 from minipinn.notation.functions import bind
 from minipinn.notation.terms import coordinate, linear_part, terms_of
 from minipinn.problem.problem import Problem
+
+FINER = 128  # how many times more points sample the start than carry the solution
 
 
 @dataclass
@@ -47,13 +50,17 @@ class Evolution:
         from scipy.interpolate import make_interp_spline
 
         region, z, n = self.problem.equations.region, self._z, self.points
-        x = {coordinate(region.names[1]): region.low[1] + region.lengths[1] * np.arange(n) / n}
+
+        def grid(m: int) -> dict:
+            x = region.low[1] + region.lengths[1] * np.arange(m) / m
+            return {coordinate(region.names[1]): x}
+
         equation, start = (residual.formula for residual in self.problem.equations.residuals[:2])
         linear = linear_part(equation)
         (rate,) = (c for term, c in linear.items() if term.orders[0])
         L = -sum((c * z ** t.orders[1] for t, c in linear.items() if not t.orders[0]), 0 * z) / rate
         rest = sum(part for part in equation.expand().args if not linear_part(part)) + 0 * equation
-        pointwise, terms = bind(-rest / rate, x), terms_of(rest)
+        pointwise, terms = bind(-rest / rate, grid(n)), terms_of(rest)
         symbols = np.array([z ** term.orders[1] for term in terms]).reshape(-1, len(z))
 
         def N(v: np.ndarray) -> np.ndarray:
@@ -69,7 +76,10 @@ class Evolution:
         f2 = h * np.mean((2 + s + e * (s - 2)) / s**3, axis=1)
         f3 = h * np.mean((-4 - 3 * s - s**2 + e * (4 - s)) / s**3, axis=1)
 
-        v = np.fft.rfft(-bind(start, x)(dict.fromkeys(terms_of(start), 0.0)))
+        # A kink in the start has modes that fall only as 1/k², and on n points they would alias
+        # onto the low ones for good. So take the start's modes from a much finer grid.
+        first = -bind(start, grid(FINER * n))(dict.fromkeys(terms_of(start), 0.0))
+        v = np.fft.rfft(first)[: len(z)] / FINER
         every, kept = max(1, self.steps // 1000), [v]
         for step in range(1, self.steps + 1):
             Nv = N(v)
@@ -90,21 +100,24 @@ class Cavity:
     """Steady flow in the unit square under a lid of speed one: u = ψ_y and v = −ψ_x.
 
     Galerkin's method for Δ²ψ = Re·(ψ_y Δψ_x − ψ_x Δψ_y), with `size` polynomials on each axis that
-    vanish with their slope at both ends. The lid's corners are singular, so it gives three digits.
+    vanish with their slope at both ends. They are added to `_lid`, which meets the conditions and
+    holds the jumps of the velocity at the two upper corners.
     """
 
     reynolds: float
     size: int
 
     def u(self, x: Array, y: Array) -> Array:
-        return legendre.legval2d(2 * x - 1, 2 * y - 1, legendre.legder(self._psi, scl=2, axis=1))
+        slope = legendre.legder(self._psi, scl=2, axis=1)
+        return _lid()(x, y)[1] + legendre.legval2d(2 * x - 1, 2 * y - 1, slope)
 
     def v(self, x: Array, y: Array) -> Array:
-        return -legendre.legval2d(2 * x - 1, 2 * y - 1, legendre.legder(self._psi, scl=2, axis=0))
+        slope = legendre.legder(self._psi, scl=2, axis=0)
+        return -_lid()(x, y)[0] - legendre.legval2d(2 * x - 1, 2 * y - 1, slope)
 
     @cached_property
     def _psi(self) -> Array:
-        """The Legendre coefficients of ψ."""
+        """The Legendre coefficients of ψ, less the lid's part."""
         from scipy.linalg import lu_factor, lu_solve
         from scipy.optimize import anderson
 
@@ -113,24 +126,19 @@ class Cavity:
         clamped[k, k], clamped[k + 2, k] = 1, -2 * (2 * k + 5) / (2 * k + 7)
         clamped[k + 4, k] = (2 * k + 3) / (2 * k + 7)
         s, weights = legendre.leggauss(2 * n)
-        D = [legendre.legval(s, legendre.legder(np.eye(n + 4), j, scl=2)).T for j in range(5)]
-        test = (D[0] @ clamped).T * weights
-        M0, M2, M4 = (test @ D[j] @ clamped for j in (0, 2, 4))
-        stokes = lu_factor(np.kron(M4, M0) + 2 * np.kron(M2, M2) + np.kron(M0, M4))
-
-        # The lid's part of ψ: about one along x, times y²(y − 1), whose slope at the lid is one.
-        across = clamped @ np.linalg.solve(M0, test.sum(axis=1))
-        lid = np.outer(across, np.pad(legendre.poly2leg(np.array([-1, -1, 1, 1]) / 8), (0, n)))
+        D0, D1, D2 = (legendre.legval(s, legendre.legder(clamped, j, scl=2)).T for j in range(3))
+        T0, T1, T2 = (D.T * weights for D in (D0, D1, D2))  # each integrates against a derivative
+        M0, M1, M2 = T0 @ D0, T1 @ D1, T2 @ D2
+        stokes = lu_factor(np.kron(M2, M0) + 2 * np.kron(M1, M1) + np.kron(M0, M2))
+        lid_x, lid_y, lid_laplacian = _lid()((1 + s[:, None]) / 2, (1 + s) / 2)
 
         def correction(c: Array) -> Array:
-            psi = lid + clamped @ c @ clamped.T
-
-            def d(i: int, j: int) -> Array:
-                return D[i] @ psi @ D[j].T
-
-            carried = d(0, 1) * (d(3, 0) + d(1, 2)) - d(1, 0) * (d(2, 1) + d(0, 3))
-            residual = d(4, 0) + 2 * d(2, 2) + d(0, 4) - self.reynolds * carried
-            return -lu_solve(stokes, (test @ residual @ test.T).ravel()).reshape(n, n)
+            """From the weak form: ∫ Δψ·(Δφ + Re·(ψ_y φ_x − ψ_x φ_y)) = 0 for each polynomial φ."""
+            psi_x, psi_y = lid_x + D1 @ c @ D0.T, lid_y + D0 @ c @ D1.T
+            w = lid_laplacian + D2 @ c @ D0.T + D0 @ c @ D2.T
+            carried = T1 @ (w * psi_y) @ T0.T - T0 @ (w * psi_x) @ T1.T
+            residual = T2 @ w @ T0.T + T0 @ w @ T2.T + self.reynolds * carried
+            return -lu_solve(stokes, residual.ravel()).reshape(n, n)
 
         c = anderson(
             correction,
@@ -141,4 +149,21 @@ class Cavity:
             line_search=None,
             maxiter=500,
         )
-        return lid + clamped @ c @ clamped.T
+        return clamped @ c @ clamped.T
+
+
+@cache
+def _lid() -> Callable[[Array, Array], list[Array]]:
+    """ψ_x, ψ_y and Δψ for Taylor's Stokes flow in each upper corner, faded toward the far walls."""
+    a, b = sympy.symbols("a b", real=True)  # the distances from the side wall and from the lid
+    right = np.pi / 2
+    stokes = (sympy.atan2(b, a) * (a + right * b) - right**2 * b) / (right**2 - 1)
+    psi = stokes * (1 - 3 * a**2 + 2 * a**3) * (1 - 3 * b**2 + 2 * b**3)
+    parts = [psi.diff(a), psi.diff(b), psi.diff(a).diff(a) + psi.diff(b).diff(b)]
+    corner = sympy.lambdify((a, b), parts, "numpy", cse=True)
+
+    def both(x: Array, y: Array) -> list[Array]:
+        near, far = (corner(side + 1e-30, 1 - y) for side in (x, 1 - x))  # finite at a = b = 0
+        return [near[0] - far[0], -near[1] - far[1], near[2] + far[2]]
+
+    return both
