@@ -1,7 +1,5 @@
 """A problem that cannot be read gives a ProblemError that names the cause, and nothing else."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -74,7 +72,8 @@ def start(problem):
         ("u_t = diff(where(u < 0.5, 1, 2)*u_x, x)", "jump whose place depends on an unk", "diff"),
         ("u_t = diff(abs(u), x, 2)", "across a jump", "diff"),
         ("u_t = diff(max(u, 0.5)*sign(x), x, 2)", "across a jump", "diff"),
-        ("u_t = div(floor(u)*grad(u))", "across a jump", "div"),
+        ("u_t = div(heaviside(u)*grad(u))", "across a jump", "div"),
+        ("u_t = mod(u, 1)", "cannot be applied to a field", "mod"),
         ("u_t = where(x, 1, 2)", "a comparison", ", 1"),
     ],
 )
@@ -184,11 +183,14 @@ def test_deep_nests_within_the_limit_are_read(pattern, inner, function):
 
 WORDS = "u u_x u_t u_n x t pi 0 1 2.5 1e300 sin sqrt diff where on boundary and or"
 SOUP = st.lists(st.sampled_from([*WORDS.split(), *"+-*/^()=<>,'"]), max_size=12).map(" ".join)
-UNARY = "sin tan tanh cosh exp log sqrt abs sign asin acosh atanh cot erf laplacian -"
+UNARY = (
+    "sin tan tanh cosh exp log sqrt abs sign floor heaviside asin acosh atanh cot erf laplacian -"
+)
 PATTERNS = [
     *(f"{name}({{0}})" for name in UNARY.split()),
     *(f"({{0}}){sign}({{1}})" for sign in "+-*/^"),
-    *(f"{name}({{0}}, {{1}})" for name in ("min", "max", "atan2", "besselj", "diff")),
+    *(f"{name}({{0}}, {{1}})" for name in ("min", "max", "mod", "atan2", "besselj", "diff")),
+    *("div(({0})*grad({1}))", "abs(grad({0}))"),
     *("diff({0}, x)", "where({0} < {1}, {2}, x)", "(u*{0})(x={1})", "(u + {0})(x=0)"),
 ]
 FORMULAS = st.recursive(
@@ -198,19 +200,47 @@ FORMULAS = st.recursive(
 )
 
 
-@settings(max_examples=300)
-@given(st.text(max_size=20) | SOUP | SOUP.map("u = {}".format))
-def test_any_text_gives_a_problem_or_a_problem_error(text):
-    for keyword in ("equation", "conditions", "where", "exact"):
-        with contextlib.suppress(mp.ProblemError):
-            mp.Problem(**{"equation": "u_t = 0", "domain": TX, keyword: text})
+def share_accepted(inputs, attempt, examples):
+    """Try each input. Any error but a ProblemError fails the test."""
+    accepted = []
+
+    @settings(max_examples=examples)
+    @given(inputs)
+    def run(value):
+        try:
+            attempt(value)
+        except mp.ProblemError:
+            accepted.append(False)
+        else:
+            accepted.append(True)
+
+    run()
+    return np.mean(accepted)
 
 
-@settings(max_examples=200)
-@given(FORMULAS)
-def test_any_formula_can_be_shown_and_trained_or_gives_a_problem_error(formula):
-    with contextlib.suppress(mp.ProblemError):
+@pytest.mark.parametrize(
+    ("keyword", "valid"),
+    [
+        ("equation", "u_t = {}"),
+        ("conditions", "u = {} on boundary"),
+        ("conditions", "u = 0 on rest and {} < x"),
+        ("where", "{} < x"),
+        ("exact", "{}"),
+    ],
+)
+def test_any_text_gives_a_problem_or_a_problem_error(keyword, valid):
+    def read(text):
+        mp.Problem(**{"equation": "u_t = 0", "domain": TX, keyword: text})
+
+    assert share_accepted(st.text(max_size=20) | SOUP | SOUP.map(valid.format), read, 200) < 0.5
+    assert share_accepted(FORMULAS.map(valid.format), read, 100) > 0.15
+
+
+def test_any_formula_can_be_shown_and_trained_or_gives_a_problem_error():
+    def use(formula):
         problem = mp.Problem(f"u_t = {formula}", TX)
         assert problem._repr_latex_().startswith("$$")
         mp.symbol(problem)
         assert np.isfinite(start(problem).history.loss[0])
+
+    assert 0.3 < share_accepted(FORMULAS, use, 200) < 0.95

@@ -16,6 +16,7 @@ import sympy
 from minipinn.checks import ProblemError
 
 Values = Mapping[sympy.Symbol, Any]  # numbers, or arrays of one shape
+Bound = Callable[[Any], Any]  # a formula, as a function of the Values that it still needs
 
 
 def _folded(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
@@ -144,29 +145,52 @@ def operations(xp: Any, special: Any) -> dict[type, Callable[..., Any]]:
 _NUMPY = operations(np, scipy.special) | {sympy.besselj: scipy.special.jv}
 
 
-def bind(formula: sympy.Basic, known: Values) -> Callable[[Values], Any]:
-    """`formula` as a function of its other symbols. Parts that need only `known` are done now."""
-    if formula.is_Symbol:
-        return (lambda _: known[formula]) if formula in known else operator.itemgetter(formula)
-    if formula.is_Atom:
-        number = np.bool_(formula) if formula.is_Boolean else np.float64(real_value(formula))
-        return lambda _: number
-    function = getattr(formula, "numeric", None) or _NUMPY.get(formula.func)
-    if function is None:
+def _constant(_: sympy.Basic, value: Any) -> Bound:
+    return lambda _: value
+
+
+def bind(
+    formula: sympy.Basic,
+    known: Values,
+    table: Mapping[type, Callable[..., Any]] = _NUMPY,
+    keep: Callable[[sympy.Basic, Any], Bound] = _constant,
+) -> Bound:
+    """`formula` as a function of its other symbols. This is partial evaluation.
+
+    Each largest part that needs only `known` is computed now, by NumPy; `keep(part, value)` gives
+    the function that stands for it. The rest is computed at each call, by `table`'s operations.
+    """
+
+    def walk(node: sympy.Basic) -> tuple[bool, Any]:
+        """(True, its value) if the node is known, and otherwise (False, its function)."""
+        if node.is_Symbol:
+            return (True, known[node]) if node in known else (False, operator.itemgetter(node))
+        if node.is_Atom:
+            return True, np.bool_(node) if node.is_Boolean else np.float64(real_value(node))
+        operation = _numpy_operation(node)
+        parts = [walk(argument) for argument in node.args]
+        if all(is_known for is_known, _ in parts):
+            return True, operation(*[value for _, value in parts])
+        later = getattr(node, "numeric", None) or table[node.func]
+        inner = [*map(function_of, node.args, parts)]
+        return False, lambda values: later(*[function(values) for function in inner])
+
+    def function_of(node: sympy.Basic, walked: tuple[bool, Any]) -> Bound:
+        is_known, result = walked
+        return keep(node, result) if is_known else result
+
+    with np.errstate(all="ignore"):  # callers check for NaN, and can say where it came from
+        return function_of(formula, walk(formula))
+
+
+def _numpy_operation(node: sympy.Basic) -> Callable[..., Any]:
+    operation = getattr(node, "numeric", None) or _NUMPY.get(node.func)
+    if operation is None:
         raise ProblemError(
-            f"A formula simplifies to one with {formula.func.__name__}, which has no real values "
+            f"A formula simplifies to one with {node.func.__name__}, which has no real values "
             "here. Check the arguments of sqrt, log and abs."
         )
-    parts = [bind(argument, known) for argument in formula.args]
-
-    def apply(values: Values) -> Any:
-        return function(*[part(values) for part in parts])
-
-    if formula.free_symbols <= known.keys():
-        with np.errstate(all="ignore"):  # callers check for NaN, and can say where it came from
-            value = apply({})
-        return lambda _: value
-    return apply
+    return operation
 
 
 def evaluate(formula: sympy.Basic, values: Values, n: int) -> Any:

@@ -129,6 +129,11 @@ class Scope:
         build, count = FUNCTIONS[name] if name in FUNCTIONS else (getattr(self, name), 1)
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
+        if name in ("floor", "mod") and any(map(terms_of, arguments)):
+            raise ProblemError(
+                f"{name} cannot be applied to a field, since it would jump at many unknown places. "
+                "Write the cases that matter with where, as in where(u < 1, 0, 1)."
+            )
         if name == "abs" and arguments[0].has(UnitVector):
             return checked(self.length(arguments[0]))
         return checked(build(*(map(AsReal, arguments) if name in FUNCTIONS else arguments)))

@@ -8,8 +8,6 @@ from typing import Any
 
 import sympy
 
-from minipinn.notation.functions import Floor
-
 Place = tuple[tuple[int, float], ...]  # (axis, value) pairs, in axis order
 
 
@@ -111,7 +109,7 @@ def switches(expression: sympy.Expr, x: sympy.Symbol) -> set[float]:
 def is_linear(expression: sympy.Expr) -> bool:
     """Is it linear in the fields? Its coefficients may vary."""
     slopes = [expression.diff(term) for term in terms_of(expression)]
-    return not any(map(terms_of, [*slopes, *expression.atoms(sympy.Rel, Floor)]))
+    return not any(map(terms_of, [*slopes, *expression.atoms(sympy.Rel)]))
 
 
 def linear_part(expression: sympy.Expr) -> dict[Term, float]:

@@ -1,5 +1,6 @@
 """The blocks of problem/collocation.py, as functions that JAX can compile and differentiate."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,10 +13,11 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 
 from minipinn.kernels import Operators, Points
 from minipinn.kernels.points import Lines
-from minipinn.notation.functions import Values, bind, operations
+from minipinn.notation.functions import Bound, Values, bind, operations
 from minipinn.problem.collocation import Block, Probe
 
 OPERATIONS = operations(jnp, jax.scipy.special)
+SMALL_INTEGER = 100  # below it an exponent stays an int, so that u**2 is a product
 
 Columns = list[Any]  # arrays with a row for each point
 Fields = Callable[[Any, Lines | None, Sequence[tuple[int, Operators]]], list[Any]]
@@ -59,29 +61,32 @@ class Group:
             # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN
             # wherever a branch of `where` that is not taken is undefined.
             held = {name: jax.lax.stop_gradient(F) for name, F in inputs.items()}
-            change = sum(slopes[name](held, columns) * (inputs[name] - held[name]) for name in held)
-            rows.append(value(held, columns) + change)
+            given = {**held, **dict(enumerate(columns))}
+            change = sum(slopes[name](given) * (inputs[name] - held[name]) for name in held)
+            rows.append(value(given) + change)
         return jnp.stack(rows)
 
-    def _bind(self, formula: sympy.Basic, known: Values) -> Callable[[Values, Columns], Any]:
-        """As problem.functions.bind, but each part that needs only `known` becomes a column."""
-        if formula.free_symbols <= known.keys() and not isinstance(formula, ExprCondPair):
-            value = np.asarray(bind(formula, known)({}))
-            if value.ndim == 0:
-                number = int(value) if formula.is_Integer and abs(value) < 100 else value.item()
-                return lambda *_: number
-            self.columns.append(value)
-            index = len(self.columns) - 1
-            return lambda _, columns: columns[index]
-        if formula.is_Symbol:
-            return lambda inputs, _: inputs[formula]
-        if formula.func not in OPERATIONS:
+    def _bind(self, formula: sympy.Basic, known: Values) -> Bound:
+        """`formula` as a function of the unknowns by symbol, and of the columns by index."""
+        try:
+            return bind(formula, known, OPERATIONS, self._keep)
+        except KeyError as missing:
             raise ValueError(
-                f"JAX cannot apply {formula.func.__name__} to a field or an unknown constant. "
+                f"JAX cannot apply {missing.args[0].__name__} to a field or an unknown constant. "
                 'Use a FourierNet with backend="c".'
-            )
-        parts = [self._bind(argument, known) for argument in formula.args]
-        return lambda *given: OPERATIONS[formula.func](*(part(*given) for part in parts))
+            ) from None
+
+    def _keep(self, part: sympy.Basic, value: Any) -> Bound:
+        """A known part that varies from point to point becomes a column."""
+        if isinstance(part, ExprCondPair):  # one case of a `where`: a value, and a test
+            pair = [*map(self._keep, part.args, value)]
+            return lambda given: [function(given) for function in pair]
+        value = np.asarray(value)
+        if value.ndim == 0:
+            number = int(value) if part.is_Integer and abs(value) < SMALL_INTEGER else value.item()
+            return lambda _: number
+        self.columns.append(value)
+        return operator.itemgetter(len(self.columns) - 1)
 
 
 def grouped(blocks: Sequence[Block]) -> list[Group]:
