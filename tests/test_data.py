@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn.problem.data import MEASURED
 
 ROWS = [(0.25, 0.5, 1.5), (0.5, 0.125, -2.25), (1.0, 0.75, 0.001)]
 
@@ -22,9 +23,17 @@ def samples(noise):
     return {"t": t, "x": x, "u": u + noise * rng.normal(size=200)}
 
 
-def read(tmp_path, text):
-    (tmp_path / "u.csv").write_bytes(text.encode())
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "u.csv").write_bytes(text.encode(encoding))
     return heat(tmp_path / "u.csv").data
+
+
+def rows(data):
+    return list(zip(*data.values(), strict=True))
+
+
+def system(data):
+    return mp.Problem(["u' = v", "v' = -u"], {"t": (0, 1)}, fields=["u", "v"], data=data)
 
 
 @pytest.mark.parametrize(
@@ -38,11 +47,82 @@ def read(tmp_path, text):
         "t\tx\tu\t\n0,25\t0,5\t1,5\t\n0,5\t0,125\t−2,25\t\n1\t0,75\t0,001\t\n",
         't,x,u\n"0,25","0,5","1,5"\n"0,5","0,125","-2,25"\n1,"0,75","0,001"\n',
         ",t,x,u\n0,0.25,0.5,1.5\n1,0.5,0.125,-2.25\n2,1,0.75,0.001\n",
+        "t,x,u\ns,-,1/K\n.25,.5,1.5\n.5,.125,-2.25\n1,.75,.001",
+        "t,x,u\n.25,.5,1.5\n.3,.5,\n.4,.5,NaN\n.5,.125,-2.25\n.6,.5,#N/A\n1,.75,.001",
+        "probe,t,x,u\n#1,.25,.5,1.5\n# a remark\n#2,.5,.125,-2.25\nspare,1,.75,.001",
+        "probe,t,x,u\n#a1,.25,.5,1.5\n#b1,.5,.125,-2.25\n#c1,1,.75,.001",
+        'note,t,x,"u\n(K)"\n"dry,\n\n# warm",.25,.5,1.5\n,.5,.125,-2.25\n,1,.75,.001',
+        't,x,u,note\n.25,.5,1.5,"\n.5,.125,-2.25,"\n1,.75,.001,"open',
+        '"t" "x" "u"\n"1" 0.25 0.5 1.5\n"2" 0.5 0.125 -2.25\n"4" 0.6 0 NA\n"7" 1 0.75 0.001\n',
+        '"t","n","x","m","u"\n"a",.25,"p",.5,"p",1.5\n"b",.5,"q",.125,"q",-2.25\n"c",1,"",.75,"",.001',
+        "time,t,x,T,u\n9,.25,.5,300,1.5\n9,.5,.125,300,-2.25\n9,1,.75,300,.001",
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_files_as_people_save_them(tmp_path, text):
-    data = read(tmp_path, text)
-    assert list(zip(data["t"], data["x"], data["u"], strict=True)) == ROWS
+    assert rows(read(tmp_path, text)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "minus"), [("utf-8", "−"), ("utf-8-sig", "−"), ("utf-16", "−"), ("cp1252", "-")]
+)
+def test_encodings(tmp_path, encoding, minus):
+    (tmp_path / "u.csv").write_bytes(f"Rod at 20 °C\nt;é\n1;{minus}2,25\n".encode(encoding))
+    problem = mp.Problem("é' = 0", {"t": (0, 1)}, fields="é", data=tmp_path / "u.csv")
+    assert rows(problem.data) == [(1, -2.25)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "expected"),
+    [
+        ("n,t,x,u\n1,0,0,5\n#2,0,1,6\n", "row 3 starts with '#2', and is skipped", [(0, 0, 5)]),
+        ("Zeit,x,T,u\n0.5,0,1,5\n", "either 'T' or 'Zeit'", [(1, 0, 5)]),
+        ("t;x;u\n0;1;1.125\n1;1;2\n", "read as a decimal mark", [(0, 1, 1.125), (1, 1, 2)]),
+        ("t x u\n1 0 0 5\n2 0 1 6\n", "taken for row numbers", [(0, 0, 5), (0, 1, 6)]),
+    ],
+)
+def test_a_doubtful_reading_is_announced(tmp_path, text, message, expected):
+    with pytest.warns(UserWarning, match=message):
+        assert rows(read(tmp_path, text)) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "t,u,v\n0,1,\n0.25,,\n0.5,NaN,3\n1,2,4\n",
+        {"t": [0, 0.25, 0.5, 1], "u": [1, None, np.nan, 2], "V": [np.nan, np.nan, 3, 4 + 0j]},
+        {
+            "t": np.ma.masked_equal([0, -999, 0.5, 1], -999),
+            "u": np.ma.masked_equal([1, 7, -999, 2], -999),
+            "v": np.ma.masked_equal([-999, 7, 3, 4], -999),
+        },
+    ],
+    ids=["file", "arrays", "masked arrays"],
+)
+def test_a_field_is_fitted_only_where_it_was_measured(tmp_path, data):
+    if isinstance(data, str):
+        (tmp_path / "u.csv").write_text(data)
+        data = tmp_path / "u.csv"
+    problem = system(data)
+    np.testing.assert_array_equal(rows(problem.data), [(0, 1, np.nan), (0.5, np.nan, 3), (1, 2, 4)])
+    fitted = [
+        (r.x[:, 0].tolist(), r.given[MEASURED](r.x).tolist())
+        for r in problem.equations.residuals[2:]
+    ]
+    assert fitted == [([0, 1], [1, 2]), ([0.5, 1], [3, 4])]
+
+
+def test_an_empty_column_is_a_field_that_was_not_measured(tmp_path):
+    (tmp_path / "u.csv").write_text("t,u,v\n0,,1\n1,,2\n")
+    assert list(system(tmp_path / "u.csv").data) == ["t", "v"]
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "u.csv").write_text("t,u\n0,1\n")
+    (tmp_path / "p.toml").write_text('equation = "u_t = 0"\ndomain.t = [0, 1]\ndata = "~/u.csv"')
+    assert rows(system("~/u.csv").data) == rows(mp.Problem.from_toml("~/p.toml").data) == [(0, 1)]
 
 
 def test_a_field_and_a_coordinate_may_differ_only_in_case(tmp_path):
@@ -62,6 +142,13 @@ def test_a_field_and_a_coordinate_may_differ_only_in_case(tmp_path):
         ("t,x,u\n0,1\n", "row 2 has 2 values"),
         ("t;x;u\n0;1;1,234\n", "row 2.*decimals or thousands"),
         ("t;x;u\n0,5;1;1.234,5\n", "decimals or thousands"),
+        ("t;x;u\n0;1;950\n1;1;1.200\n", "row 3: in '1.200'.*decimals or thousands"),
+        ("time,x,T,u\n0.5,0,1,2\n", "either 'T' or 'time' could be the coordinate 't'"),
+        ("t,x,u\n1,0,0,5\n", "row 2 has 4 values"),
+        ("t,x,u\n0,0,1\ns,m,K\n", "row 3: t is 's'"),
+        ("t,x,u\n0 s,1 m,2 K\n0,0,1\n", "row 2: t is '0 s'"),
+        ("t,x,u\nnan,0,1\n", "row 2: t is nan"),
+        ('t,x,u,note\n0,0,1,"a\nb"\n0,0,oops\n', "row 4: u is 'oops'"),
         ("t,x,u\n0,40,1\n", "row 2: x = 40 is outside the domain"),
         ("t,x,u,u\n0,0,1,2\n", "2 columns for 'u'"),
         ("time,x,u\n0,0,1\n", "no header row"),
@@ -83,6 +170,9 @@ def test_a_bad_file_names_the_row_and_the_cause(tmp_path, text, message):
         ({"t": [0, 1], "x": [0, 1], "u": [1]}, "all of one length"),
         ({"t": [0, 1], "x": [0, 1], "u": [1, np.inf]}, "entry 1: u is inf"),
         ({"t": [0], "x": [0], "u": [10**400]}, "too large"),
+        ({"t": [0], "x": [0], "u": np.array([1 + 2j])}, "complex values of 'u'"),
+        ({"t": [0], "x": [0], "u": np.ma.masked_all(1)}, "nothing was measured"),
+        ({"t": [np.nan], "x": [0], "u": [1]}, "entry 0: t is nan"),
         ("absent.csv", "Cannot read absent.csv"),
         ([1, 2], "path of a CSV file, or a dict"),
     ],

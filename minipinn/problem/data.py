@@ -1,11 +1,14 @@
-"""Measurements: from a CSV file as people save it, or from arrays, to residuals."""
+"""Measurements: from the columns of a CSV file, or from arrays, to residuals.
 
-import csv
+A field need not be measured at every point. Its column holds NaN where it was not.
+"""
+
+import heapq
+import itertools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -13,17 +16,22 @@ import sympy
 from minipinn.checks import ProblemError, suggestion
 from minipinn.kernels import Array
 from minipinn.notation.terms import Term
+from minipinn.problem.csv_file import CsvFile, Row, is_number
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
 
 MEASURED = sympy.Symbol("measured value", real=True)
+NOT_MEASURED = ("", "NA", "#N/A")  # cells that mean NaN: R writes NA, and a spreadsheet #N/A
+SEPARATORS = ",;\t| "
+MAX_TITLE_LINES = 100  # above the header
+ROUNDED = 1e-4  # a saved coordinate may lie this share of its interval outside it
 
 
 def read(data: Any, domain: Domain, fields: Sequence[str]) -> dict[str, Array]:
-    """A column (n,) for each coordinate, and for each field that was measured."""
+    """A column (n,) for each coordinate, and for each field that was measured anywhere."""
     if isinstance(data, str | os.PathLike):
-        columns, rows = _from_csv(Path(data), domain.names, fields)
-        return _checked(columns, domain, lambda i: f"{data}, row {rows[i]}")
+        columns, lines = _from_csv(CsvFile(data), domain.names, fields)
+        return _checked(columns, domain, lambda i: f"{data}, row {lines[i]}")
     if not hasattr(data, "keys"):
         raise ProblemError("`data` must be the path of a CSV file, or a dict of arrays by name.")
     return _checked(
@@ -32,16 +40,28 @@ def read(data: Any, domain: Domain, fields: Sequence[str]) -> dict[str, Array]:
 
 
 def residuals(columns: Mapping[str, Array], names: tuple[str, ...]) -> list[Residual]:
-    """u − measured = 0, at the measured points."""
+    """u − measured = 0, at the points where u was measured."""
     x = np.stack([columns[name] for name in names], axis=1)
 
     def residual(field: str) -> Residual:
         formula = Term(field, names, (0,) * len(names)) - MEASURED
+        measured = ~np.isnan(columns[field])
+        values = columns[field][measured]
         return Residual(
-            f"{field} = data", "data", formula, x=x, given={MEASURED: lambda _: columns[field]}
+            f"{field} = data", "data", formula, x=x[measured], given={MEASURED: lambda _: values}
         )
 
     return [residual(field) for field in columns if field not in names]
+
+
+def _matches(name: str, titles: Sequence[str], declared: Sequence[str]) -> list[int]:
+    """The titles that are `name`; failing that, those that differ from it only in case."""
+    exact = [i for i, title in enumerate(titles) if title == name]
+    return exact or [
+        i
+        for i, title in enumerate(titles)
+        if title.lower() == name.lower() and title not in declared
+    ]
 
 
 def _from_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> dict[str, Array]:
@@ -49,139 +69,184 @@ def _from_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> dict
     for name in names:
         if name not in keys:
             raise ProblemError(f"`data` lacks the coordinate {name!r}. {suggestion(name, keys)}")
-    wanted = [*names, *(field for field in fields if field in keys)]
-    if len(wanted) == len(names):
+    key_of = {name: name for name in names}
+    for field in fields:
+        found = [keys[i] for i in _matches(field, keys, [*names, *fields])]
+        if len(found) > 1:
+            raise ProblemError(f"`data` has the keys {found} for {field!r}. Keep one.")
+        key_of |= {field: found[0]} if found else {}
+    if len(key_of) == len(names):
         raise ProblemError(f"`data` has no values of any field. Add one of: {', '.join(fields)}.")
     try:
-        columns = [np.asarray(data[name], dtype=float) for name in wanted]
+        arrays = {name: np.ma.asarray(data[key]) for name, key in key_of.items()}
+        not_real = [name for name, a in arrays.items() if np.iscomplexobj(a) and a.imag.any()]
         # A single number may stand for a whole column, as in t=0.5. Nothing else is stretched.
-        n = max(column.size for column in columns)
-        columns = [np.full(n, c) if c.ndim == 0 else c.reshape(n).copy() for c in columns]
-        return dict(zip(wanted, columns, strict=True))
+        n = max(array.size for array in arrays.values())
+        arrays = {name: a.repeat(n) if a.ndim == 0 else a.reshape(n) for name, a in arrays.items()}
+        columns = {name: np.ma.filled(a.real.astype(float), np.nan) for name, a in arrays.items()}
     except (TypeError, ValueError, OverflowError) as error:
         raise ProblemError(
-            f"`data` must hold arrays of numbers, all of one length: {error}"
+            f"`data` must hold arrays of real numbers, all of one length: {error}"
         ) from None
+    if not_real:
+        raise ProblemError(
+            f"`data` has complex values of {not_real[0]!r}, but a problem is real. Write the real "
+            "and the imaginary part as two fields, or pass only the part that you mean."
+        )
+    nowhere = np.any([np.ma.getmaskarray(arrays[name]) for name in names], axis=0)
+    return {
+        name: c if name in names else np.where(nowhere, np.nan, c) for name, c in columns.items()
+    }
+
+
+class Header(NamedTuple):
+    row: Row
+    separator: str
+    columns: dict[str, int]  # of each coordinate, and of each field that the file has
 
 
 def _from_csv(
-    path: Path, names: Sequence[str], fields: Sequence[str]
+    file: CsvFile, names: Sequence[str], fields: Sequence[str]
 ) -> tuple[dict[str, Array], list[int]]:
-    """The columns, and the row of the file that each entry came from."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-        start, separator, header, positions = _find_header(path, lines, names, fields)
-        table = {
-            row: cells_of(line, separator) for row, line in enumerate(lines[start:], start + 1)
-        }
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise ProblemError(f"Cannot read {path} as CSV in UTF-8: {error}.") from None
-    table = {row: cells for row, cells in table.items() if cells != header and has_values(cells)}
-    for row, cells in table.items():
-        if not max(positions.values()) < len(cells) <= len(header):
-            raise ProblemError(
-                f"{path}, row {row} has {len(cells)} values, and the header has {len(header)}. "
-                "Fill or delete the row. With decimal commas, separate columns with semicolons."
+    """The columns, and the line of the file that each entry came from."""
+    header = _find_header(file, names, fields)
+    titles, wanted = header.row.cells, list(header.columns.values())
+    rows = [row for row in file.rows(header.separator, header.row.last_line) if row.cells != titles]
+    labelled = _labelled_rows(file, header, rows, names)
+    rows = [row for row in rows if row.has_values or row.line in labelled]
+    rows = file.without_row_names(titles, rows, header.separator)
+    rows = list(itertools.dropwhile(lambda row: _holds_units(row, wanted), rows))
+    for row in rows:
+        if row.width <= max(wanted) or len(row.cells) > len(titles):
+            raise file.error(
+                row.line,
+                f" has {len(row.cells)} values, and the header has {len(titles)}. Fill or delete "
+                "the row. With decimal commas, separate columns with semicolons.",
             )
-    texts = {name: {row: cells[i] for row, cells in table.items()} for name, i in positions.items()}
-    check_decimal_marks(path, [cell for column in texts.values() for cell in column.items()])
-    columns = {
-        n: np.array([number(path, row, n, text) for row, text in c.items()])
-        for n, c in texts.items()
-    }
-    return columns, list(table)
+    rows = [row for row in rows if any(map(row.cell, wanted))]  # others hold only a remark
+    _check_letter_case(file, header, rows, names)
+    file.check_decimal_marks(rows, wanted, header.separator)
+
+    def value(row: Row, name: str) -> float:
+        text = row.cell(header.columns[name])
+        missing = name in fields and text in NOT_MEASURED
+        return np.nan if missing else file.number(row.line, name, text)
+
+    columns = {name: np.array([value(row, name) for row in rows]) for name in header.columns}
+    return columns, [row.line for row in rows]
 
 
-def _find_header(
-    path: Path, lines: list[str], names: Sequence[str], fields: Sequence[str]
-) -> tuple[int, str, list[str], dict[str, int]]:
+def _find_header(file: CsvFile, names: Sequence[str], fields: Sequence[str]) -> Header:
     """The first row that names every coordinate and a field. It shows the separator too."""
     declared = [*names, *fields]
-    for row, line in enumerate(lines[:100], 1):
-        for separator in ",;\t| ":
-            header = cells_of(line.lstrip("#%"), separator)
-            titles = [re.sub(r"\s*[(\[].*", "", cell) for cell in header]  # "x (m)" is x
-            found = {}
-            for name in declared:
-                exact = [i for i, title in enumerate(titles) if title == name]
-                loose = [
-                    i
-                    for i, t in enumerate(titles)
-                    if t.lower() == name.lower() and t not in declared
-                ]
-                found[name] = exact or loose
-            if all(found[name] for name in names) and any(found[field] for field in fields):
-                for name, at in found.items():
-                    if len(at) > 1:
-                        raise ProblemError(
-                            f"{path}, row {row} has {len(at)} columns for {name!r}. Keep one."
-                        )
-                if separator != " " or len(header) == len(
-                    cells_of(next(filter(str.strip, lines[row:]), ""), " ")
-                ):
-                    return row, separator, header, {name: at[0] for name, at in found.items() if at}
+    readings = (zip(file.rows(s, strip="#%"), itertools.repeat(s)) for s in SEPARATORS)
+    for row, separator in heapq.merge(*readings, key=lambda reading: reading[0].line):
+        if row.line > MAX_TITLE_LINES:
+            break
+        found = {name: _matches(name, _titles(row), declared) for name in declared}
+        if not (all(found[name] for name in names) and any(found[field] for field in fields)):
+            continue
+        for name, columns in found.items():
+            if len(columns) > 1:
+                raise file.error(row.line, f" has {len(columns)} columns for {name!r}. Keep one.")
+        if separator != " " or _heads_a_table(file, row):
+            return Header(row, separator, {name: at[0] for name, at in found.items() if at})
     raise ProblemError(
-        f"{path} has no header row. One row must name the columns {', '.join(names)} and "
-        f"{' or '.join(fields)}; the first row is {lines[0][:60]!r}."
+        f"{file.path} has no header row. One row must name the columns {', '.join(names)} and "
+        f"{' or '.join(fields)}; the first row is {file.lines[0][:60]!r}."
     )
 
 
-def cells_of(line: str, separator: str) -> list[str]:
-    """The cells of a line, without the empty ones at its end."""
-    line = line.strip() if separator == " " else line
-    cells = [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    ]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _titles(header: Row) -> list[str]:
+    """The names in a header, without their units: "x (m)" is x."""
+    return [re.split(r"\s*[(\[]", cell)[0] for cell in header.cells]
 
 
-def has_values(cells: list[str]) -> bool:
-    """Not an empty row, nor a comment. A spreadsheet's #DIV/0! or #N/A is no comment."""
-    return bool(cells) and (cells[0][:1] != "#" or bool(re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0])))
+def _heads_a_table(file: CsvFile, row: Row) -> bool:
+    """Are these words the titles of columns, and not a sentence such as "u against t and x"?"""
+    below = next((other.cells for other in file.rows(" ", row.last_line) if other.cells), [])
+    has_row_names = len(below) == len(row.cells) + 1 and any(map(is_number, below[1:]))
+    return len(below) == len(row.cells) or has_row_names
 
 
-def check_decimal_marks(path: Path, cells: list[tuple[int, str]]) -> None:
-    """A comma is a decimal mark, unless it might be separating thousands."""
-    commas = [(row, text) for row, text in cells if "," in text]
-    mixed = any("." in text for _, text in cells)
-    if commas and (
-        mixed or all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", text) for _, text in commas)
-    ):
-        row, text = commas[0]
-        raise ProblemError(
-            f"{path}, row {row}: in {text!r} the comma could mark decimals or thousands. Save the "
-            "file with one kind of decimal mark, and without thousands separators."
+def _holds_units(row: Row, columns: Sequence[int]) -> bool:
+    """Is it a row such as "s, m, 1/K", in which nothing is meant for a number?"""
+    numeric = r"(?!1/\D)[-+−.,]*\d|[-+]?(nan|inf)$|#"
+    return not any(re.match(numeric, row.cell(i), re.IGNORECASE) for i in columns)
+
+
+def _labelled_rows(
+    file: CsvFile, header: Header, rows: list[Row], names: Sequence[str]
+) -> set[int]:
+    """The lines on which "#" starts a label in a spare first column, such as #1, not a comment."""
+    if 0 in header.columns.values():
+        return set()
+    full = [row for row in rows if all(is_number(row.cell(header.columns[n])) for n in names)]
+    marked = [row for row in full if not row.has_values and row.cells[0] != "#"]
+    other_labels = [row.cells[0] for row in full if row.has_values]
+    # Among the labels 1, 2 and 4, the label #3 is more likely a row that was commented out.
+    may_count = not any(map(is_number, other_labels))
+    labelled = {
+        row.line
+        for row in marked
+        if not other_labels or (may_count and re.match(r"# ?\d", row.cells[0]))
+    }
+    for row in [row for row in marked if row.line not in labelled][:1]:
+        file.warn(
+            row.line,
+            f" starts with {row.cells[0]!r}, and is skipped as a comment. If it is a measurement, "
+            "remove the '#'.",
         )
+    return labelled
 
 
-def number(path: Path, row: int, name: str, text: str) -> float:
-    try:
-        return float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        found = f"{text!r}, which is not a number" if text else "empty"
-        raise ProblemError(
-            f"{path}, row {row}: {name} is {found}. Correct or delete the row."
-        ) from None
+def _check_letter_case(
+    file: CsvFile, header: Header, rows: list[Row], names: Sequence[str]
+) -> None:
+    """In "time,x,T,u" the column T is no time. Another letter case is in doubt beside a rival."""
+    titles = _titles(header.row)
+    rivals = [
+        title
+        for i, title in enumerate(titles)
+        if title and i not in header.columns.values() and any(is_number(r.cell(i)) for r in rows)
+    ]
+    for name in names:
+        title = titles[header.columns[name]]
+        if title == name or not rivals:
+            continue
+        times = [rival for rival in rivals if name == "t" and rival.lower().startswith("time")]
+        doubt = f": either {title!r} or {(times or rivals)[0]!r} could be the coordinate {name!r}."
+        remedy = f" Rename the one that is to {name!r}."
+        if times:
+            raise file.error(header.row.line, doubt + remedy)
+        file.warn(header.row.line, f"{doubt} It is taken to be {title!r}.{remedy}")
 
 
 def _checked(
     columns: dict[str, Array], domain: Domain, entry: Callable[[Any], str]
 ) -> dict[str, Array]:
+    """The columns, without the rows and the fields in which nothing was measured."""
     if not len(columns[domain.names[0]]):
         raise ProblemError("The data has no rows of numbers. Add some, or leave `data` out.")
+    fields = [name for name in columns if name not in domain.names]
+    used = np.any([~np.isnan(columns[field]) for field in fields], axis=0)
+    if not used.any():
+        raise ProblemError(
+            f"{entry(0)}: {fields[0]} is nan or empty, and nothing was measured anywhere else. Add "
+            "measurements, or leave `data` out."
+        )
     for name, values in columns.items():
-        for i in np.flatnonzero(~np.isfinite(values)):
+        for i in np.flatnonzero(
+            np.isinf(values) if name in fields else used & ~np.isfinite(values)
+        ):
             raise ProblemError(f"{entry(i)}: {name} is {values[i]}. Correct or delete it.")
     for name, low, high, wraps in zip(
         domain.names, domain.low, domain.high, domain.periodic, strict=True
     ):
-        slack = np.inf if wraps else 1e-4 * (high - low)  # for values rounded when they were saved
-        for i in np.flatnonzero((columns[name] < low - slack) | (columns[name] > high + slack)):
+        slack, x = np.inf if wraps else ROUNDED * (high - low), columns[name]
+        for i in np.flatnonzero(used & ((x < low - slack) | (x > high + slack))):
             raise ProblemError(
-                f"{entry(i)}: {name} = {columns[name][i]:g} is outside the domain, "
-                f"[{low:g}, {high:g}]. Check its units, or widen `domain`."
+                f"{entry(i)}: {name} = {x[i]:g} is outside the domain, [{low:g}, {high:g}]. "
+                "Check its units, or widen `domain`."
             )
-    return columns
+    return {name: c[used] for name, c in columns.items() if not np.isnan(c).all()}

@@ -3,7 +3,8 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -77,11 +78,40 @@ def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
 def _parameter(name: str, value: Any, scope: Scope) -> sympy.Expr:
     """As `formula`, but it may be a vector, or differentiate across a jump."""
     if callable(value):
-        lengths = tuple(high - low for low, high in scope.box.values())
-        return from_python(name, value, lengths)(*map(coordinate, scope.box))
+        names = _arguments(name, value, scope)
+        lengths = tuple(scope.box[axis][1] - scope.box[axis][0] for axis in names)
+        return from_python(name, value, lengths)(*map(coordinate, names))
     return (
         parse(Parser.sum, value, scope) if isinstance(value, str) else constant(name, value, scope)
     )
+
+
+def _arguments(name: str, function: Callable[..., Any], scope: Scope) -> tuple[str, ...]:
+    """The coordinates to call a function with, in order. A Solution or a field names its own."""
+    problem = getattr(function, "problem", None) or getattr(function, "_problem", None)
+    domain = getattr(problem, "domain", None)
+    if not isinstance(domain, Mapping):
+        return scope.names
+    if domain.keys() <= scope.box.keys():
+        return tuple(domain)
+    mismatch = (
+        f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
+        f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python function."
+    )
+    if len(domain) != len(scope.box):
+        raise ProblemError(mismatch)
+    warnings.warn(f"{mismatch} The coordinates are matched by position.", stacklevel=2)
+    return scope.names
+
+
+def with_named_ends(domain: dict[str, Any], scope: Scope) -> dict[str, tuple[float | str, ...]]:
+    """The intervals in numbers, but for ends such as "L", which must follow their parameter."""
+
+    def end(typed: Any, value: float) -> float | str:
+        is_named = isinstance(typed, str) and any(map(scope.is_declared, re.findall(NAME, typed)))
+        return typed if is_named else value
+
+    return {name: tuple(map(end, domain[name], ends)) for name, ends in scope.box.items()}
 
 
 def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:

@@ -21,6 +21,8 @@ from minipinn.problem import data as measurements
 from minipinn.problem import declarations
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
+from minipinn.problem.evolution import warn_if_t_is_no_time
+from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
 from minipinn.problem.residual import Residual, read_conditions, read_equation
 
 Formula = str | float | Callable[..., Any]
@@ -41,6 +43,8 @@ class Problem:
     infer:      unknown constants, with first guesses
     data:       measurements: a CSV file, or a dict of arrays by coordinate and field
     exact:      the solution, or a list or dict of them by field; used only to report errors
+
+    A Problem cannot be changed. `replace` makes a new one.
     """
 
     def __init__(
@@ -67,6 +71,7 @@ class Problem:
         box = declarations.table("domain", domain)
         scope = self.scope = declarations.declare(box, self.fields, self.parameters, guesses)
         self.domain = scope.box
+        self._intervals = declarations.with_named_ends(box, scope)
         self.infer = {
             name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
             for name, guess in guesses.items()
@@ -89,11 +94,34 @@ class Problem:
         self.data = None if data is None else measurements.read(data, region, self.fields)
         if self.data:
             residuals += measurements.residuals(self.data, scope.names)
+        vars(self).update({name: read_only(value) for name, value in vars(self).items()})
         self.equations = Equations(region, scope.fields, tuple(residuals), self.infer, self.data)
+        warn_if_t_is_no_time(self.equations)
+
+    def replace(self, **keywords: Any) -> "Problem":
+        """A new Problem with these keywords changed. A dict of `parameters` is merged.
+
+        A name that moves from `parameters` to `infer`, or back, need only be given its new place.
+        """
+        old = self._keywords()
+        for key in keywords:
+            if key not in old:
+                hint = suggestion(key, old)
+                if key in self.parameters:
+                    hint = f"Write replace(parameters={{{key!r}: ...}})."
+                raise ProblemError(f"A Problem has no keyword {key!r}. {hint}")
+        parameters = declarations.table("parameters", keywords.pop("parameters", None))
+        infer = declarations.table("infer", keywords.get("infer"))
+        old["parameters"] = {
+            k: v for k, v in self.parameters.items() if k not in infer
+        } | parameters
+        old["infer"] = {name: guess for name, guess in self.infer.items() if name not in parameters}
+        return Problem(**old | keywords)
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Problem":
         """Read a problem from a TOML file whose keys are the keywords of Problem."""
+        path = os.path.expanduser(path)
         try:
             keywords = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except (ValueError, RecursionError) as error:
@@ -110,7 +138,7 @@ class Problem:
             if key not in keywords:
                 raise ProblemError(f"{path} lacks the key {key!r}, which every problem needs.")
         if isinstance(keywords.get("data"), str):
-            keywords["data"] = Path(path).parent / keywords["data"]
+            keywords["data"] = Path(path).parent / os.path.expanduser(keywords["data"])
         return cls(**keywords)
 
     def _read_region(self) -> Domain:
@@ -160,8 +188,20 @@ class Problem:
                 raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
 
     def _keywords(self) -> dict[str, Any]:
-        """The arguments that build this problem again."""
-        return {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
+        """The arguments that build this problem again, in ordinary lists and dicts."""
+        keywords = {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
+        return {
+            name: plain(value) for name, value in (keywords | {"domain": self._intervals}).items()
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Building ends with `equations`. A time window is a copy that is given others.
+        if "equations" in vars(self) and name != "equations":
+            raise AttributeError(CANNOT_CHANGE)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(CANNOT_CHANGE)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(Problem, **self._keywords()), ()

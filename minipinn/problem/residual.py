@@ -38,6 +38,7 @@ class Residual:
     divergence_form: sympy.Expr | None = None
     part: sympy.Basic | None = None  # it applies only where this test of the coordinates holds
     unless: tuple["Residual", ...] = ()  # and only where none of these does: `on rest`
+    on_boundary: bool = False  # it is a piece of `on boundary` or `on rest`
 
     def covers(self, region: Domain, x: Array) -> np.ndarray:
         """At which of the points x (n, d) the residual applies, as (n,) of bool."""
@@ -107,7 +108,8 @@ def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) ->
                 raise ProblemError("With 'on', every field must be at the same place.")
             residuals += [_placed(text, scope.fix(formula, face), scope) for face in faces]
             residuals += [Residual(text, "boundary", formula, min(at), level) for level in levels]
-        return [replace(residual, part=_part(statement.part, scope)) for residual in residuals]
+        part = _part(statement.part, scope)
+        return [replace(r, part=part, on_boundary=isinstance(on, str)) for r in residuals]
     except ProblemError as error:
         raise ProblemError(f"In the condition {text!r}: {error}") from None
 
