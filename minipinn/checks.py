@@ -7,6 +7,7 @@ import math
 import numbers
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 
@@ -35,7 +36,7 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
 
 
 def switch(name: str, value: object) -> None:
-    if value not in (True, False):
+    if isinstance(value, Iterable) or value not in (True, False):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
@@ -55,6 +56,13 @@ def positive_number(name: str, value: object, most: float = math.inf, zero: bool
         limits += f" and at most {most:g}" if most < math.inf else ""
         raise ValueError(f"{name} must be a number {limits}; got {value!r}.")
     return number
+
+
+def file_path(name: str, value: object) -> Path:
+    """`value` as a path, with ~ expanded."""
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be a path, as text or a Path; got {value!r}.")
+    return Path(os.path.expanduser(value))
 
 
 def optional(module: str, extra: str) -> Any:

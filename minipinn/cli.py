@@ -1,25 +1,34 @@
-"""The `minipinn` command."""
+"""The `minipinn` command.
+
+A command checks where it will write, then computes, then writes, and only then prints its results.
+"""
 
 import argparse
 import contextlib
+import io
 import multiprocessing
+import os
 import sys
 import time
+import tomllib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import minipinn
 from minipinn import catalog, kernels, plots
-from minipinn.checks import memory_limit, whole_number
-from minipinn.experiments import comparison, operator_recipes, recipes, starts
+from minipinn.checks import file_path, memory_limit, whole_number
+from minipinn.experiments import comparison, outputs, papers, recipes, starts
 from minipinn.problem.problem import Problem
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """The exit status is 0 for success, 1 for a result that did not converge, 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a console that has no ω shows \u03c9
+            stream.reconfigure(errors="backslashreplace")
     arguments = _parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
@@ -51,20 +60,20 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
     compare.add_argument("--seeds", type=int, default=1, help="runs of each start (default: 1)")
     compare.add_argument(
-        "--out", type=Path, default="compare.png", help="the figure (default: %(default)s)"
+        "--out", type=_path, default="compare.png", help="the figure (default: %(default)s)"
     )
-    compare.add_argument("--csv", type=Path, help="also write the table to this file")
-    compare.add_argument("--runs", type=Path, help="a folder that keeps finished runs, to resume")
+    compare.add_argument("--csv", type=_path, help="also write the table to this file")
+    compare.add_argument("--runs", type=_path, help="a folder that keeps finished runs, to resume")
     reproduce = command("reproduce", _reproduce)
     reproduce.add_argument("name", nargs="?", help="a recipe; leave it out to list them")
     reproduce.add_argument("--size", choices=["quick", "paper"], default="quick")
     reproduce.add_argument("--steps", type=int, help="in place of the recipe's")
     reproduce.add_argument("--seeds", type=int, help="in place of the recipe's")
-    reproduce.add_argument("--out", type=Path, help="the figure (default: NAME.png)")
-    reproduce.add_argument("--csv", type=Path, help="the table (default: the figure's name, .csv)")
+    reproduce.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
+    reproduce.add_argument("--csv", type=_path, help="the table (default: the figure's name, .csv)")
     reproduce.add_argument(
         "--runs",
-        type=Path,
+        type=_path,
         default="minipinn-runs",
         help="keeps finished runs (default: %(default)s)",
     )
@@ -75,8 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     solve.add_argument("--tol", type=float, default=1e-8, help="relative residual (default: 1e-8)")
     solve.add_argument("--guess", help="a formula that a nonlinear problem starts from")
     solve.add_argument("--seed", type=int, default=0)
-    solve.add_argument("--out", type=Path, help="the figure (default: NAME.png)")
-    solve.add_argument("--save", type=Path, help="the solution (default: the figure's name, .npz)")
+    solve.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
+    solve.add_argument("--save", type=_path, help="the solution (default: the figure's name, .npz)")
     command("list", _list)
     command("info", _info)
     return parser
@@ -85,8 +94,7 @@ def _parser() -> argparse.ArgumentParser:
 def _compare(arguments: argparse.Namespace) -> None:
     """train one network from a Gaussian and from an informed start"""
     problem = _problem(arguments.problem)
-    _check_figure(arguments.out)
-    _check_folder(arguments.csv or arguments.out)
+    _check_outputs(arguments.out, arguments.csv, arguments.runs, _inputs(arguments.problem))
     entry = catalog._entries().get(arguments.problem, {})
     settings = entry.get("adam") or starts.default_settings(problem)
     source = (
@@ -100,37 +108,39 @@ def _compare(arguments: argparse.Namespace) -> None:
     # A single pair of runs stays here, where its steps can be watched.
     with _pool(1 if len(seeds) == 1 and arguments.workers is None else arguments.workers) as pool:
         result = comparison.compare(problem, setups, seeds, executor=pool, folder=arguments.runs)
-    print(result)
-    if arguments.csv:
-        result.to_csv(arguments.csv)
-    plots.save(starts.draw(result), arguments.out)
+    try:
+        if arguments.csv:
+            result.to_csv(arguments.csv)
+        plots.save(starts.draw(result), arguments.out)
+    finally:
+        print(result)
     print(f"Wrote {arguments.out}" + (f" and {arguments.csv}" if arguments.csv else ""))
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
     """run an experiment of the papers, and draw its figure"""
     if arguments.name is None:
-        for name, entry in recipes.recipes().items():
-            print(f"{name:20}{entry['title']}")
+        for name, recipe in papers.RECIPES.items():
+            print(f"{name:20}{recipe.title}")
         return
-    entry = recipes.recipe(arguments.name)
+    recipe = papers.get(arguments.name)
     figure = arguments.out or Path(f"{arguments.name}.png")
-    table = arguments.csv or figure.with_suffix(".csv")
-    _check_figure(figure)
-    _check_folder(table)
+    table = arguments.csv or figure.parent / f"{figure.stem}.csv"
+    _check_outputs(figure, table, arguments.runs, [])
     given = {name: getattr(arguments, name) for name in ("steps", "seeds")}
-    size = entry[arguments.size] | {
-        k: whole_number(k, v) for k, v in given.items() if v is not None
-    }
-    print(f"{entry['title']}\nSteps: {size['steps']}. Seeds: {size['seeds']}.")
+    changes = {name: whole_number(name, n) for name, n in given.items() if n is not None}
+    size = getattr(recipe, arguments.size).replace(**changes)
+    print(f"{recipe.title}\nSteps: {size.steps}. Seeds: {size.seeds}.")
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
     began = time.perf_counter()
     with _pool(arguments.workers) as pool:
-        runner = operator_recipes if "task" in entry else recipes
-        result = runner.reproduce(entry, size, pool, arguments.runs)
-    print(result, *result.contests(), f"Time: {time.perf_counter() - began:.0f} s", sep="\n")
-    result.to_csv(table)
-    plots.save(result.draw(), figure)
+        result = recipes.reproduce(recipe, size, pool, arguments.runs)
+    seconds = time.perf_counter() - began
+    try:
+        result.to_csv(table)
+        plots.save(result.draw(), figure)
+    finally:
+        print(result, *result.winners(), f"Time: {seconds:.0f} s", sep="\n")
     print(f"Wrote {figure} and {table}")
 
 
@@ -138,9 +148,9 @@ def _solve(arguments: argparse.Namespace) -> int:
     """solve a problem with nothing to tune, then plot and save the solution"""
     problem = _problem(arguments.problem)
     figure = arguments.out or Path(f"{Path(arguments.problem).stem}.png")
-    _check_figure(figure)
-    file = arguments.save or figure.with_suffix(".npz")
-    _check_folder(file)
+    file = arguments.save or figure.parent / f"{figure.stem}.npz"
+    # The solution is first written under a temporary name, in the same folder.
+    _check_outputs(figure, file, file.parent, _inputs(arguments.problem))
     if file.suffix != ".npz":
         raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
     began = time.perf_counter()
@@ -148,13 +158,16 @@ def _solve(arguments: argparse.Namespace) -> int:
         solution = minipinn.solve(
             problem, tol=arguments.tol, seed=arguments.seed, guess=arguments.guess
         )
-    print(solution.message, f"Time: {time.perf_counter() - began:.2f} s", sep="\n")
-    for name, value in solution.parameters.items():
-        print(f"{name} = {value:.10g}")
-    solution.save(file)
+    seconds = time.perf_counter() - began
+    try:
+        solution.save(file)
+        plots.save(solution.plot(), figure)
+    finally:
+        print(solution.message, f"Time: {seconds:.2f} s", sep="\n")
+        for name, value in solution.parameters.items():
+            print(f"{name} = {value:.10g}")
     if problem.exact is not None:
         print(f"Relative error against the exact solution: {solution.error():.1e}")
-    plots.save(solution.plot(), figure)
     print(f"Wrote {figure} and {file}")
     return 0 if solution.converged else 1
 
@@ -188,18 +201,41 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
+def _path(text: str) -> Path:
+    return file_path("A file's name", text)
+
+
+def _is_file(name: str) -> bool:
+    return name not in catalog.names() and bool(_path(name).suffix or _path(name).is_file())
+
+
 def _problem(name: str) -> Problem:
-    is_file = name not in catalog.names() and (Path(name).suffix or Path(name).is_file())
-    return Problem.from_toml(name) if is_file else catalog.get(name)
+    return Problem.from_toml(_path(name)) if _is_file(name) else catalog.get(name)
 
 
-def _check_figure(path: Path) -> None:
-    """Fail before the run rather than after it."""
-    _check_folder(path)
-    if path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".jpeg"):
-        raise ValueError(f"Cannot write a figure to {path}: end its name with .png, .pdf or .svg.")
+def _inputs(name: str) -> list[Path]:
+    """The problem's file, if it has one, and every file that it names, such as its data."""
+
+    def texts(value: Any) -> Iterator[str]:
+        if isinstance(value, dict):
+            for item in value.values():
+                yield from texts(item)
+        elif isinstance(value, str):
+            yield value
+
+    if not _is_file(name):
+        return []
+    file = _path(name)
+    keywords = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    return [file, *filter(os.path.isfile, (file.parent / _path(text) for text in texts(keywords)))]
 
 
-def _check_folder(path: Path) -> None:
-    if not path.parent.is_dir() or path.is_dir():
-        raise ValueError(f"Cannot write {path}: name a file in a folder that exists.")
+def _check_outputs(
+    figure: Path, file: Path | None, folder: Path | None, inputs: list[Path]
+) -> None:
+    outputs.check_distinct([figure, file, folder], inputs)
+    outputs.check_figure(figure)
+    if file:
+        outputs.check_file(file)
+    if folder:
+        outputs.check_folder(folder)

@@ -9,14 +9,14 @@ features the eigenvectors are nearly waves, and spectral/dynamics.py has their r
 """
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minipinn.checks import check_memory, whole_number
-from minipinn.deep.techniques import Techniques
+from minipinn.checks import ConvergenceWarning, check_memory, whole_number
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array, tensor_product
@@ -28,15 +28,19 @@ from minipinn.plots import spectra
 from minipinn.problem.collocation import PointCount, check_points, total
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
 from minipinn.spectral import dynamics
 from minipinn.training import backend as backends
 from minipinn.training import objective
+from minipinn.training.techniques import Techniques
 from minipinn.training.train import train
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = ["predict", "stable_rate", "tangent_kernel"]
+
+RECORDED_STEPS = 41  # `predict` sets the theory beside the run at this many steps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +92,7 @@ def stable_rate(solution: Solution) -> float:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """The size |ê| of a few waves of the error at the recorded `steps`, in theory and in a run.
+    """The amplitudes |ê| of a few waves of the error at the recorded `steps`: theory, and a run.
 
     frequencies:         (waves, d), in cycles per unit
     predicted, measured: (steps, waves)
@@ -112,13 +116,15 @@ class Prediction:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The prediction, drawn over the run."""
-        sizes = zip(self.predicted.T, self.measured.T, strict=True)
-        return spectra.decay(self.steps, dict(zip(self._labels(), sizes, strict=True)), ax)
+        amplitudes = zip(self.predicted.T, self.measured.T, strict=True)
+        return spectra.decay(self.steps, dict(zip(self._labels(), amplitudes, strict=True)), ax)
 
-    def _rates(self, sizes: Array) -> Array:
-        last = np.maximum((np.minimum.accumulate(sizes) > 1e-3 * sizes[0]).sum(axis=0) - 1, 1)
-        final = sizes[last, np.arange(len(last))].clip(1e-300)
-        return np.log(sizes[0] / final) / self.steps[last]
+    def _rates(self, amplitudes: Array) -> Array:
+        last = np.maximum(
+            (np.minimum.accumulate(amplitudes) > 1e-3 * amplitudes[0]).sum(axis=0) - 1, 1
+        )
+        final = amplitudes[last, np.arange(len(last))].clip(1e-300)
+        return np.log(amplitudes[0] / final) / self.steps[last]
 
     def _labels(self) -> list[str]:
         return ["w = " + ", ".join(f"{w + 0:.3g}" for w in row) for row in self.frequencies]
@@ -147,8 +153,8 @@ def predict(
     """Train, and set the theory beside the run, for the largest `waves` of the first error.
 
     For GD the theory is Paper A's eq. 27, or eq. 18 if the frequencies move. For GaussNewton(lr)
-    every wave loses the part lr of its size a step (Paper B, eq. 22). Both are exact for a linear,
-    periodic problem; they ignore boundary and initial conditions, and any nonlinear term.
+    every wave loses the part lr of its amplitude a step (Paper B, eq. 22). Both are exact for a
+    linear, periodic problem; they ignore the conditions, and any nonlinear term.
     The error is measured against `exact`, or else `reference`.
     """
     domain = require_problem(problem).equations.region
@@ -160,9 +166,13 @@ def predict(
             "Problem, or reference=minipinn.solve(problem)."
         )
     steps, waves = whole_number("steps", steps), whole_number("waves", waves)
-    run = train(
-        problem, network, optimizer, steps, points=points, seed=seed, progress=progress, record=41
-    )
+    if not isinstance(reference, Solution | None):
+        raise TypeError(f"reference must be a Solution; got {reference!r}.")
+    options: dict[str, Any] = {"points": points, "seed": seed, "progress": progress}
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        run = train(problem, network, optimizer, steps, record=RECORDED_STEPS, **options)
+    if run.status in (Status.DIVERGED, Status.OVERFITTED):  # slow learning is the subject here
+        warnings.warn(run.message, ConvergenceWarning, stacklevel=2)
     diagnostics = run.diagnose(reference=reference)
     errors = {
         step: np.fft.fftn(d.values - d.true.values, norm="forward")
@@ -179,8 +189,8 @@ def predict(
     moving = [x for x, fixed in mesh if not fixed]
 
     # One of each pair ±w, the largest first, and none that is only rounding error.
-    size = np.abs(errors[0]).ravel() * (w @ np.pi ** -np.arange(domain.d) >= 0)
-    shown = np.argsort(-size)[: min(waves, np.sum(size >= 1e-8 * size.max()))]
+    amplitude = np.abs(errors[0]).ravel() * (w @ np.pi ** -np.arange(domain.d) >= 0)
+    shown = np.argsort(-amplitude)[: min(waves, np.sum(amplitude >= 1e-8 * amplitude.max()))]
     shown = shown[np.argsort(np.linalg.norm(w[shown], axis=1), kind="stable")]
 
     error, predicted = errors[0], []

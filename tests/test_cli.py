@@ -1,14 +1,18 @@
 """The minipinn command."""
 
 import csv
+import io
+import itertools
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import minipinn as mp
 from minipinn.cli import main
-from minipinn.experiments import operator_recipes, phrases, recipes
+from minipinn.experiments.benchmarks import DataSet, Fit, OperatorJob
+from minipinn.experiments.papers import RECIPES, a_basic
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]
@@ -60,54 +64,57 @@ def test_compare_over_seeds_writes_a_table_and_keeps_its_runs(tmp_path):
     assert len(list(tmp_path.glob("kept/*.npz"))) == 6
 
 
-PINNS = [name for name, entry in recipes.recipes().items() if "task" not in entry]
+OPERATORS = [name for name, recipe in RECIPES.items() if recipe.benchmark is DataSet]
+PINNS = [name for name in RECIPES if name not in OPERATORS]
 
 
 @pytest.mark.parametrize("name", PINNS)
 def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
-    entry = recipes.recipe(name)
-    if any(isinstance(setup, dict) for setup in entry["setups"].values()):
+    recipe = RECIPES[name]
+    problems = recipe.problems[:1]
+    size = recipe.quick.replace(steps=3, width=6, layers=[4], trials=1, problems=problems)
+    monkeypatch.setattr(a_basic, "WIDTH", 6)
+    rows = list(recipe.rows(problems[0], size))
+    if any(row.tune for row in rows):
         pytest.importorskip("optuna")
-    if "layers" in entry["quick"]:
+    if not isinstance(rows[0].setup.network, mp.FourierNet):
         pytest.importorskip("jax")
-        entry["setups"] = dict(list(entry["setups"].items())[-1:])  # each takes a while to compile
-    tiny = {"width": 6, "layers": [4], "trials": 1, "problems": entry["names"]["problems"][:1]}
-    monkeypatch.setattr(recipes, "recipe", lambda _: entry | {"quick": entry["quick"] | tiny})
-    assert main(["reproduce", name, "--steps", "3", "--seeds", "1", "--workers", "1"]) == 0
-    assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(entry["setups"])
+        rows = rows[-1:]  # each takes a while to compile
+    monkeypatch.setitem(RECIPES, name, replace(recipe, rows=lambda *_: rows, quick=size))
+    assert main(["reproduce", name, "--seeds", "1", "--workers", "1"]) == 0
+    assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(rows)
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("size", ["quick", "paper"])
-@pytest.mark.parametrize("name", PINNS)
-def test_every_setup_can_be_read_and_every_published_figure_has_one(name, size):
-    entry = recipes.recipe(name)
-    labels = {key.rpartition(": ")[2] for key in entry["setups"]}
-    for problem in entry["names"]["problems"]:
-        known = recipes.VOCABULARY | entry["names"] | entry[size] | mp.catalog._entry(problem)
-        for member in entry["setups"].values():
-            text = member if isinstance(member, str) else member["setup"]
-            assert phrases.read(text, known | known.get(problem, {})).steps >= 100
-        assert entry.get("published", {}).get(problem, {}).keys() <= labels
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_row_can_be_built_in_both_sizes_and_has_its_own_label(name):
+    recipe = RECIPES[name]
+    for size, problem in itertools.product([recipe.quick, recipe.paper], recipe.problems):
+        rows = list(recipe.rows(problem, size))
+        assert len({(row.group, row.label) for row in rows}) == len(rows) > 0
+        assert name in OPERATORS or problem in mp.catalog.names()
 
 
-@pytest.mark.parametrize("name", [name for name in recipes.recipes() if name not in PINNS])
+@pytest.mark.parametrize("name", OPERATORS)
 def test_every_operator_recipe_gives_a_table_with_its_baseline(name, tmp_path, monkeypatch):
-    entry = recipes.recipe(name)
-    known = operator_recipes.VOCABULARY | entry["names"] | entry["paper"]
-    assert all(phrases.read(text, known).epochs >= 100 for text in entry["setups"].values())
-    labels = [*entry.get("shown", []), *(k for by in entry["published"].values() for k in by)]
-    assert set(labels) <= entry["setups"].keys()
-
     pytest.importorskip("jax")
-    label = next(iter(entry["setups"]))
-    entry |= {"setups": {label: entry["setups"][label]}, "shown": [label] * ("shown" in entry)}
-    entry["quick"] |= {"samples": 10, "length": 32}
-    monkeypatch.setattr(recipes, "recipe", lambda _: entry)
+    recipe = RECIPES[name]
+
+    def rows(problem, size):  # one small model under every label, fitted once
+        setup = Fit(mp.operators.FNO(2, 2, 1), mp.Adam(1e-3), size.steps, "bsp")
+        return [replace(row, setup=setup) for row in recipe.rows(problem, size)]
+
+    fits, run = {}, OperatorJob.run
+    monkeypatch.setattr(OperatorJob, "run", lambda *a: fits.setdefault(0, fits.get(0) or run(*a)))
+    small = replace(recipe, rows=rows, quick=recipe.quick.replace(samples=10, length=32))
+    monkeypatch.setitem(RECIPES, name, small)
     for _ in ("run", "resume"):
         assert main(["reproduce", name, "--steps", "2", "--workers", "1"]) == 0
-        rows = read(f"{name}.csv")
-        assert (rows[0]["set-up"], rows[-1]["set-up"]) == ("baseline: mean", label)
+        labels = [row["set-up"] for row in read(f"{name}.csv")]
+        assert labels[0] == "baseline: mean" and labels[-1] == rows("", small.quick)[-1].label
+        assert len(fits[0].history.loss) == 2
+        monkeypatch.delattr(OperatorJob, "run", raising=False)
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -143,6 +150,8 @@ def test_compare_reads_a_file(tmp_path, toml):
         (["burgers", "--width", "10000000000"], "MINIPINN_MEMORY_GB"),
         (["burgers", "--out", "absent/a.png"], "folder that exists"),
         (["burgers", "--out", "a.docx"], ".png"),
+        (["burgers", "--csv", "compare.png"], "its own name"),
+        (["burgers", "--csv", "x" * 300], "x" * 300),
     ],
 )
 def test_a_mistake_gives_a_message_and_no_file(capsys, tmp_path, arguments, message):
@@ -163,3 +172,71 @@ def test_solve_keeps_a_result_that_did_not_converge_and_says_so(capsys, tmp_path
     assert main(["solve", "bad.toml", "--out", "a.svg", "--save", "b.npz"]) == 1
     assert "under-determined" in capsys.readouterr().out
     assert not mp.load("b.npz").converged
+
+
+ROD = 'equation = "u_xx = 1"\ndomain = {x = [0, 1]}\nconditions = ["u = 0 on boundary"]\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "p.toml", "--csv", "p.toml"], "overwrite an input"),
+        (["compare", "p.toml", "--csv", "sub/../p.toml"], "overwrite an input"),
+        (["compare", "p.toml", "--csv", "sub/u.csv"], "overwrite an input"),
+        (["compare", "p.toml", "--runs", "p.toml/runs"], "Cannot write in"),
+        (["solve", "p.toml", "--save", "p.toml"], "overwrite an input"),
+        (["reproduce", "a-figure-4", "--runs", "p.toml"], "Cannot write in"),
+        (["reproduce", "a-figure-4", "--out", "."], "folder that exists"),
+    ],
+)
+def test_outputs_are_checked_before_any_work(capsys, tmp_path, arguments, message):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub" / "u.csv").write_text("x,u\n0.5,-0.125\n")
+    (tmp_path / "p.toml").write_text(ROD + 'data = "sub/u.csv"')
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before = files()
+    assert main(arguments) == 2
+    printed = capsys.readouterr()
+    assert message in printed.err and not printed.out and files() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "written"),
+    [
+        (["solve", "heat-single"], ["heat-single.npz", "heat-single.png"]),
+        (["compare", "heat-single", *QUICK, "--csv", "a.csv"], ["a.csv", "compare.png"]),
+    ],
+)
+def test_files_are_written_even_if_the_results_cannot_be_printed(
+    tmp_path, monkeypatch, arguments, written
+):
+    class Closed(io.StringIO):
+        def write(self, text):
+            if "residual" in text or "Time" in text:
+                raise BrokenPipeError
+            return super().write(text)
+
+    monkeypatch.setattr(sys, "stdout", Closed())
+    assert main(arguments) == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == written
+
+
+def test_a_console_without_greek_letters(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["reproduce"]) == 0
+    assert rb"1/(\u03c3p" in sys.stdout.buffer.getvalue()
+
+
+def test_paths_may_start_at_home(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
+    (home / "p.toml").write_text(ROD)
+    assert (
+        main(["compare", "~/p.toml", *QUICK, "--out=~/a.png", "--csv=~/a.csv", "--runs=~/r"]) == 0
+    )
+    assert sorted(path.name for path in home.iterdir()) == ["a.csv", "a.png", "p.toml", "r"]

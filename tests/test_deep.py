@@ -8,8 +8,9 @@ from numpy.polynomial.chebyshev import chebval
 from scipy.interpolate import BSpline
 
 import minipinn as mp
-from minipinn.deep import KAN, MLP, functions, techniques
+from minipinn.deep import KAN, MLP, causal, functions
 from minipinn.kernels import Operators, Points
+from minipinn.training import techniques
 
 PROBLEM = mp.Problem("u_t = u_xx", {"t": (0, 2), "x": (1, 4)})
 RING = mp.Problem("u_t = u_xx", {"t": (0, 2), "x": (1, 4)}, periodic="x")
@@ -40,6 +41,7 @@ def at(model, x, orders=(0, 0)):
     return model.apply(0, Operators.derivatives(orders), Points(x))[0]
 
 
+@pytest.mark.filterwarnings("ignore:harmonics=")
 @pytest.mark.parametrize("problem", [PROBLEM, RING], ids=["box", "periodic"])
 @pytest.mark.parametrize("network", NETWORKS, ids=repr)
 def test_each_derivative_is_the_slope_of_the_one_before(network, problem):
@@ -93,14 +95,14 @@ def test_splines_are_scipys():
 
 def test_causal_weights_by_hand():
     progress, squares = np.array([0, 0.01, 0.5, 1]), np.array([1.0, 3, 5, 7])
-    weights = techniques.causal_weights(np, progress, squares, 0.1)
+    weights = causal.causal_weights(np, progress, squares, 0.1)
     assert weights == pytest.approx(np.exp([0, 0, -0.2, -0.7]))
 
 
 def test_adapted_weights_settle_where_all_terms_pull_equally():
-    weights, sizes = {"a": 1.0, "b": 1.0}, {"a": 30.0, "b": 2.0}
+    weights, norms = {"a": 1.0, "b": 1.0}, {"a": 30.0, "b": 2.0}
     for _ in range(200):
-        weights = techniques.adapted(weights, sizes)
+        weights = techniques.adapted(weights, norms)
     assert 30 * weights["a"] == pytest.approx(2 * weights["b"], rel=1e-3)
 
 
@@ -115,6 +117,7 @@ STEADY = mp.Problem("u'' = 1", {"x": (0, 1)}, "u = 0 on boundary")
     ("call", "message"),
     [
         (lambda: MLP(32), r"list of whole numbers, such as \[32, 32\]"),
+        (lambda: MLP(np.array(32)), "list of whole numbers"),
         (lambda: MLP([32, 0]), "Each of widths"),
         (lambda: MLP([8], "sirn"), "Did you mean 'siren'"),
         (lambda: MLP([8, 4], modified=True), "equal widths"),
@@ -134,6 +137,31 @@ STEADY = mp.Problem("u'' = 1", {"x": (0, 1)}, "u = 0 on boundary")
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: MLP([8], omega=5), 'omega=5 has no effect .*"siren"'),
+        (lambda: MLP([8], "siren", slope_recovery=1), "slope_recovery=1 has no effect"),
+        (lambda: MLP([8], features=FEATURES, harmonics=[1, 2]), "without `features`"),
+        (lambda: KAN([8], features=FEATURES, harmonics=[2]), "without `features`"),
+        (lambda: KAN([8], grid=5), "grid=5 has no effect"),
+        (lambda: KAN([8], "rbf", 3), "degree=3 has no effect"),
+    ],
+)
+def test_a_setting_without_effect_warns_at_the_callers_line(call, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        call()
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_harmonics_need_a_periodic_coordinate():
+    network = MLP([8], "siren", omega=5, harmonics=[1, 2])
+    start(network, RING)
+    with pytest.warns(UserWarning, match="periodic coordinate"):
+        start(network, PROBLEM)
 
 
 def test_a_missing_extra_names_the_command(monkeypatch):

@@ -3,6 +3,8 @@
 import csv
 import multiprocessing
 import sys
+import textwrap
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -12,7 +14,8 @@ import threadpoolctl
 
 import minipinn as mp
 from minipinn import kernels
-from minipinn.experiments import Setup, compare, phrases, sweep, tune
+from minipinn.experiments import Setup, compare, recipes, sweep, tune
+from minipinn.experiments.benchmarks import Fit, OperatorJob
 
 FIT = mp.Problem("u = sin(25*x)", {"x": (0, 1)}, exact="sin(25*x)")
 NARROW = Setup(mp.FourierNet(30, mp.Gaussian(0.3), frozen=True), mp.Adam(1e-2), 60)
@@ -161,6 +164,10 @@ def test_tuning_names_its_extra(monkeypatch):
         (lambda: tune(FIT, NARROW, {"sigm": (1, 2)}), "Did you mean 'sigma'"),
         (lambda: tune(FIT, NARROW, {"sigma": 3}), "least, greatest"),
         (lambda: tune(FIT, NARROW, {"sigma": (0, 1)}), "above 0"),
+        (lambda: tune(FIT, NARROW, {3: (1, 2)}), "ranges must be a dict"),
+        (lambda: tune(FIT, NARROW, {"sigma": (1, 2)}, score="error"), "score must be a function"),
+        (lambda: tune(FIT, NARROW, {"sigma": (1, 2)}, score=str), "score must return one number"),
+        (lambda: compare(FIT, SETUPS, folder=3), "folder must be a path"),
     ],
 )
 def test_bad_input(call, cause):
@@ -168,7 +175,64 @@ def test_bad_input(call, cause):
         call()
 
 
-def test_a_phrase_reaches_only_the_names_it_is_given():
-    assert phrases.read("GD(2*a.lr/n)", {"GD": mp.GD, "a": {"lr": 3}, "n": "4"}) == mp.GD(1.5)
-    with pytest.raises(KeyError):
-        phrases.read("print(1)", {})
+def test_a_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    compare(FIT, {"a": NARROW}, 1, folder="~/runs", **QUIET).to_csv("~/a.csv")
+    assert sorted(path.suffix for path in (tmp_path / "home").rglob("*.*")) == [".csv", ".npz"]
+
+
+def test_a_folder_that_cannot_be_made_is_refused_before_any_run(tmp_path, calls):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="Cannot write in"):
+        compare(FIT, SETUPS, 1, folder=tmp_path / "file" / "runs", **QUIET)
+    assert calls == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sweep_reports_runs_that_are_far_from_a_solution_without_warnings():
+    (run,) = compare(FIT, {"a": NARROW.replace(steps=100, lr=1e-5)}, 1, **QUIET).runs["a"]
+    assert "far from a solution" in run.message
+
+
+def test_a_kept_run_is_known_by_the_same_name_in_every_release():
+    """Or an upgrade would repeat every finished run."""
+    setup = Setup(mp.FourierNet(2000, mp.Informed(0.62)), mp.GD("auto"), 1500)
+    assert (
+        sweep.Job(mp.catalog.get("transport-gaussian"), setup, 0).name() == "23692a9ee8f3846dc9fe"
+    )
+    fit = Fit(mp.operators.FNO(), mp.SOAP(), 30, "bsp")
+    assert OperatorJob(np.zeros((2, 8)), np.ones((2, 8)), fit, 0).name() == "244cb18920f461466f76"
+
+
+def test_the_template_of_a_recipe_runs():
+    names = vars(mp) | vars(recipes) | {"Setup": Setup, "Iterator": Iterator}
+    template = textwrap.dedent(recipes.__doc__.partition("copy:")[2])
+    exec(template.replace("steps=300", "steps=2"), names)
+    rows = [(row["problem"], row["set-up"], row["runs"]) for row in names["result"].rows]
+    assert rows == [(p, f"sigma = {s}", 3) for p in ("heat-single", "burgers") for s in (0.3, 3)]
+
+
+def test_a_recipe_tunes_and_ranks_each_group_apart():
+    @recipes.recipe("", ["fit-jump"], quick=recipes.Size(seeds=2, trials=1), paper=None)
+    def two_groups(problem, size):
+        idle = NARROW.replace(steps=0)
+        yield recipes.Row("a", NARROW, group="first", published=0.5)
+        yield recipes.Row("a", idle, group="second")
+        yield recipes.Row("b", idle, group="first")
+        yield recipes.Row("b", NARROW, group="second", tune={"lr": (0.02, 0.02)})
+
+    result = recipes.reproduce(two_groups, two_groups.quick, **QUIET)
+    columns = ("group", "set-up", "steps", "published", "tuned")
+    assert [tuple(map(row.get, columns)) for row in result.rows] == [
+        ("first", "a", 60, 0.5, None),
+        ("first", "b", 0, None, None),
+        ("second", "a", 0, None, None),
+        ("second", "b", 60, None, "lr=0.02"),
+    ]
+    assert "lr=0.02" in result.comparisons["second", "fit-jump"].runs["b"][1]._run["optimizer"]
+    assert result.winners() == [
+        "Lowest median error, first: a on 1 of 1",
+        "Lowest median error, second: b on 1 of 1",
+    ]

@@ -50,7 +50,7 @@ def test_every_model_learns_between_two_grids_and_is_saved(model, tmp_path):
 
 @pytest.mark.parametrize("model", [DeepONet([4]), DeepOKAN([3]), FNO(3, 4), CNO(width=2)], ids=repr)
 def test_the_loss_in_two_dimensions_against_numpy_and_finite_differences(model):
-    from minipinn.operators.loss import Loss
+    from minipinn.operators.loss import OperatorLoss
 
     rng, grids = np.random.default_rng(0), ((4, 5), (8, 10))
     a, v = (rng.normal(size=(3, *grid)) for grid in grids)
@@ -58,7 +58,8 @@ def test_the_loss_in_two_dimensions_against_numpy_and_finite_differences(model):
     arrays = model._initial(*grids, rng)
     theta = np.concatenate([array.ravel() for array in arrays.values()])
     with backend.precision("jax", "float64"):
-        loss, h = Loss(model, arrays, a, v, np.arange(3), 0.5), 1e-7 * rng.normal(size=len(theta))
+        loss = OperatorLoss(model, arrays, a, v, np.arange(3), 0.5)
+        h = 1e-7 * rng.normal(size=len(theta))
         now, change = loss(theta), loss(theta + h).loss - loss(theta - h).loss
     guess, B = model._apply(np, arrays, a, grids[1]), log_spectrum(np, v)
     field = np.sqrt(np.mean((guess - v) ** 2, axis=(1, 2))).mean() / np.ptp(v)
@@ -86,7 +87,7 @@ def test_constant_data_gives_that_constant():
     assert operator(np.ones(8)) == pytest.approx(0.1) and np.isfinite(operator.history.loss).all()
 
 
-def test_ctrl_c_and_divergence_keep_the_best_model():
+def test_ctrl_c_and_divergence_keep_the_best_model(tmp_path):
     class Interrupted(mp.Adam):
         def _step(self, objective, now, state):
             if state.get("done") == 10:
@@ -96,8 +97,11 @@ def test_ctrl_c_and_divergence_keep_the_best_model():
     a, v = integrals(16, samples=50)  # three steps an epoch
     stopped, whole = fit(FNO(), a, v, Interrupted(1e-3), 9), fit(FNO(), a, v, mp.Adam(1e-3), 3)
     assert stopped.message.startswith("Interrupted after 3 of 9") and (stopped(a) == whole(a)).all()
+    assert (stopped.status, whole.status) == ("interrupted", "completed")
     with pytest.warns(mp.ConvergenceWarning, match="smaller learning rate"):
-        assert np.isfinite(fit(FNO(), a, v, mp.GD(1e12), 5)(a)).all()
+        wild = fit(FNO(), a, v, mp.GD(1e12), 5)
+    wild.save(tmp_path / "wild.npz")
+    assert np.isfinite(wild(a)).all() and mp.load(tmp_path / "wild.npz").status == "diverged"
 
 
 def test_the_best_epoch_is_kept_and_not_the_last():

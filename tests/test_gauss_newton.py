@@ -62,7 +62,7 @@ def test_one_step_solves_a_linear_problem():
 
 def test_it_solves_a_nonlinear_problem_and_then_stops():
     u = run("burgers", mp.FourierNet(100, mp.Gaussian(0.4), frozen=True), 100)
-    assert u.error() < 1e-9 and "no Gauss-Newton step" in u.message
+    assert u.error() < 1e-9 and "no Gauss-Newton step" in u.message and u.status == "converged"
     assert (np.diff(u.history.loss) < 0).all()
 
 
@@ -81,6 +81,7 @@ def test_a_jacobian_too_large_is_refused():
 def test_fitting_the_points_but_not_between_them_is_reported():
     net = mp.FourierNet(100, mp.Informed(1), frozen=True)
     with pytest.warns(mp.ConvergenceWarning, match="more points"):
-        mp.train(
+        u = mp.train(
             mp.Problem("u = sin(380*x)", {"x": (0, 1)}), net, mp.GaussNewton(), 1, progress=False
         )
+    assert u.status == "overfitted"

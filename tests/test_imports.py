@@ -71,3 +71,15 @@ def test_importing_loads_neither_jax_nor_pyplot():
     code = "import sys, minipinn; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "minipinn" in loaded and not loaded & {"jax", "matplotlib.pyplot"}
+
+
+def test_plain_training_enters_neither_the_deep_networks_nor_the_solver():
+    problem, entered = minipinn.catalog.get("burgers"), set()
+    network = minipinn.FourierNet(5, minipinn.Informed(0.1))
+    sys.setprofile(lambda frame, *_: entered.add(Path(frame.f_code.co_filename)))
+    try:
+        minipinn.train(problem, network, minipinn.Adam(1e-3), 2, points=(8, 8), progress=False)
+    finally:
+        sys.setprofile(None)
+    layers = {layer(module) for module, path in MODULES.items() if path in entered}
+    assert "training" in layers and not layers & {"deep", "solver"}

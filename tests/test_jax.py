@@ -11,8 +11,8 @@ from test_loss import PROBLEMS
 import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
-from minipinn.deep.techniques import Techniques
 from minipinn.training import backend, objective
+from minipinn.training.techniques import Techniques
 
 jax = pytest.importorskip("jax")
 

@@ -227,3 +227,4 @@ def test_an_operator_of_format_1_still_opens_whole():
     operator = mp.load(Path(__file__).parent / "data" / "format-1-operator.npz")
     assert operator(np.arange(8.0))[3] == pytest.approx(-4.494002563570767, rel=1e-6)
     assert len(operator.history.cosine) == 2 and operator.model == FNO(2, 2, 1)
+    assert operator.status == "completed"

@@ -69,7 +69,7 @@ def test_rosenbrock(method):
 def test_a_failed_line_search_ends_the_run_at_its_best_state(method):
     problem = mp.Problem("u = x^2", {"x": (0, 1)})
     s = mp.train(problem, mp.FourierNet(2, mp.Gaussian(1), True), method, 500, progress=False)
-    assert "line search found no lower loss" in s.message and not s.converged
+    assert "line search found no lower loss" in s.message and s.status == "stalled"
     assert s.history.loss[-1] == s.history.loss.min() < s.history.loss[0]
 
 

@@ -101,7 +101,7 @@ def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
 
     monkeypatch.setattr(objective, "build", build_twice)
     u = train(HEAT, NETWORK, mp.Adam(1e-3), 2, windows=4)
-    assert u.message.startswith("Interrupted") and "window 2 of 4" in u.message
+    assert u.status == "interrupted" and "window 2 of 4" in u.message
     assert np.isfinite(u(t=0.4, x=0.5)) and np.isnan(u(t=0.6, x=0.5))
 
 

@@ -100,5 +100,6 @@ def test_a_wave_that_the_network_lacks_does_not_spoil_the_others():
     network = mp.FourierNet(100, mp.Gaussian(0.15), frozen=True)
     result = theory.predict(LACKING, network, mp.GD("auto"), 200, waves=2, progress=False)
     assert result.measured_rates[0] == pytest.approx(result.predicted_rates[0], rel=0.1)
-    fitted = mp.train(LACKING, network, mp.GaussNewton(), 5, progress=False)
+    with pytest.warns(mp.ConvergenceWarning, match="far from a solution"):
+        fitted = mp.train(LACKING, network, mp.GaussNewton(), 5, progress=False)
     assert fitted.error() == pytest.approx(0.5**0.5, rel=1e-2)

@@ -122,7 +122,7 @@ def test_the_history_has_each_term_and_the_error():
     assert s.history.step.tolist() == list(range(8))
     assert set(s.history.terms) == {"equation", "initial", "boundary"}
     assert (s.history.error_step[-1], s.history.error[-1]) == (7, s.error())
-    assert not s.converged and s.residual > 1e-3
+    assert s.status == "completed" and s.residual > 1e-3
 
 
 def test_exact_is_used_only_to_report():
@@ -134,8 +134,31 @@ def test_exact_is_used_only_to_report():
 def test_divergence_keeps_the_last_finite_state_and_suggests_a_rate(optimizer):
     with pytest.warns(mp.ConvergenceWarning, match="Diverged at step .* lr="):
         s = train(BURGERS, NET, optimizer, 100)
-    assert not s.converged and len(s.history.loss) < 100
+    assert s.status == "diverged" and len(s.history.loss) < 100
     assert np.isfinite(s.history.loss).all() and np.isfinite(probe(s)).all()
+
+
+FAST_WAVE = mp.Problem("u = sin(60*x)", {"x": (0, 1)}, exact="sin(60*x)")
+SLOW_NET = mp.FourierNet(10, mp.Gaussian(0.1), frozen=True)
+
+
+def test_a_run_that_ends_far_from_a_solution_warns():
+    with pytest.warns(mp.ConvergenceWarning, match="far from a solution") as caught:
+        s = train(FAST_WAVE, SLOW_NET, mp.Adam(1e-3), 100)
+    assert s.status == "completed" and s.error() > 0.9
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_short_trial_says_so_only_in_its_message():
+    s = SLOW_NET
+    for _ in range(3):  # however many of them are joined
+        s = train(FAST_WAVE, s, mp.Adam(1e-3), 99)
+        assert "far from a solution" in s.message
+
+
+def test_a_rough_but_useful_result_does_not_warn():
+    s = train(FAST_WAVE, mp.FourierNet(200, mp.Gaussian(10)), mp.Adam(1e-3), 100)
+    assert 1e-4 < s.error() < 0.3 and "far from" not in s.message
 
 
 @dataclass(frozen=True)
@@ -148,7 +171,7 @@ class InterruptedAdam(mp.Adam):
 
 def test_ctrl_c_returns_the_run_so_far():
     s = train(HEAT, NET, InterruptedAdam(1e-3), 100)
-    assert s.message.startswith("Interrupted after 3 of 100")
+    assert s.message.startswith("Interrupted after 3 of 100") and s.status == "interrupted"
     np.testing.assert_array_equal(probe(s), probe(train(HEAT, NET, mp.Adam(1e-3), 3)))
 
 
@@ -188,6 +211,9 @@ def test_progress_goes_to_stderr_unless_turned_off(capsys):
         ({"steps": -1}, "steps must"),
         ({"steps": 2.5}, "steps must"),
         ({"seed": -1}, "seed must"),
+        ({"record": np.array(3)}, "record must"),
+        ({"batch": np.array([3, 4])}, "batch must"),
+        ({"weighting": np.ones(2)}, "Unknown weighting"),
         ({"points": 0}, "points must"),
         ({"points": (10,)}, "one count for each of t, x"),
         ({"points": (10, 1)}, "at least 2"),

@@ -43,15 +43,19 @@ class KAN(DeepNet):
         whole_number("grid", self.grid, least=2)
         if whole_number("degree", self.degree) > 30:
             raise ValueError(f"degree must be at most 30; got {self.degree}. Add layers instead.")
+        if "chebyshev" in self.basis:
+            self._unused("grid", 'basis="rbf" and "b-spline"')
+        if self.basis == "rbf":
+            self._unused("degree", "the Chebyshev and B-spline bases")
 
     @property
     def _per_unit(self) -> int:
         counts = {"rbf": self.grid, "b-spline": self.grid + self.degree}
         return counts.get(self.basis, self.degree + 1)
 
-    def _initial(self, sizes: list[int], rng: np.random.Generator) -> Arrays:
+    def _initial(self, units: list[int], rng: np.random.Generator) -> Arrays:
         arrays = {}
-        for layer, (n_in, n_out) in enumerate(itertools.pairwise(sizes)):
+        for layer, (n_in, n_out) in enumerate(itertools.pairwise(units)):
             is_output, shape = layer == len(self.widths), (n_in, self._per_unit, n_out)
             if self.basis == "tanh-chebyshev":
                 arrays[f"b{layer}"] = np.zeros(n_out)

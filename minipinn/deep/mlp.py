@@ -42,13 +42,17 @@ class MLP(DeepNet):
         self._choose("activation", ["tanh", "siren", "adaptive-tanh"])
         positive_number("omega", self.omega)
         positive_number("slope_recovery", self.slope_recovery, zero=True)
+        if self.activation != "siren":
+            self._unused("omega", 'activation="siren"')
+        if self.activation != "adaptive-tanh":
+            self._unused("slope_recovery", 'activation="adaptive-tanh"')
         switch("modified", self.modified)
         switch("factorised", self.factorised)
         if self.modified and len(set(self.widths)) > 1:
             raise ValueError(f"A modified MLP needs equal widths; got {list(self.widths)}.")
 
-    def _initial(self, sizes: list[int], rng: np.random.Generator) -> Arrays:
-        shapes: dict[Any, Any] = dict(enumerate(itertools.pairwise(sizes)))
+    def _initial(self, units: list[int], rng: np.random.Generator) -> Arrays:
+        shapes: dict[Any, Any] = dict(enumerate(itertools.pairwise(units)))
         shapes |= {"U": shapes[0], "V": shapes[0]} if self.modified else {}
         arrays = {}
         for layer, (n_in, n_out) in shapes.items():

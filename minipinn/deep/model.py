@@ -1,6 +1,7 @@
 """What all deep networks share: the way in, from coordinates, and the way out, to derivatives."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +24,12 @@ class DeepNet(Network):
     features: FourierNet | None
     harmonics: Sequence[int]
 
-    def _initial(self, sizes: list[int], rng: np.random.Generator) -> Arrays:
-        """The first parameters, for layers of these sizes: the input, `widths`, and the fields."""
+    def _initial(self, units: list[int], rng: np.random.Generator) -> Arrays:
+        """The first parameters, for these numbers of units: the input, `widths`, the fields."""
         raise NotImplementedError
 
     def _layers(self, arrays: Arrays, h: Taylor) -> Taylor:
-        """From the embedded input (n, sizes[0]) to the fields (n, sizes[-1])."""
+        """From the embedded input (n, units[0]) to the fields (n, units[-1])."""
         raise NotImplementedError
 
     def _plain(self, xp: Any, arrays: Arrays, h: Any) -> Any:
@@ -55,12 +56,23 @@ class DeepNet(Network):
     def __post_init__(self) -> None:
         for name, example in (("widths", "[32, 32]"), ("harmonics", "[1, 2]")):
             given = getattr(self, name)
-            if not isinstance(given, Iterable) or not (given := list(given)):
+            if not np.iterable(given) or not (given := list(given)):
                 raise ValueError(f"{name} must be a list of whole numbers, such as {example}.")
             numbers = tuple(whole_number(f"Each of {name}", number) for number in given)
             object.__setattr__(self, name, numbers)
         if not isinstance(self.features, FourierNet | None):
             raise TypeError(f"features must be a FourierNet, or None; got {self.features!r}.")
+        if self.features:
+            self._unused("harmonics", "a network without `features`", stacklevel=5)
+
+    def _unused(self, setting: str, applies_to: str, stacklevel: int = 4) -> None:
+        """Warn if a setting that has no effect here was changed from its default."""
+        if (given := getattr(self, setting)) != getattr(type(self), setting):
+            warnings.warn(
+                f"{setting}={given} has no effect here: it applies only to {applies_to}. "
+                "Leave it out.",
+                stacklevel=stacklevel,
+            )
 
     def _choose(self, setting: str, known: Sequence[str]) -> None:
         """Check a setting that names one of several options. Case and hyphens do not matter."""
@@ -76,10 +88,12 @@ class DeepNet(Network):
         if self.features:
             arrays["w"] = self.features.init._draw(problem, self.features.width, grid, rng)
             inputs = 2 * self.features.width
-        sizes = [inputs, *self.widths, len(problem.fields)]
-        count = self._per_unit * np.dot(sizes[1:], np.array(sizes[:-1], dtype=float))
+        elif not domain.periodic.any():
+            self._unused("harmonics", "a problem with a periodic coordinate", stacklevel=7)
+        units = [inputs, *self.widths, len(problem.fields)]
+        count = self._per_unit * np.dot(units[1:], np.array(units[:-1], dtype=float))
         check_memory(8 * count, f"A network of {count:.0f} parameters", "Use smaller widths")
-        arrays |= self._initial(sizes, rng)
+        arrays |= self._initial(units, rng)
         return Deep(self, arrays, np.array([domain.low, domain.high]), domain.periodic)
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
 from minipinn.experiments.table import Table
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
 
 
 def compare(
@@ -36,7 +37,7 @@ def compare(
     require_problem(problem)
     if not isinstance(setups, Mapping) or {type(setup) for setup in setups.values()} != {Setup}:
         raise TypeError('setups must be a dict such as {"Adam": Setup(network, Adam(1e-3), 500)}.')
-    if not isinstance(seeds, Iterable):
+    if not (isinstance(seeds, Iterable) and np.iterable(seeds)):
         seeds = range(whole_number("seeds", seeds))
     seeds = list(dict.fromkeys(whole_number("Each seed", seed, least=0) for seed in seeds))
     whole_number("The number of seeds", len(seeds))
@@ -76,6 +77,8 @@ class Comparison(Table):
     failures: the exception of each run that gave no solution, by (label, seed)
     """
 
+    ERRORS: ClassVar = {"error": "error"}  # the columns that rank the set-ups, and their names
+
     runs: dict[str, list[Solution]]
     failures: dict[tuple[str, int], BaseException]
 
@@ -114,7 +117,7 @@ def _row(label: str, runs: list[Solution], asked: int) -> dict[str, Any]:
         "set-up": label,
         "runs": len(runs),
         "failed": asked - len(runs),
-        "diverged": sum(s.message.startswith("Diverg") for s in runs),
+        "diverged": sum(s.status == Status.DIVERGED for s in runs),
         "residual": summary(np.median, [s.residual for s in runs]),
         "error": summary(np.median, errors),
         "best": summary(min, errors),

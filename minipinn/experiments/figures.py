@@ -1,15 +1,18 @@
 """The kinds of figure that a recipe can ask for. Each returns its axes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from minipinn import plots
+from minipinn import operators, plots
+from minipinn.experiments.benchmarks import OperatorComparison
 from minipinn.experiments.comparison import Comparison
 from minipinn.plots import spectra
 
 Results = Mapping[tuple[str, str], Comparison]  # by group and problem
+OperatorResults = Mapping[tuple[str, str], OperatorComparison]  # of one data set
 
 
 def curves(results: Results) -> np.ndarray:
@@ -83,7 +86,25 @@ def fields(results: Results) -> np.ndarray:
     return panels
 
 
-FIGURES = {figure.__name__: figure for figure in (curves, error_spectra, rings, ranges, fields)}
+def predictions(*labels: str) -> Callable[[OperatorResults], np.ndarray]:
+    """The figure with a row for each of these operators: its first run, on the test set."""
+
+    def draw(results: OperatorResults) -> np.ndarray:
+        (comparison,) = results.values()
+        inputs, true = comparison.test
+        return operators.plot({label: comparison.runs[label][0](inputs) for label in labels}, true)
+
+    return draw
+
+
+def cosines(results: OperatorResults) -> Any:
+    """For each operator's first run, the cosine between the gradients of its two loss terms."""
+    (comparison,) = results.values()
+    firsts = {label: runs[0].history.cosine for label, runs in comparison.runs.items()}
+    lines = {label: (np.linspace(0, 1, len(c)), c[None]) for label, c in firsts.items()}
+    ax = plots.curves(lines, "part of the training", "cosine of the two gradients", None)
+    ax.set(yscale="linear", ylim=(-1, 1))
+    return ax
 
 
 def _title(*parts: str) -> str:

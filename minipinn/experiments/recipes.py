@@ -1,163 +1,185 @@
-"""Run the papers' experiments. Each is a recipe: a table in one of the TOML files of papers/.
+"""A recipe describes an experiment, and `reproduce` runs it. The papers' recipes are in papers/.
 
-setups        a phrase in Python's notation for each label. "Group: label" puts labels into groups,
-              each of which is compared on every problem. With a table `tune`, those settings are
-              tuned first, in `trials` runs.
-names         what a phrase's names stand for: a value, or another phrase. `gd` and `adam` are the
-              problem's settings in catalog.toml. A table under a problem's name is for it alone.
-quick, paper  the two sizes: names that come before the others
-figure        a function in figures.py
-published     the paper's relative errors, by problem and label
-spectral      whether to add Paper B's measures to the table
+A recipe is a function from a problem's name and a size to the rows of a table. To write one, copy:
 
-A recipe with a `task` is for neural operators: operator_recipes.py runs it.
-A file's own `names`, `quick` and `paper` hold for all its recipes, unless one says otherwise.
+    @recipe(
+        "Does a wider start help?",
+        ["heat-single", "burgers"],
+        quick=Size(steps=300, seeds=3),
+        paper=Size(steps=5000, seeds=10),
+    )
+    def wider_start(problem: str, size: Size) -> Iterator[Row]:
+        for sigma in (0.3, 3):
+            network = FourierNet(200, Gaussian(sigma))
+            yield Row(f"sigma = {sigma}", Setup(network, Adam(1e-3), size.steps))
+
+    result = reproduce(wider_start, wider_start.quick)
+    print(result)
+    result.draw()
 """
 
-import tomllib
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import KW_ONLY, dataclass
+from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
-from minipinn import catalog
-from minipinn.checks import suggestion
-from minipinn.deep import KAN, MLP
-from minipinn.experiments import figures, phrases, tuning
-from minipinn.experiments.comparison import Comparison, gather
-from minipinn.experiments.densities import InverseSymbol, Mistaken
-from minipinn.experiments.setup import Setup
-from minipinn.experiments.sweep import Folder, Job, sweep
+from minipinn.experiments import figures, tuning
+from minipinn.experiments.benchmarks import Benchmark, CatalogProblem
+from minipinn.experiments.sweep import Folder, sweep
 from minipinn.experiments.table import Table
-from minipinn.fourier.network import FourierNet
-from minipinn.fourier.sampling import Gaussian, Informed
-from minipinn.optim.chain import Chain
-from minipinn.optim.first_order import GD, Adam
-from minipinn.optim.quasi_newton import LBFGS, SSBroyden
-from minipinn.optim.soap import SOAP
-from minipinn.solution.solution import Solution
 
-NETWORKS = (FourierNet, Gaussian, Informed, InverseSymbol, Mistaken, MLP, KAN)
-OPTIMISERS = (GD, Adam, SOAP, LBFGS, SSBroyden, Chain)
-VOCABULARY = {kind.__name__: kind for kind in (Setup, *NETWORKS, *OPTIMISERS)}
 TUNING_SEED = 1000  # apart from the seeds that are reported, which count from 0
 
-Case = tuple[str, str]  # a group of set-ups, and a problem
+Case = tuple[str, str]  # a group of rows, and a problem
+
+
+class Size(SimpleNamespace):
+    """How large a run is: `steps`, `seeds`, and any other setting that its recipe reads."""
+
+    trials: int = 0  # of tuning, for each row that asks for it
+    problems: Sequence[str] = ()  # in place of the recipe's
+
+    def replace(self, **changes: Any) -> "Size":
+        return Size(**vars(self) | changes)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A labelled set-up: a Setup, or for an operator a Fit. It is compared within its `group`.
+
+    tune:      the ranges of settings to tune first, as in `tune`
+    published: the paper's error, or several of its figures by name
+    """
+
+    label: str
+    setup: Any
+    _: KW_ONLY
+    group: str = ""
+    tune: tuning.Ranges | None = None
+    published: float | Mapping[str, float] | None = None
+
+
+Rows = Callable[[str, Size], Iterable[Row]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An experiment: `rows` on each of the `problems`, in two sizes.
+
+    figure:    a function of figures.py
+    benchmark: what the name of a problem stands for: one of the catalogue, or a data set
+    measures:  further columns, from the runs of a row
+    """
+
+    rows: Rows
+    title: str
+    problems: Sequence[str]
+    _: KW_ONLY
+    quick: Size
+    paper: Size
+    figure: Callable[[Any], Any] = figures.curves
+    benchmark: Callable[[str, Size, Folder], Benchmark] = CatalogProblem
+    measures: Callable[[list[Any]], dict[str, float]] | None = None
+
+
+def recipe(title: str, problems: Sequence[str], **options: Any) -> Callable[[Rows], Recipe]:
+    """A decorator, which makes a function into the `rows` of a Recipe."""
+    return lambda rows: Recipe(rows, title, problems, **options)
+
+
+def fraction(steps: int, parts: int) -> int:
+    """steps/parts as a count: at least 1, however short the run."""
+    return max(1, steps // parts)
 
 
 @dataclass(frozen=True, repr=False)
 class Reproduction(Table):
-    """A row for each group, problem and set-up."""
+    """A row for each problem, group and set-up."""
 
-    comparisons: dict[Case, Comparison]
-    figure: str
+    recipe: Recipe
+    comparisons: dict[Case, Any]
 
-    def draw(self) -> np.ndarray:
-        return figures.FIGURES[self.figure](self.comparisons)
+    def draw(self) -> Any:
+        return self.recipe.figure(self.comparisons)
 
-    def contests(self) -> list[str]:
-        """For each group, how often each set-up had the lowest median error."""
-        winners: dict[str, list[str]] = {}
+    def winners(self) -> list[str]:
+        """For each group and measure of error, how often each set-up had the lowest median."""
+        wins: dict[str, Counter[str]] = defaultdict(Counter)
         for (group, _), comparison in self.comparisons.items():
-            rows = [row for row in comparison.rows if row["error"] is not None]
-            if len(rows) > 1:
-                best = min(rows, key=lambda row: row["error"])["set-up"]
-                winners.setdefault(group, []).append(best)
+            for column, measure in comparison.ERRORS.items():
+                rows = [row for row in comparison.rows if row[column] is not None]
+                if len(rows) > 1:
+                    best = min(rows, key=lambda row: row[column])
+                    wins[f"{measure}, {group}" if group else measure][best["set-up"]] += 1
         return [
-            f"Lowest median error{', ' * bool(group)}{group}: "
-            + ", ".join(f"{name} on {won.count(name)} of {len(won)}" for name in dict.fromkeys(won))
-            for group, won in winners.items()
+            f"Lowest median {heading}: "
+            + ", ".join(f"{label} on {n} of {counts.total()}" for label, n in counts.items())
+            for heading, counts in wins.items()
         ]
 
 
-def recipes() -> dict[str, Any]:
-    """Every recipe of every file in the folder papers/."""
-    found = {}
-    for file in sorted(Path(__file__).with_name("papers").glob("*.toml")):
-        book = tomllib.loads(file.read_text(encoding="utf-8"))
-        shared, sizes = book.pop("names"), {size: book.pop(size, {}) for size in ("quick", "paper")}
-        for name, entry in book.items():
-            inherited = sizes | {"names": shared}
-            found[name] = entry | {k: v | entry.get(k, {}) for k, v in inherited.items()}
-    return found
-
-
-def recipe(name: str) -> dict[str, Any]:
-    known = recipes()
-    if name.lower() not in known:
-        raise ValueError(f"There is no recipe {name!r}. {suggestion(name, known)}")
-    return known[name.lower()]
-
-
 def reproduce(
-    entry: Mapping[str, Any],
-    size: Mapping[str, Any],
-    executor: Executor | None,
-    folder: Folder,
+    recipe: Recipe,
+    size: Size,
+    executor: Executor | None = None,
+    folder: Folder = None,
     progress: bool = True,
 ) -> Reproduction:
-    """Run a recipe. `size` holds values that replace its names, such as `steps` and `seeds`."""
-    names = VOCABULARY | entry["names"] | dict(size)
-    jobs: dict[tuple[Case, str], Job] = {}
-    searches: dict[tuple[Case, str], tuning.Search] = {}
-    for name in names["problems"]:
-        problem, known = catalog.get(name), names | catalog._entry(name) | names.get(name, {})
-        for group, members in _groups(entry["setups"]).items():
-            for label, member in members.items():
-                key = (group, name), label
-                text = member if isinstance(member, str) else member["setup"]
-                jobs[key] = Job(problem, phrases.read(text, known), TUNING_SEED)
-                if not isinstance(member, str) and names["trials"]:
-                    ranges = {k: phrases.read(ends, known) for k, ends in member["tune"].items()}
-                    searches[key] = tuning.Search(jobs[key], ranges)
+    """Run a recipe. `executor` and `folder` are as in `compare`; Ctrl-C keeps finished runs."""
+    # 1. List the rows of each case.
+    problems, seeds = size.problems or recipe.problems, range(size.seeds)
+    benchmarks = {problem: recipe.benchmark(problem, size, folder) for problem in problems}
+    cases: dict[Case, dict[str, Row]] = defaultdict(dict)
+    for problem in problems:
+        for row in recipe.rows(problem, size):
+            cases[row.group, problem][row.label] = row
+    rows = {(case, label): row for case in cases for label, row in cases[case].items()}
 
+    # 2. Tune those that ask for it.
+    searches = {
+        (case, label): tuning.Search(benchmarks[case[1]].job(row.setup, TUNING_SEED), row.tune)
+        for (case, label), row in rows.items()
+        if row.tune and size.trials
+    }
     if searches and not tuning.run(
-        [*searches.values()], names["trials"], 1, executor, folder, progress
+        [*searches.values()], size.trials, 1, executor, folder, progress
     ):
         raise KeyboardInterrupt
-    tuned = {key: search.result().values for key, search in searches.items()}
-    seeds = range(names["seeds"])
-    runs = [
-        Job(job.problem, job.setup.replace(**tuned.get(key, {})), seed)
-        for key, job in jobs.items()
-        for seed in seeds
+    tuned = {key: search.result() for key, search in searches.items()}
+
+    # 3. Run each row from each seed, all in one sweep, so that no worker idles.
+    jobs = [
+        benchmarks[case[1]].job(tuned[case, label].best if (case, label) in tuned else row.setup, s)
+        for (case, label), row in rows.items()
+        for s in seeds
     ]
-    outcomes = sweep(runs, executor, folder, progress)
+    outcomes = sweep(jobs, executor, folder, progress)
     if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
         raise KeyboardInterrupt
 
-    rows, comparisons = [], {}
-    for case in dict.fromkeys(case for case, _ in jobs):
-        labels = [label for other, label in jobs if other == case]
-        own, outcomes = outcomes[: len(labels) * len(seeds)], outcomes[len(labels) * len(seeds) :]
-        comparisons[case] = gather(labels, seeds, own)
-        for row in comparisons[case].rows:
-            (group, name), label = case, row["set-up"]
-            row = {"problem": name} | ({"group": group} if group else {}) | row
-            if values := tuned.get((case, label)):
-                row["tuned"] = ", ".join(f"{k}={v:.3g}" for k, v in values.items())
-            if "published" in entry:
-                row["published"] = entry["published"][name].get(label)
-            if entry.get("spectral") and comparisons[case].runs[label]:
-                row |= _spectral(comparisons[case].runs[label])
-            rows.append(row)
-    return Reproduction(rows, comparisons, entry["figure"])
+    # 4. Compare the rows of each case.
+    table, comparisons, remaining = [], {}, iter(outcomes)
+    for case, members in cases.items():
+        group, benchmark = case[0], benchmarks[case[1]]
+        own = [next(remaining) for _ in members for _ in seeds]
+        comparison = comparisons[case] = benchmark.compare(list(members), seeds, own)
+        for medians in comparison.rows:
+            label = medians["set-up"]
+            cells = benchmark.heading | ({"group": group} if group else {}) | medians
+            if (case, label) in tuned:
+                values = tuned[case, label].values.items()
+                cells["tuned"] = ", ".join(f"{name}={value:.3g}" for name, value in values)
+            if label in members:  # and not a baseline
+                cells |= _published(members[label])
+            if recipe.measures and comparison.runs.get(label):
+                cells |= recipe.measures(comparison.runs[label])
+            table.append(cells)
+    return Reproduction(table, recipe, comparisons)
 
 
-def _spectral(runs: list[Solution]) -> dict[str, float]:
-    """The medians of Paper B's other columns, in the normalisation of minipinn.spectral."""
-    measures = [[d.barron_error, *d.spectral_errors.values()] for d in map(Solution.diagnose, runs)]
-    medians = np.median(measures, axis=0).tolist()
-    return dict(zip(["Barron", "p=0", "p=2", "p=4"], medians, strict=True))
-
-
-def _groups(setups: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Set-ups by group and label. "GD: informed" is in the group "GD"."""
-    groups: dict[str, dict[str, Any]] = {}
-    for key, member in setups.items():
-        group, _, label = key.rpartition(": ")
-        groups.setdefault(group, {})[label] = member
-    return groups
+def _published(row: Row) -> dict[str, float]:
+    if isinstance(row.published, Mapping):
+        return {f"published {name}": value for name, value in row.published.items()}
+    return {} if row.published is None else {"published": row.published}

@@ -6,10 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from minipinn.checks import suggestion, whole_number
-from minipinn.deep.techniques import Weighting
 from minipinn.fourier.network import Network
 from minipinn.optim.base import Optimizer
 from minipinn.problem.collocation import PointCount
+from minipinn.training.techniques import Weighting
 
 
 @dataclass(frozen=True)

@@ -13,21 +13,22 @@ import multiprocessing
 import os
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
 from minipinn import kernels
-from minipinn.checks import ConvergenceWarning
+from minipinn.checks import ConvergenceWarning, file_path
+from minipinn.experiments.outputs import check_folder
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
 from minipinn.problem.problem import Problem
 from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
 from minipinn.training.train import train
 
 Folder = str | os.PathLike[str] | None
@@ -35,7 +36,7 @@ Outcome = Any  # a result or an exception; KeyboardInterrupt stands for a run th
 
 
 class Task(Protocol):
-    """A run whose result has `save` and `message`."""
+    """A run whose result has `save` and `status`."""
 
     def run(self, progress: bool) -> Any: ...
 
@@ -74,15 +75,17 @@ def sweep(
             "executor must be a concurrent.futures executor, such as ProcessPoolExecutor(), or "
             f"client.get_executor() for Dask; got {executor!r}."
         )
-    files = [None if folder is None else Path(folder) / f"{job.name()}.npz" for job in jobs]
-    if folder is not None:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+    kept = None if folder is None else file_path("folder", folder)
+    files = [kept / f"{job.name()}.npz" if kept else None for job in jobs]
 
     done: dict[int, Outcome] = {}
     for i, file in enumerate(files):
-        with contextlib.suppress(FileNotFoundError, ValueError):  # a damaged run is done again
+        with contextlib.suppress(OSError, ValueError):  # a damaged run is done again
             done |= {i: jobs[i].restored(load(file))} if file else {}
     waiting = {i: job for i, job in enumerate(jobs) if i not in done}
+    if kept and waiting:
+        check_folder(kept)
+        kept.mkdir(parents=True, exist_ok=True)
     by_step = progress and executor is None and len(waiting) <= 2
     with (
         contextlib.suppress(KeyboardInterrupt),
@@ -124,7 +127,7 @@ def _results(
 
 def _run(job: Task, progress: bool) -> Any:
     result = job.run(progress)
-    if result.message.startswith("Interrupted"):
+    if result.status == Status.INTERRUPTED:
         raise KeyboardInterrupt
     return result
 
@@ -151,8 +154,12 @@ def _name(job: Job) -> str:
                 return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields}]
             if isinstance(value, Problem):
                 return value._keywords()
+            if isinstance(value, Mapping):
+                return dict(value)
             with np.errstate(all="ignore"):
                 array = np.asarray(call(value) if callable(value) else value)
+            if array.dtype.kind in "cS":  # JSON has neither complex numbers nor bytes
+                return repr(array.tolist())
             return str(value) if array.dtype == object else array.tolist()
 
         return json.dumps(description, default=plain)

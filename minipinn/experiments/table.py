@@ -6,6 +6,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from minipinn.checks import file_path
+
 
 @dataclass(frozen=True, repr=False)
 class Table:
@@ -20,7 +22,7 @@ class Table:
             is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
             return f"'{value}" if is_formula else value
 
-        with open(path, "w", newline="", encoding="utf-8") as file:
+        with open(file_path("path", path), "w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows(map(inert, row) for row in self._cells())
 
     def _cells(self) -> list[list[Any]]:

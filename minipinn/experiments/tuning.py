@@ -60,8 +60,12 @@ class Search:
     def __init__(self, job: Job, ranges: Ranges, score: Score | None = None) -> None:
         if not isinstance(job.setup, Setup):
             raise TypeError(f"setup must be a Setup(network, optimizer, steps); got {job.setup!r}.")
-        if not isinstance(ranges, Mapping) or not ranges:
+        if not isinstance(ranges, Mapping) or {isinstance(name, str) for name in ranges} != {True}:
             raise ValueError('ranges must be a dict such as {"sigma": (0.1, 10)}.')
+        if score is not None and not callable(score):
+            raise TypeError(
+                f"score must be a function, such as lambda s: s.error(); got {score!r}."
+            )
         optuna = optional("optuna", "tune")
         self.job, self.score, self.spaces = job, score, {}
         first: dict[str, float] = {}
@@ -93,12 +97,19 @@ class Search:
     def tell(self, trial: Any, outcome: Outcome) -> None:
         value, note = math.inf, repr(outcome)
         if isinstance(outcome, Solution):
-            value = float(self.score(outcome) if self.score else outcome.residual)
-            value, note = math.inf if math.isnan(value) else value, outcome.message.split(".")[0]
+            value = self._score(outcome)
+            value, note = math.inf if math.isnan(value) else value, str(outcome.status)
         else:
             self.failure = outcome
         self.study.tell(trial, value)
         self.rows.append({"trial": trial.number, **trial.params, "score": value, "note": note})
+
+    def _score(self, solution: Solution) -> float:
+        value = self.score(solution) if self.score else solution.residual
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            raise TypeError(f"score must return one number; got {value!r}.") from None
 
     def result(self) -> Tuning:
         rows = sorted(self.rows, key=lambda row: row["score"])

@@ -16,11 +16,11 @@ import numpy as np
 
 from minipinn.checks import switch, whole_number
 from minipinn.deep.model import Arrays
-from minipinn.operators.layers import Grid, Model, affine, dense, resampled
+from minipinn.operators.layers import Architecture, Grid, affine, dense, resampled
 
 
 @dataclass(frozen=True)
-class CNO(Model):
+class CNO(Architecture):
     """`width` channels on the finest grid, doubling at each level up to four times as many.
 
     levels:   how often the grid is halved; by default until an axis has 4 to 7 points
@@ -37,7 +37,7 @@ class CNO(Model):
         whole_number("width", self.width)
         switch("periodic", self.periodic)
 
-    def _for_grids(self, source: Grid, target: Grid) -> Model:
+    def _for_grids(self, source: Grid, target: Grid) -> Architecture:
         if len(source) != len(target):
             raise ValueError("A CNO's inputs and outputs need equally many axes. Use DeepONet.")
         most = min(target).bit_length() - 3
@@ -49,11 +49,11 @@ class CNO(Model):
     def _initial(self, source: Grid, target: Grid, rng: np.random.Generator) -> Arrays:
         assert self.levels is not None
         c, taps = [self.width * min(2**i, 4) for i in range(self.levels + 1)], 3 ** len(target)
-        sizes = {"lift": (1, c[0]), "neck": (c[-1], c[-1]), "project": (c[0], 1)}
+        channels = {"lift": (1, c[0]), "neck": (c[-1], c[-1]), "project": (c[0], 1)}
         for i, (fine, coarse) in enumerate(itertools.pairwise(c)):
-            sizes |= {f"down{i}": (fine, coarse), f"up{i}": (coarse, fine)}
-            sizes[f"join{i}"] = (2 * fine, fine)
-        layers = [dense(name, taps * n_in, n_out, rng) for name, (n_in, n_out) in sizes.items()]
+            channels |= {f"down{i}": (fine, coarse), f"up{i}": (coarse, fine)}
+            channels[f"join{i}"] = (2 * fine, fine)
+        layers = [dense(name, taps * n_in, n_out, rng) for name, (n_in, n_out) in channels.items()]
         return {name: array for layer in layers for name, array in layer.items()}
 
     def _apply(self, xp: Any, arrays: Arrays, a: Any, target: Grid) -> Any:

@@ -17,10 +17,10 @@ import numpy as np
 from minipinn.checks import switch, whole_number
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Arrays, DeepNet
-from minipinn.operators.layers import Grid, Model, coordinates
+from minipinn.operators.layers import Architecture, Grid, coordinates
 
 
-class BranchTrunk(Model):
+class BranchTrunk(Architecture):
     """A subclass says what the two networks are."""
 
     widths: Sequence[int]
@@ -35,7 +35,7 @@ class BranchTrunk(Model):
         switch("causal", self.causal)
         object.__setattr__(self, "widths", self._networks()["trunk"].widths)  # checks the rest
 
-    def _for_grids(self, source: Grid, target: Grid) -> Model:
+    def _for_grids(self, source: Grid, target: Grid) -> Architecture:
         if self.causal and len(source) + len(target) > 2:
             raise ValueError("causal=True needs time series, (samples, steps). Leave it out.")
         return self

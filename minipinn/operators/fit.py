@@ -3,24 +3,24 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
 from minipinn import checks
 from minipinn.kernels import Array
-from minipinn.operators.layers import Model
+from minipinn.operators.layers import Architecture
 from minipinn.operators.metrics import functions
-from minipinn.operators.result import Epochs, Operator, Scale
-from minipinn.optim.base import Optimizer, State
+from minipinn.operators.result import Epochs, FittedOperator, Scale
+from minipinn.optim.base import Iterate, Optimizer
+from minipinn.solution.status import Status
 from minipinn.training import backend
+from minipinn.training.loop import descend
 
 
 def fit(
-    model: Model,
+    model: Architecture,
     inputs: ArrayLike,
     outputs: ArrayLike,
     optimizer: Optimizer,
@@ -32,7 +32,7 @@ def fit(
     batch: int = 16,
     validation: float = 0.1,
     spectral_weight: float = 0.1,
-) -> Operator:
+) -> FittedOperator:
     """Learn the map from `inputs` to `outputs`, each (samples, *grid) on a uniform grid.
 
     optimizer:  Adam, SOAP or GD. Its `every` counts steps, of `batch` samples each.
@@ -48,27 +48,38 @@ def fit(
     share = checks.positive_number("validation", validation, most=0.5, zero=True)
     rng = np.random.default_rng(checks.whole_number("seed", seed, least=0))
 
-    unseen, known = np.split(rng.permutation(len(a)), [min(math.ceil(share * len(a)), len(a) - 1)])
-    grids, scales = (a.shape[1:], v.shape[1:]), (Scale.of(a[known]), Scale.of(v[known]))
+    aside = min(math.ceil(share * len(a)), len(a) - 1)
+    held_out, training = np.split(rng.permutation(len(a)), [aside])
+    grids, scales = (a.shape[1:], v.shape[1:]), (Scale.of(a[training]), Scale.of(v[training]))
     model = model._for_grids(*grids)
     arrays = model._initial(*grids, rng)
     theta = np.concatenate([array.ravel() for array in arrays.values()], dtype=np.float32)
     a, v = (s.normalised(u).astype(np.float32) for s, u in zip(scales, (a, v), strict=True))
 
     with backend.precision("jax", "float32"):
-        from minipinn.operators.loss import Loss
+        from minipinn.operators.loss import OperatorLoss
 
-        objective = Loss(model, arrays, a, v, known, weight)
-        judged = unseen if len(unseen) else known
-        run = _epochs(objective, optimizer, theta, known, min(batch, len(known)), rng)
-        theta, rows, message = _best(objective, run, theta, judged, epochs, progress)
-    losses, scores, cosines = np.reshape(rows, (-1, 3)).T
+        objective: Any = OperatorLoss(model, arrays, a, v, training, weight)
+        judged = held_out if aside else training
+        monitor = EpochMonitor(objective, theta, training, judged, min(batch, len(training)), rng)
+        steps = epochs * monitor.steps_an_epoch
+        try:
+            start = objective(theta)
+            status = descend(objective, optimizer, start, {}, steps, monitor, progress).status
+        except KeyboardInterrupt:  # before the first step, while JAX compiles
+            status = Status.INTERRUPTED
+
+    message = monitor.message(status, epochs)
+    if status == Status.DIVERGED:
+        warnings.warn(message, checks.ConvergenceWarning, stacklevel=2)
+    losses, scores, cosines = np.reshape(monitor.rows, (-1, 3)).T
     history = Epochs(losses, scores, cosines, time.perf_counter() - began)
-    return Operator(model, history, message, objective.unpack(np.asarray(theta)), grids, scales)
+    best = objective.unpack(np.asarray(monitor.best))
+    return FittedOperator(model, history, status, message, best, grids, scales)
 
 
-def _check(model: Model, optimizer: Optimizer, loss: str, a: Array, v: Array) -> None:
-    if not isinstance(model, Model):
+def _check(model: Architecture, optimizer: Optimizer, loss: str, a: Array, v: Array) -> None:
+    if not isinstance(model, Architecture):
         raise TypeError(f"model must be DeepONet(), DeepOKAN(), FNO() or CNO(); got {model!r}.")
     if not isinstance(optimizer, Optimizer) or optimizer._compares_losses:
         raise ValueError(f"Mini-batches need Adam(1e-3), SOAP() or the like; got {optimizer!r}.")
@@ -81,49 +92,56 @@ def _check(model: Model, optimizer: Optimizer, loss: str, a: Array, v: Array) ->
         )
 
 
-def _epochs(
-    objective: Any,
-    optimizer: Optimizer,
-    theta: Array,
-    known: np.ndarray,
-    batch: int,
-    rng: np.random.Generator,
-) -> Iterator[tuple[Any, float]]:
-    """θ and the mean loss after each pass over the samples. The last batch is filled up."""
-    objective.batch = rng.permutation(known)[:batch]
-    now, shape = objective(theta), (math.ceil(len(known) / batch), batch)
-    state: State = {}
-    while True:
-        losses = []
-        for objective.batch in np.resize(rng.permutation(known), shape):
-            now, state = optimizer._step(objective, now, state)
-            losses.append(now.loss)
-        yield now.theta, float(np.mean(losses))
+class EpochMonitor:
+    """The loop's Monitor: it deals out the mini-batches, and keeps the best θ of any epoch.
 
+    `training` and `validation` are rows of the samples. `self.rows` gains an entry each epoch.
+    """
 
-def _best(
-    objective: Any,
-    run: Iterator[tuple[Any, float]],
-    best: Any,
-    judged: np.ndarray,
-    epochs: int,
-    progress: bool,
-) -> tuple[Any, list[tuple[float, float, float]], str]:
-    """The θ with the least validation loss, a row of the history for each epoch, and a message."""
-    rows: list[tuple[float, float, float]] = []
-    least, kept, ending = np.inf, "the untrained model", f"Ran {epochs} epochs."
-    try:
-        with tqdm(range(1, epochs + 1), desc="fit", unit="epoch", disable=not progress) as bar:
-            for epoch in bar:
-                theta, loss = next(run)
-                if not np.isfinite(score := objective.over(theta, judged)):
-                    ending = f"Diverged in epoch {epoch}; try a smaller learning rate."
-                    warnings.warn(ending, checks.ConvergenceWarning, stacklevel=3)
-                    break
-                rows.append((loss, score, objective.cosine(theta) if objective.beta[1] else np.nan))
-                if score < least:
-                    best, least, kept = theta, score, f"epoch {epoch}, validation loss {score:.2e}"
-                bar.set_postfix(validation=f"{score:.2e}", refresh=False)
-    except KeyboardInterrupt:
-        ending = f"Interrupted after {len(rows)} of {epochs} epochs."
-    return best, rows, f"{ending} Kept {kept}."
+    def __init__(
+        self,
+        objective: Any,
+        theta: Array,
+        training: np.ndarray,
+        validation: np.ndarray,
+        batch: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.objective, self.rng = objective, rng
+        self.training, self.validation, self.batch = training, validation, batch
+        self.steps_an_epoch = math.ceil(len(training) / batch)
+        self.best, self.least, self.kept = theta, np.inf, "the untrained model"
+        self.rows: list[tuple[float, float, float]] = []
+        objective.batch = rng.permutation(training)[:batch]  # for the first gradient
+
+    def before_step(self, step: int, now: Iterate) -> None:
+        if step % self.steps_an_epoch == 0:  # shuffle; the last batch is filled up from the first
+            shuffled = self.rng.permutation(self.training)
+            self.batches = np.resize(shuffled, (self.steps_an_epoch, self.batch))
+            self.losses: list[float] = []
+        self.objective.batch = self.batches[step % self.steps_an_epoch]
+
+    def after_step(self, step: int, new: Iterate) -> Status | None:
+        self.losses.append(new.loss)
+        if len(self.losses) < self.steps_an_epoch:
+            return None
+        score = self.objective.over(new.theta, self.validation)
+        if not np.isfinite(score):
+            return Status.DIVERGED
+        cosine = self.objective.cosine(new.theta) if self.objective.beta[1] else np.nan
+        self.rows.append((float(np.mean(self.losses)), score, cosine))
+        if score < self.least:
+            self.best, self.least = new.theta, score
+            self.kept = f"epoch {len(self.rows)}, validation loss {score:.2e}"
+        return None
+
+    def summary(self) -> str:
+        return f"epoch={len(self.rows)}, validation={self.rows[-1][1]:.2e}" if self.rows else ""
+
+    def message(self, status: Status, epochs: int) -> str:
+        done = len(self.rows)
+        endings = {
+            Status.DIVERGED: f"Diverged in epoch {done + 1}; try a smaller learning rate.",
+            Status.INTERRUPTED: f"Interrupted after {done} of {epochs} epochs.",
+        }
+        return f"{endings.get(status, f'Ran {done} epochs.')} Kept {self.kept}."

@@ -13,11 +13,11 @@ import numpy as np
 
 from minipinn.checks import switch, whole_number
 from minipinn.deep.model import Arrays
-from minipinn.operators.layers import Grid, Model, affine, coordinates, dense, resampled
+from minipinn.operators.layers import Architecture, Grid, affine, coordinates, dense, resampled
 
 
 @dataclass(frozen=True)
-class FNO(Model):
+class FNO(Architecture):
     """`depth` layers of `width` channels.
 
     modes:    R acts on the modes |n| < modes; by default 16 in 1-D and 8 in 2-D, if they fit
@@ -37,7 +37,7 @@ class FNO(Model):
         switch("periodic", self.periodic)
         whole_number("depth", self.depth)
 
-    def _for_grids(self, source: Grid, target: Grid) -> Model:
+    def _for_grids(self, source: Grid, target: Grid) -> Architecture:
         if len(source) != len(target):
             raise ValueError("An FNO's inputs and outputs need equally many axes. Use DeepONet.")
         most = min(target) // 2

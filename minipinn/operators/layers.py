@@ -10,10 +10,10 @@ from minipinn.kernels import Array, tensor_product
 Grid = tuple[int, ...]
 
 
-class Model:
+class Architecture:
     """The description of an operator's layers, without values for its parameters."""
 
-    def _for_grids(self, source: Grid, target: Grid) -> "Model":
+    def _for_grids(self, source: Grid, target: Grid) -> "Architecture":
         """The same model with its open settings filled in. It refuses grids that do not suit it."""
         return self
 

@@ -18,22 +18,28 @@ import numpy as np
 from minipinn.deep.jax_backend.flat import Flat
 from minipinn.deep.model import Arrays
 from minipinn.kernels import Array
-from minipinn.operators.layers import Model
+from minipinn.operators.layers import Architecture
 from minipinn.operators.spectrum import log_spectrum
 from minipinn.optim.base import Iterate
 
 
-class Loss(Flat):
-    """Call it on θ, for the samples in `batch`. a and v are normalised; `known` rows train."""
+class OperatorLoss(Flat):
+    """Call it on θ, for the samples in `batch`. a and v are normalised; `rows` are trained on."""
 
     linear = False
 
     def __init__(
-        self, model: Model, arrays: Arrays, a: Array, v: Array, known: np.ndarray, weight: float
+        self,
+        model: Architecture,
+        arrays: Arrays,
+        a: Array,
+        v: Array,
+        rows: np.ndarray,
+        weight: float,
     ) -> None:
-        self.model, self.a, self.v, self.batch = model, a, v, known
+        self.model, self.a, self.v, self.batch = model, a, v, rows
         self.names, self.shapes = list(arrays), tuple(array.shape for array in arrays.values())
-        self.ranges = [float(np.ptp(u)) or 1.0 for u in (v[known], log_spectrum(np, v[known]))]
+        self.ranges = [float(np.ptp(u)) or 1.0 for u in (v[rows], log_spectrum(np, v[rows]))]
         self.beta = np.array([1, weight], dtype=np.float32)
         self._value = jax.jit(self._weighted)
         self._gradient = jax.jit(jax.value_and_grad(self._weighted))

@@ -25,8 +25,8 @@ def errors(pred: ArrayLike, true: ArrayLike) -> dict[str, float]:
     spread, space = u.std() if np.ptp(u) else 1.0, range(1, u.ndim)
 
     def relative(measure: Any) -> float:
-        size = np.linalg.norm(measure(u)) or np.sqrt(measure(u).size)
-        return float(np.linalg.norm(measure(f) - measure(u)) / size)
+        norm = np.linalg.norm(measure(u)) or np.sqrt(measure(u).size)
+        return float(np.linalg.norm(measure(f) - measure(u)) / norm)
 
     miss = log_spectrum(np, (f - u.mean()) / spread) - log_spectrum(np, (u - u.mean()) / spread)
     return {

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn import plots
+from minipinn.checks import file_path
 from minipinn.deep.model import Arrays
 from minipinn.kernels import Array
 from minipinn.operators.cno import CNO
 from minipinn.operators.deeponet import DeepOKAN, DeepONet
 from minipinn.operators.fno import FNO
-from minipinn.operators.layers import Grid, Model
+from minipinn.operators.layers import Architecture, Grid
 from minipinn.solution import storage
+from minipinn.solution.status import Status
 from minipinn.spectral.transform import samples
 
 
@@ -57,11 +59,15 @@ class Epochs:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Operator:
-    """Call it on inputs (samples, *grid), or on a single one. An FNO takes finer grids too."""
+class FittedOperator:
+    """Call it on inputs (samples, *grid), or on a single one. An FNO takes finer grids too.
 
-    model: Model
+    status: why the fit ended: "completed", "diverged" or "interrupted"
+    """
+
+    model: Architecture
     history: Epochs
+    status: Status
     message: str
     _arrays: Arrays
     _grids: tuple[Grid, Grid]  # of the inputs and the outputs
@@ -98,8 +104,8 @@ class Operator:
         """Write one .npz file, which minipinn.load reads. docs/file-format.md describes it."""
         model = {"kind": type(self.model).__name__} | vars(self.model)
         contents = {"operator": model, "history": vars(self.history), "message": self.message}
-        sizes = {"arrays": self._arrays, "grids": self._grids, "scales": self._scales}
-        storage.write(path, contents | sizes)
+        network = {"arrays": self._arrays, "grids": self._grids, "scales": self._scales}
+        storage.write(file_path("path", path), contents | {"status": self.status} | network)
 
     def __repr__(self) -> str:
         name, (source, target) = type(self.model).__name__, self._grids
@@ -107,14 +113,18 @@ class Operator:
         return f"<{name} from {source} to {target}, with {count:,} parameters. {self.message}>"
 
 
-def rebuild(contents: dict[str, Any]) -> Operator:
+def rebuild(contents: dict[str, Any]) -> FittedOperator:
     """The operator in the contents of a saved file."""
     settings, (source, target) = dict(contents["operator"]), map(tuple, contents["grids"])
     kind = {kind.__name__: kind for kind in (DeepONet, DeepOKAN, FNO, CNO)}[settings.pop("kind")]
     before, after = (Scale(*pair) for pair in contents["scales"])
-    operator = Operator(
+    status = storage.status_of(contents)
+    if "status" not in contents and status == Status.STALLED:  # format 1's fits never stalled
+        status = Status.COMPLETED
+    operator = FittedOperator(
         kind(**settings),
         Epochs(**contents["history"]),
+        status,
         str(contents["message"]),
         contents["arrays"],
         (source, target),

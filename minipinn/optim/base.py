@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -51,6 +51,8 @@ class Finished(Exception):
 
 class Optimizer:
     """An immutable rule for getting from one iterate to the next."""
+
+    _steps_to_learn: ClassVar[int] = 100  # fewer are a trial, which need not get near a solution
 
     @property
     def _compares_losses(self) -> bool:

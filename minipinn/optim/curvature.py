@@ -13,8 +13,8 @@ from minipinn.optim.base import Iterate, Objective
 
 def stable_rate(objective: Objective, now: Iterate) -> float:
     """2/λ_max, by Lanczos iteration. It needs only products H·v, each a difference of gradients."""
-    n, size = len(now.theta), float(np.linalg.norm(now.theta)) or 1.0
-    h = size * (1e-3 if now.gradient.dtype == np.float32 else 1e-6)
+    n, norm = len(now.theta), float(np.linalg.norm(now.theta)) or 1.0
+    h = norm * (1e-3 if now.gradient.dtype == np.float32 else 1e-6)
 
     def hessian_times(v: Array) -> Array:
         return np.asarray(objective(now.theta + h * v).gradient - now.gradient) / h

@@ -19,7 +19,7 @@ class FirstOrder(Optimizer):
     every: int = 1
 
     def __post_init__(self) -> None:
-        if self.lr != "auto":
+        if not (isinstance(self.lr, str) and self.lr == "auto"):
             positive_number("lr", self.lr)
         elif not isinstance(self, GD):
             raise ValueError(
@@ -45,13 +45,19 @@ class GD(FirstOrder):
     training, so that rate is cut by a fifth whenever a step would raise the loss.
     """
 
+    _MARGIN = 0.9
     _CUT = 0.8
+    _MAX_CUTS = 30  # in one step
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done, auto = int(state.get("done", 0)), self.lr == "auto"
-        lr = float(state.get("lr") or 0.9 * stable_rate(objective, now)) if auto else self.lr
+        lr = (
+            float(state.get("lr") or self._MARGIN * stable_rate(objective, now))
+            if auto
+            else self.lr
+        )
         cuts = state.get("cuts", np.zeros(0))  # the step of each, for theory.predict
-        for _ in range(30):
+        for _ in range(self._MAX_CUTS):
             new = objective(objective.kernels.gd(now.theta, now.gradient, lr * self._decayed(done)))
             if not auto or new.loss <= now.loss:
                 return new, {"done": np.array(done + 1), "lr": np.array(lr), "cuts": cuts}

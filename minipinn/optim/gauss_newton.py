@@ -6,12 +6,19 @@ min ‖r + J·δ‖² + damping²·‖δ‖². Undamped, every frequency of the 
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from minipinn.checks import positive_number
 from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
 from minipinn.optim.least_squares import RIDGE, LeastSquares
+
+# The damping follows Marquardt's rule, with factors that come from experiment.
+FIRST_DAMPING = 1e-5  # of a nonlinear problem, whose undamped step would buy huge coefficients
+DECREASE, INCREASE = 100, 30  # after a step that lowered the loss, and after one that did not
+MAX_DAMPING = 1e6
+ROUNDING = 1e-16
 
 
 @dataclass(frozen=True)
@@ -23,23 +30,23 @@ class GaussNewton(Optimizer):
     """
 
     lr: float = 1.0
+    _steps_to_learn: ClassVar[int] = 10
 
     def __post_init__(self) -> None:
         positive_number("lr", self.lr, most=1)
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         r, J = objective.linearise(now.theta)
-        # A linearisation that is only roughly right would otherwise buy huge coefficients.
-        last = float(state.get("damping", 0 if objective.linear else 1e-5))
-        damping = max(RIDGE, last / 100)
-        size = np.linalg.norm(r) + np.linalg.norm(J @ now.theta)
+        last = float(state.get("damping", 0 if objective.linear else FIRST_DAMPING))
+        damping = max(RIDGE, last / DECREASE)
+        magnitude = np.linalg.norm(r) + np.linalg.norm(J @ now.theta)
         system = LeastSquares(J)
-        while damping < 1e6:
+        while damping < MAX_DAMPING:
             system.damp(damping)
             trial = objective(now.theta - self.lr * system.solve(r))
             # What cannot be fitted turns J's rounding errors into a step of 1e-16·‖r‖/damping².
-            steady = 1e-16 * np.sqrt(min(trial.loss, now.loss)) <= size * damping**2
-            if trial.finite and trial.loss < now.loss and steady:
+            stable = ROUNDING * np.sqrt(min(trial.loss, now.loss)) <= magnitude * damping**2
+            if trial.finite and trial.loss < now.loss and stable:
                 return trial, {"damping": np.array(damping)}
-            damping *= 30
+            damping *= INCREASE
         raise Finished("no Gauss-Newton step lowers the loss")

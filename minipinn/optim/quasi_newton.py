@@ -173,8 +173,8 @@ class SSBroyden(SelfScaled):
             return min(1, 1 / b), 1.0
         rho = min(1, h * (1 - np.sqrt(a / (1 + a))))
         theta = max((rho - 1) / a, min(1 / rho, (1 - b) / b))
-        sigma = 1 + a * theta
-        root = abs(sigma) ** (1 / (1 - n))
+        ratio = 1 + a * theta  # of determinants: this update's to that of BFGS
+        root = abs(ratio) ** (1 / (1 - n))
         if theta <= 0:
-            return min(min(1, 1 / b) * root, sigma), (1 - theta) / sigma
-        return min(1, 1 / b) * min(root, 1 / theta), (1 - theta) / sigma
+            return min(min(1, 1 / b) * root, ratio), (1 - theta) / ratio
+        return min(1, 1 / b) * min(root, 1 / theta), (1 - theta) / ratio

@@ -5,7 +5,7 @@ import importlib.util
 from typing import Any
 
 from minipinn.checks import optional, suggestion
-from minipinn.deep.techniques import Techniques
+from minipinn.training.techniques import Techniques
 
 BACKENDS = ["c", "numpy", "jax"]
 GPU_WIDTH = 20_000  # a FourierNet this wide goes to a GPU. It is a guess: no GPU has been timed.
@@ -13,7 +13,7 @@ GPU_WIDTH = 20_000  # a FourierNet this wide goes to a GPU. It is a guess: no GP
 
 def choose(backend: str | None, width: int | None, techniques: Techniques) -> str | None:
     """The backend to train on; None is C where it was built. A deep network has no `width`."""
-    if backend is not None and backend not in BACKENDS:
+    if backend is not None and not (isinstance(backend, str) and backend in BACKENDS):
         raise ValueError(f"Unknown backend {backend!r}. {suggestion(backend, BACKENDS)}")
     needs = ["a deep network"] * (width is None) + techniques.changing
     needs += ["float32"] * (techniques.dtype == "float32")

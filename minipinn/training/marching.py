@@ -57,7 +57,7 @@ def march(
         model = part._model.pieces[0]
         pieces.append(model.in_box(box) if isinstance(model, Series) else model)
         parts.append(part)
-        if failed or part.message.startswith("Interrupted"):
+        if failed or part.status == Status.INTERRUPTED:
             break
 
     complete, residual = len(parts) == count, max(part.residual for part in parts)

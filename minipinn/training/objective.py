@@ -9,7 +9,6 @@ import numpy as np
 from minipinn import kernels
 from minipinn.checks import check_memory, positive_number, suggestion
 from minipinn.deep.model import Deep, DeepNet
-from minipinn.deep.techniques import ADAPTIVE, Techniques, Weighting
 from minipinn.fourier.loss import Loss, balanced
 from minipinn.fourier.network import FourierNet, Network, Series
 from minipinn.kernels import Array
@@ -19,6 +18,7 @@ from minipinn.problem.problem import Problem
 from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
 from minipinn.training import backend as backends
+from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 
 def build(

@@ -4,12 +4,12 @@ import copy
 import functools
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minipinn.checks import ConvergenceWarning, check_memory, whole_number
-from minipinn.deep.techniques import Techniques, Weighting
 from minipinn.fourier.network import Network, Windows
 from minipinn.optim.base import Optimizer, State
 from minipinn.problem.collocation import PointCount, check_points, collocate, on_grid
@@ -20,9 +20,16 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training import backend as backends
 from minipinn.training import marching, objective
-from minipinn.training.loop import Run
+from minipinn.training.loop import descend
+from minipinn.training.monitor import PinnMonitor
+from minipinn.training.techniques import Techniques, Weighting
 
 POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
+
+# These limits on the relative residual come from experiment.
+FAR = 0.3  # above this, a result is far from a solution. A network that learnt nothing has about 1.
+OVERFIT_RESIDUAL = 0.01  # above this, a result has overfitted if
+OVERFIT_RATIO = 1e4  # its mean r² is this many times greater between the points than on them
 
 
 def train(
@@ -46,7 +53,7 @@ def train(
 
     network:   a FourierNet, a deep network, or a Solution to continue from, by default on the same
                points. With the same arguments, a continued run is the same as an unbroken one.
-    points:    a tuple is the shape of a uniform grid, and an int a number of random points
+    points:    the collocation points: the shape of a uniform grid, or a number of random ones
     backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX or suits a GPU
     record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
     weighting: of the loss terms. "start", the default, balances their gradients once.
@@ -57,7 +64,8 @@ def train(
     windows:   cut time into this many, each with a new network and `steps` steps of its own
     dtype:     "float64", or with JAX "float32"
 
-    Divergence and Ctrl-C end the run early. Both return the last finite state.
+    Divergence and Ctrl-C end the run early. Both return the last finite state. It warns of
+    divergence, of overfitting, and of ending far from a solution, unless the run was a short trial.
     """
     domain = require_problem(problem).equations.region
     steps, seed = whole_number("steps", steps, least=0), whole_number("seed", seed, least=0)
@@ -72,11 +80,11 @@ def train(
             "A result of solve, or one in time windows, cannot be trained on. Pass it to solve as "
             "guess= instead."
         )
-    if earlier and points in (None, earlier["points"]):  # and by default the same random points
-        points, seed = earlier["points"], seed or earlier["seed"]
+    if earlier and (points is None or np.array_equal(points, earlier["points"])):
+        points, seed = earlier["points"], seed or earlier["seed"]  # so the same random points
+    techniques = Techniques(weighting, causal, batch, dtype, seed)
     points = check_points(POOL if batch and points is None else points, domain)
     record = _steps_to_record(record, steps)
-    techniques = Techniques(weighting, causal, batch, dtype, seed)
     if techniques.changing and optimizer._compares_losses:
         raise ValueError(
             f"{optimizer} compares the loss between steps, but {techniques.changing[0]} changes it "
@@ -97,6 +105,12 @@ def train(
             raise ValueError("windows cannot be used with record, or to continue a Solution.")
         else:
             solution, failed = marching.march(problem, windows, fit)
+    if solution.residual > FAR and solution.status in (Status.COMPLETED, Status.STALLED):
+        stalled = solution.status == Status.STALLED
+        remedy = "another optimiser" if stalled else "more steps, another learning rate"
+        advice = f"That is far from a solution. Try {remedy}, or a network of other frequencies."
+        solution = replace(solution, message=f"{solution.message} {advice}")
+        failed = stalled or steps >= optimizer._steps_to_learn
     if failed:
         warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
     return solution
@@ -122,8 +136,10 @@ def _fit(
     loss, theta = objective.build(problem, network, points, backend, techniques)
     check_memory(len(record) * len(theta), f"Keeping {len(record)} steps", "Record fewer")
     unseen = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
-    run = Run(problem, loss, loss(theta), state, techniques, done)
-    message, failed = run.advance(optimizer, steps, record, progress)
+    start = loss(theta)
+    monitor = PinnMonitor(problem, loss, start, techniques, done, steps, record)
+    run = descend(loss, optimizer, start, state, steps, monitor, progress)
+    status, message = monitor.ending(run, optimizer)
 
     model, constants = loss.unpack(run.now.theta)
     sizes, figures = accuracy.measure(problem, unseen, model, constants, domain.lengths)
@@ -134,23 +150,31 @@ def _fit(
     between = (
         b.value(b.inputs(model, constants)) for b in unseen[: len(problem.equations.formulas)]
     )
-    if residual > 0.01 and sum(np.mean(r**2) for r in between) > 1e4 * run.now.terms["equation"]:
+    overfitted = residual > OVERFIT_RESIDUAL and (
+        sum(np.mean(r**2) for r in between) > OVERFIT_RATIO * run.now.terms["equation"]
+    )
+    if overfitted:
         message += (
             " That is far more than on the training points. Use more points or lower frequencies."
         )
-        failed = True
+    failed = overfitted or status == Status.DIVERGED
     converged = residual <= accuracy.TOLERANCE and any(sizes.values()) and not failed
+    if status in (Status.COMPLETED, Status.STALLED):
+        if overfitted:
+            status = Status.OVERFITTED
+        elif converged and not missing_condition(problem):
+            status = Status.CONVERGED
 
     settings: dict[str, Any] = {"points": points, "seed": techniques.seed, "frozen": loss.frozen}
-    history = run.history()
-    snapshots = run.snapshots | ({len(history.loss) - 1: model} if record else {})
+    history = monitor.history(run.now)
+    snapshots = monitor.snapshots | ({len(history.loss) - 1: model} if record else {})
     if isinstance(network, Solution):
         snapshots = network._snapshots | {done + step: kept for step, kept in snapshots.items()}
         history = network.history._followed_by(history)
     solution = Solution(
         problem,
         residual,
-        Status.CONVERGED if converged and not missing_condition(problem) else Status.COMPLETED,
+        status,
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         history,
@@ -162,8 +186,8 @@ def _fit(
     return solution, failed
 
 
-def _steps_to_record(record: int | Iterable[int], steps: int) -> set[int]:
-    if not isinstance(record, Iterable):
+def _steps_to_record(record: Any, steps: int) -> set[int]:
+    if not np.iterable(record):
         count = min(whole_number("record", record, least=0), steps + 1)
         return set(np.linspace(0, steps, count).round().astype(int).tolist())
     chosen = {whole_number("Each step in record", step, least=0) for step in record}

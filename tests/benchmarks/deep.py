@@ -17,9 +17,9 @@ import step
 
 import minipinn as mp
 from minipinn.deep import MLP
-from minipinn.deep.techniques import Techniques
 from minipinn.kernels import Operators
 from minipinn.training import backend, objective
+from minipinn.training.techniques import Techniques
 
 WAVE = mp.Problem(
     "u_tt = u_xx", {"t": (0, 1), "x": (0, 1)}, ["u(t=0) = sin(pi*x)", "u = 0 on boundary"]

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import jax
 
-from minipinn.deep.jax_backend.loss import Loss
+from minipinn.deep.jax_backend.loss import JaxLoss
 
-__all__ = ["Loss", "device", "precision"]
+__all__ = ["JaxLoss", "device", "precision"]
+
+Loss = JaxLoss  # as training/objective.py calls it
 
 
 def device() -> str:

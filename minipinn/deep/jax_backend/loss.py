@@ -9,18 +9,18 @@ then the unknown constants. It stays on the device for as long as the optimiser 
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from minipinn.checks import check_memory
+from minipinn.deep.causal import causal_weights
 from minipinn.deep.jax_backend import waves
 from minipinn.deep.jax_backend.flat import Flat
 from minipinn.deep.jax_backend.residuals import Columns, Group, grouped
 from minipinn.deep.model import Arrays, Deep
-from minipinn.deep.techniques import Techniques, causal_weights
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array
 from minipinn.optim.base import Iterate
@@ -30,7 +30,18 @@ from minipinn.problem.domain import Domain
 TRACE_POINTS = 128  # the tangent kernel's diagonal is averaged over this many points of a group
 
 
-class Loss(Flat):
+class LossOptions(Protocol):
+    """Which points count, and how much. It is what the loss reads of `train`'s Techniques."""
+
+    @property
+    def causal(self) -> float:
+        """The tolerance of causal weighting; 0 for none."""
+
+    def draw(self, groups: Sequence[tuple[str, int]], step: int) -> list[np.ndarray | None]:
+        """The rows of a step's mini-batch, for each kind and number of points; None means all."""
+
+
+class JaxLoss(Flat):
     """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
 
     def __init__(
@@ -39,7 +50,7 @@ class Loss(Flat):
         start: Series | Deep,
         frozen: bool,
         domain: Domain,
-        techniques: Techniques,
+        techniques: LossOptions,
     ) -> None:
         self.start, self.frozen, self.domain, self.techniques = start, frozen, domain, techniques
         self.groups = grouped(blocks)

@@ -9,13 +9,12 @@ Derivatives are taken on the Fourier coefficients, and products on the grid.
 
 import contextlib
 import os
-from pathlib import Path
 
 import numpy as np
 from scipy import fft
 from tqdm import trange
 
-from minipinn.checks import check_memory, whole_number
+from minipinn.checks import check_memory, file_path, whole_number
 from minipinn.kernels import Array
 from minipinn.solution import storage
 
@@ -37,15 +36,17 @@ def turbulence(
     """
     runs = -(-whole_number("samples", samples) // SHOTS)
     check_memory(40 * runs * SOLVER**2, f"{samples} samples", "Ask for fewer")
-    file = Path(folder or "") / f"turbulence-{runs}-{whole_number('seed', seed, least=0)}.npz"
+    name = f"turbulence-{runs}-{whole_number('seed', seed, least=0)}.npz"
+    file = file_path("folder", "" if folder is None else folder) / name
     fields = None
-    if folder is not None:  # a damaged file is made again
+    if folder is not None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # A damaged file is made again.
         with contextlib.suppress(FileNotFoundError, ValueError), storage.reading(file) as contents:
             fields = contents["vorticity"]
     if fields is None:
         fields = _snapshots(runs, np.random.default_rng(seed), progress)
         if folder is not None:
-            file.parent.mkdir(parents=True, exist_ok=True)
             storage.write(file, {"vorticity": fields})
     return fields[:samples, :: FINE // COARSE, :: FINE // COARSE].copy(), fields[:samples]
 

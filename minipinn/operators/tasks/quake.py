@@ -12,7 +12,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from minipinn.checks import check_memory, whole_number
+from minipinn.checks import check_memory, file_path, whole_number
 from minipinn.kernels import Array
 from minipinn.operators.tasks import records
 
@@ -34,13 +34,15 @@ def building(
     steps = whole_number("steps", steps, least=8)
     if isinstance(samples, str | os.PathLike):
         samples = [samples]
-    if isinstance(samples, Iterable):
-        ground = np.array([_resampled(*records.read(path), steps) for path in samples])
+    if isinstance(samples, Iterable) and np.iterable(samples):  # a 0-d array only seems to be
+        paths = [file_path("Each record", path) for path in samples]
+        ground = np.array([_resampled(*records.read(path), steps) for path in paths])
         whole_number("The number of records", len(ground))
     else:
-        check_memory(8 * whole_number("samples", samples) * steps, "This set", "Ask for less")
+        count = whole_number("samples", samples)
+        check_memory(8 * count * steps, "This set", "Ask for less")
         rng = np.random.default_rng(whole_number("seed", seed, least=0))
-        ground = np.array([_synthetic(steps, rng) for _ in range(samples)])
+        ground = np.array([_synthetic(steps, rng) for _ in range(count)])
     return ground, np.array([roof(motion) for motion in ground])
 
 

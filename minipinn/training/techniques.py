@@ -1,5 +1,10 @@
-"""JAX-PI's ways of changing the loss during training (Wang et al., 2023; Paper A, section 6.5)."""
+"""JAX-PI's ways of changing the loss during training (Wang et al., 2023; Paper A, section 6.5).
 
+Adaptive weights and mini-batches are chosen here. Causal weights depend on the residual at each
+point, so the loss itself computes them, with deep/causal.py.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import positive_number, suggestion, whole_number
+from minipinn.kernels import Array
 
 Weighting = str | Mapping[str, float] | None
 ADAPTIVE = ("grad-norm", "ntk")
-EVERY = 100  # steps between changes of the weights
-SPANS = 32  # causal weighting cuts time into this many
+ADAPT_EVERY = 100  # steps between changes of the weights
+CONDITION_SHARE = 1 / 4  # of a mini-batch: a condition holds on a thinner set than the equation
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,8 @@ class Techniques:
 
     def __post_init__(self) -> None:
         known = ["start", *ADAPTIVE]
-        if not isinstance(self.weighting, Mapping | None) and self.weighting not in known:
+        is_known = isinstance(self.weighting, str) and self.weighting in known
+        if not isinstance(self.weighting, Mapping | None) and not is_known:
             raise ValueError(
                 f"Unknown weighting {self.weighting!r}. {suggestion(self.weighting, known)} A dict "
                 'such as {"initial": 100} sets fixed weights.'
@@ -45,35 +52,30 @@ class Techniques:
         used = {"batch": self.batch, "causal": self.causal, "weighting": self.weighting in ADAPTIVE}
         return [f"{name}={getattr(self, name)!r}" for name, value in used.items() if value]
 
-    def draw(self, groups: Sequence[tuple[str, int]], step: int) -> list[np.ndarray | None]:
-        """The rows of a step's mini-batch, for each kind and number of points; None means all.
+    def update(self, loss: Any, theta: Array, step: int) -> None:
+        """Set the weights and the mini-batch with which the next iterate will be evaluated."""
+        if self.weighting in ADAPTIVE and step % ADAPT_EVERY == 0:
+            norms = loss.gradient_norms if self.weighting == "grad-norm" else loss.kernel_traces
+            loss.weights = adapted(loss.weights, norms(theta))
+        if self.batch:
+            loss.draw(step + 1)
 
-        A condition holds on a thinner set than the equation, and gets a quarter as many points.
-        """
+    def draw(self, groups: Sequence[tuple[str, int]], step: int) -> list[np.ndarray | None]:
+        """The rows of a step's mini-batch, for each kind and number of points; None means all."""
         if self.batch is None:
             return [None] * len(groups)
-        rng, few = np.random.default_rng([self.seed, 2, step]), -(-self.batch // 4)
-        sizes = [(n, self.batch if kind in ("equation", "data") else few) for kind, n in groups]
-        return [rng.choice(n, size, replace=False) if size < n else None for n, size in sizes]
+        rng = np.random.default_rng([self.seed, 2, step])
+        few = math.ceil(CONDITION_SHARE * self.batch)
+        counts = [(n, self.batch if kind in ("equation", "data") else few) for kind, n in groups]
+        return [rng.choice(n, count, replace=False) if count < n else None for n, count in counts]
 
 
-def adapted(weights: Mapping[str, float], sizes: Mapping[str, float]) -> dict[str, float]:
+def adapted(weights: Mapping[str, float], norms: Mapping[str, float]) -> dict[str, float]:
     """β_i ← 0.9 β_i + 0.1 mean(n)/n_i, which makes every term pull equally hard.
 
     n_i is the norm of a term's gradient, or the mean of its tangent kernel's diagonal.
     """
-    mean = float(np.mean(list(sizes.values())))
+    mean = float(np.mean(list(norms.values())))
     if not 0 < mean < np.inf:
         return dict(weights)
-    return {k: 0.9 * beta + 0.1 * mean / (sizes[k] + 1e-5 * mean) for k, beta in weights.items()}
-
-
-def causal_weights(xp: Any, progress: Any, squares: Any, tolerance: float) -> Any:
-    """c = exp(−tolerance · Σ_earlier spans mean r²): a time counts once those before it are learnt.
-
-    progress (n,) is the time of each point, from 0 to 1, and squares (n,) its r².
-    """
-    span = xp.clip((SPANS * progress).astype(int), 0, SPANS - 1)
-    member = span == xp.arange(SPANS)[:, None]  # (spans, n)
-    means = member @ squares / xp.maximum(member.sum(axis=1), 1)
-    return xp.exp(-tolerance * (xp.cumsum(means) - means))[span]
+    return {k: 0.9 * beta + 0.1 * mean / (norms[k] + 1e-5 * mean) for k, beta in weights.items()}

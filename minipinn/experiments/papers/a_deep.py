@@ -1,0 +1,137 @@
+"""Paper A's deep networks. They need the extra `jax`.
+
+The paper runs JAX-PI's own code. Here a periodic axis keeps its frequencies on the lattice, in
+place of JAX-PI's embedding, so the sigmas are ours: of two or three tried for each start, the one
+with the least residual at the quick size.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from minipinn.deep import MLP
+from minipinn.experiments import Setup, figures
+from minipinn.experiments.papers.a_basic import STARTS, printed
+from minipinn.experiments.recipes import Row, Size, fraction, recipe
+from minipinn.fourier.network import FourierNet
+from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.optim.first_order import GD, Adam
+
+# `every` is Adam's; None is a 25th of the steps. The chaotic problem is cut into `windows`, and
+# each of those gets the steps divided by `shorter`.
+QUICK = Size(seeds=1, steps=6000, lr=5e-3, every=None, width=32, layers=[32] * 3, batch=256)
+QUICK = QUICK.replace(windows=4, shorter=8)
+PAPER = Size(seeds=10, steps=200_000, lr=1e-3, every=2000, width=128, layers=[256] * 4, batch=4096)
+PAPER = PAPER.replace(windows=10, shorter=1)
+
+CHAOTIC = "kuramoto-sivashinsky"
+INITS = {
+    "advection": {"Gaussian": Gaussian(1), "informed": Informed(0.01, bound=30)},
+    "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.01, bound=8)},
+    CHAOTIC: {"Gaussian": Gaussian(1), "informed": Informed(1, bound=4)},
+}
+
+
+def jax_pi(problem: str, size: Size, start: str = "informed", **techniques: Any) -> Setup:
+    """An MLP on frozen Fourier features, with grad-norm weights. `techniques` change settings."""
+    windows, shorter = (size.windows, size.shorter) if problem == CHAOTIC else (1, 1)
+    steps = fraction(size.steps, shorter)
+    network = MLP(size.layers, features=FourierNet(size.width, INITS[problem][start], frozen=True))
+    adam = Adam(size.lr, decay=0.9, every=size.every or fraction(steps, 25))
+    setup = Setup(network, adam, steps, batch=size.batch, windows=windows, weighting="grad-norm")
+    return setup.replace(**techniques)
+
+
+def with_all(problem: str, size: Size, start: str) -> Row:
+    weighting = "grad-norm" if problem == CHAOTIC else "ntk"
+    techniques = {"modified": True, "factorised": True, "causal": True, "weighting": weighting}
+    return Row(f"{start}, all", jax_pi(problem, size, start, **techniques))
+
+
+@recipe(
+    "Gaussian and informed starts, with a hidden layer after the features",
+    ["transport-gaussian", "heat-single", "cubic", "klein-gordon"],
+    # On the quick grid, frequencies beyond the bound would alias.
+    quick=Size(seeds=1, steps=1000, width=64, layers=[32], points=(40, 40), bound=5),
+    paper=Size(
+        seeds=10, steps=5000, width=2000, layers=[200], points=(100, 100), bound=None, trials=50
+    ),
+)
+def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
+    for group, optimizer in {"GD": GD("auto"), "Adam": Adam(3e-3, decay=0.9, every=50)}.items():
+        for start in STARTS:
+            sigma = printed(problem, start, group)["sigma"]
+            init = Gaussian(sigma) if start == "Gaussian" else Informed(sigma, bound=size.bound)
+            network = MLP(size.layers, features=FourierNet(size.width, init))
+            setup = Setup(network, optimizer, size.steps, points=size.points)
+            yield Row(start, setup, group=group, tune={"sigma": (sigma / 10, sigma * 10)})
+
+
+@recipe("Both starts, with all of JAX-PI's techniques", [*INITS], quick=QUICK, paper=PAPER)
+def a_figure_9(problem: str, size: Size) -> Iterator[Row]:
+    for start in STARTS:
+        yield with_all(problem, size, start)
+
+
+@recipe(
+    "The informed start with loss weighting alone, beside the Gaussian one with all techniques",
+    [*INITS],
+    quick=QUICK,
+    paper=PAPER,
+)
+def a_figure_10(problem: str, size: Size) -> Iterator[Row]:
+    yield with_all(problem, size, "Gaussian")
+    yield Row("informed, baseline", jax_pi(problem, size))
+
+
+@recipe(
+    "The fields and errors of figure 10's runs",
+    [*INITS],
+    quick=QUICK,
+    paper=PAPER.replace(seeds=1),
+    figure=figures.fields,
+)
+def a_figure_11(problem: str, size: Size) -> Iterator[Row]:
+    yield from a_figure_10.rows(problem, size)
+
+
+ABLATIONS: dict[str, dict[str, Any]] = {  # RWF is random weight factorisation
+    "grad-norm": {},
+    "grad-norm, RWF": {"factorised": True},
+    "grad-norm, causal": {"causal": True},
+    "RWF, causal": {"factorised": True, "causal": True, "weighting": {}},
+    "grad-norm, RWF, causal": {"factorised": True, "causal": True},
+}
+
+
+@recipe(
+    "Which techniques help the informed start on advection?",
+    ["advection"],
+    quick=QUICK,
+    paper=PAPER.replace(seeds=1),
+)
+def a_table_4(problem: str, size: Size) -> Iterator[Row]:
+    """The paper's first row adds a trained period in time, which minipinn does not have."""
+    for label, error in {
+        "grad-norm, RWF": 4.89e-5,
+        "grad-norm, causal": 6.39e-5,
+        "RWF, causal": 5.75e-5,
+        "grad-norm, RWF, causal": 5.36e-5,
+        "grad-norm": 7.51e-5,
+    }.items():
+        yield Row(label, jax_pi(problem, size, **ABLATIONS[label]), published=error)
+
+
+@recipe(
+    "Which techniques help the informed start on Allen-Cahn?",
+    ["allen-cahn"],
+    quick=QUICK,
+    paper=PAPER.replace(seeds=1),
+)
+def a_table_5(problem: str, size: Size) -> Iterator[Row]:
+    for label, error in {
+        "grad-norm, RWF, causal": 2.782e-4,
+        "grad-norm": 7.924e-5,
+        "grad-norm, RWF": 1.475e-4,
+        "grad-norm, causal": 1.153e-4,
+    }.items():
+        yield Row(label, jax_pi(problem, size, **ABLATIONS[label]), published=error)

@@ -1,0 +1,106 @@
+"""What `train` does around each step: adapt the loss, keep the history, and detect divergence."""
+
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+
+from minipinn.checks import ProblemError
+from minipinn.optim.base import Iterate, Optimizer
+from minipinn.problem.collocation import Model
+from minipinn.problem.problem import Problem
+from minipinn.solution import accuracy
+from minipinn.solution.history import History
+from minipinn.solution.status import Status
+from minipinn.training.loop import Run
+from minipinn.training.techniques import Techniques
+
+BLOW_UP = 1e20  # a loss this many times its first value ends the run at once
+DIVERGING = 100  # a run whose last loss is this many times its first has diverged too
+ERROR_SAMPLES = 50  # the error against `exact` is taken about this often in a run
+
+
+class PinnMonitor:
+    """The loop's Monitor for a run of `steps` steps, after `done` steps of earlier runs.
+
+    `loss` is that of fourier/loss.py or of deep/jax_backend. The network is kept at the steps in
+    `record`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        loss: Any,
+        start: Iterate,
+        techniques: Techniques,
+        done: int,
+        steps: int,
+        record: Container[int],
+    ) -> None:
+        if not start.finite:
+            raise ProblemError(
+                "The loss is not finite at the start. The network starts near zero and takes both "
+                "signs, so a fractional power, a logarithm or a reciprocal of a field has no value "
+                "there. Write it with abs(u), or solve for the difference from a positive guess."
+            )
+        self.loss, self.techniques, self.first_terms = loss, techniques, start.terms
+        self.done, self.steps, self.record = done, steps, record
+        known = list(problem.exact_formulas)
+        self.error = accuracy.Error(problem, known) if known else None
+        self.rows = [(start.loss, *start.terms.values())]
+        self.errors: dict[int, float] = {}
+        self.snapshots: dict[int, Model] = {}
+
+    def before_step(self, step: int, now: Iterate) -> None:
+        if step in self.record:
+            self.snapshots[step] = self.loss.unpack(now.theta)[0]
+        if step % max(1, self.steps // ERROR_SAMPLES) == 0:
+            self._record_error(now)
+        self.techniques.update(self.loss, now.theta, self.done + step)
+
+    def after_step(self, step: int, new: Iterate) -> Status | None:
+        if not new.finite or self._growth(new) > BLOW_UP:
+            return Status.DIVERGED
+        self.rows.append((new.loss, *new.terms.values()))
+        return None
+
+    def summary(self) -> str:
+        return f"loss={self.rows[-1][0]:.2e}"
+
+    def ending(self, run: Run, optimizer: Optimizer) -> tuple[Status, str]:
+        """Why the run ended, for programs and in words."""
+        if run.status == Status.DIVERGED:
+            return run.status, f"Diverged at step {run.steps + 1}. {_advice(optimizer)}"
+        if run.status == Status.STALLED:
+            return run.status, f"Stopped after {run.steps} steps: {run.reason}."
+        if run.status == Status.INTERRUPTED:
+            return run.status, f"Interrupted after {run.steps} of {self.steps} steps."
+        if (growth := self._growth(run.now)) > DIVERGING:
+            cause = f"Diverging: the loss grew {growth:.0e}-fold."
+            return Status.DIVERGED, f"{cause} {_advice(optimizer)}"
+        return run.status, f"Took {run.steps} step{'s' * (run.steps != 1)}."
+
+    def history(self, last: Iterate) -> History:
+        self._record_error(last)
+        loss, *terms = np.array(self.rows).T
+        errors, steps = np.array([*self.errors.values()]), np.array([*self.errors], dtype=int)
+        return History(loss, dict(zip(last.terms, terms, strict=True)), errors, steps)
+
+    def _growth(self, now: Iterate) -> float:
+        """The loss as a multiple of the first one, both with the present weights."""
+        new, first = (
+            sum(self.loss.weights[kind] * term for kind, term in terms.items())
+            for terms in (now.terms, self.first_terms)
+        )
+        return new / first if first else 0.0
+
+    def _record_error(self, now: Iterate) -> None:
+        if self.error:
+            self.errors[len(self.rows) - 1] = self.error(self.loss.unpack(now.theta)[0])
+
+
+def _advice(optimizer: Optimizer) -> str:
+    lr = getattr(optimizer, "lr", None)
+    smaller = f"{lr / 100:.0e}" if isinstance(lr, int | float) else None
+    advice = f" Try a smaller learning rate, such as lr={smaller}." if smaller else ""
+    return f"The result is the last finite state.{advice}"
