@@ -211,11 +211,11 @@ def test_the_template_of_a_recipe_runs():
     template = textwrap.dedent(recipes.__doc__.partition("copy:")[2])
     exec(template.replace("steps=300", "steps=2"), names)
     rows = [(row["problem"], row["set-up"], row["runs"]) for row in names["result"].rows]
-    assert rows == [(p, f"sigma = {s}", 3) for p in ("heat-single", "burgers") for s in (0.3, 3)]
+    assert rows == [(p, f"sigma = {s}", 3) for p in ("cubic", "burgers") for s in (0.3, 3)]
 
 
 def test_a_recipe_tunes_and_ranks_each_group_apart():
-    @recipes.recipe("", ["fit-jump"], quick=recipes.Size(seeds=2, trials=1), paper=None)
+    @recipes.recipe(["fit-jump"], quick=recipes.Size(seeds=2, trials=1), paper=None)
     def two_groups(problem, size):
         idle = NARROW.replace(steps=0)
         yield recipes.Row("a", NARROW, group="first", published=0.5)

@@ -2,13 +2,9 @@
 
 A recipe is a function from a problem's name and a size to the rows of a table. To write one, copy:
 
-    @recipe(
-        "Does a wider start help?",
-        ["heat-single", "burgers"],
-        quick=Size(steps=300, seeds=3),
-        paper=Size(steps=5000, seeds=10),
-    )
+    @recipe(["cubic", "burgers"], quick=Size(steps=300, seeds=3), paper=Size(steps=5000, seeds=10))
     def wider_start(problem: str, size: Size) -> Iterator[Row]:
+        "Does a wider start help?"
         for sigma in (0.3, 3):
             network = FourierNet(200, Gaussian(sigma))
             yield Row(f"sigma = {sigma}", Setup(network, Adam(1e-3), size.steps))
@@ -74,19 +70,24 @@ class Recipe:
     """
 
     rows: Rows
-    title: str
     problems: Sequence[str]
-    _: KW_ONLY
     quick: Size
     paper: Size
+    _: KW_ONLY
     figure: Callable[[Any], Any] = figures.curves
     benchmark: Callable[[str, Size, Folder], Benchmark] = CatalogProblem
     measures: Callable[[list[Any]], dict[str, float]] | None = None
 
+    @property
+    def title(self) -> str:
+        return (self.rows.__doc__ or "").partition("\n")[0]
 
-def recipe(title: str, problems: Sequence[str], **options: Any) -> Callable[[Rows], Recipe]:
-    """A decorator, which makes a function into the `rows` of a Recipe."""
-    return lambda rows: Recipe(rows, title, problems, **options)
+
+def recipe(
+    problems: Sequence[str], quick: Size, paper: Size, **options: Any
+) -> Callable[[Rows], Recipe]:
+    """A decorator that makes a function into a Recipe. Its docstring opens with the title."""
+    return lambda rows: Recipe(rows, problems, quick, paper, **options)
 
 
 def fraction(steps: int, parts: int) -> int:

@@ -42,25 +42,21 @@ def stable_gd(init: Initialiser, steps: int, **options: Any) -> Setup:
 
 
 @recipe(
-    "The error lingers near the zero set of the symbol",
     ["helmholtz", "transport-gaussian", "advection"],
     quick=Size(seeds=1, steps=3000),
     paper=Size(seeds=1, steps=30_000),
     figure=figures.error_spectra,
 )
 def a_figure_2(problem: str, size: Size) -> Iterator[Row]:
+    """The error lingers near the zero set of the symbol"""
     init = Gaussian(2) if problem == "advection" else printed_start(problem, "Gaussian")
     record = (0, fraction(size.steps, 100), fraction(size.steps, 10), size.steps)
     yield Row("Gaussian", stable_gd(init, size.steps, record=record))
 
 
-@recipe(
-    "A lower loss need not mean a lower error",
-    ["transport-multiscale"],
-    quick=Size(seeds=3, steps=2000),
-    paper=Size(seeds=10, steps=5000),
-)
+@recipe(["transport-multiscale"], quick=Size(seeds=3, steps=2000), paper=Size(seeds=10, steps=5000))
 def a_figure_4(problem: str, size: Size) -> Iterator[Row]:
+    """A lower loss need not mean a lower error"""
     sigma = printed(problem, "informed")["sigma"]
     for group, gaussian, informed in [
         ("Gaussian too wide", Gaussian(10), Informed(sigma)),
@@ -70,47 +66,39 @@ def a_figure_4(problem: str, size: Size) -> Iterator[Row]:
         yield Row("informed", stable_gd(informed, size.steps), group=group)
 
 
-@recipe(
-    "Gaussian and informed starts under GD, with the settings of Table 2",
-    TABLE_1,
-    quick=Size(seeds=3, steps=400),
-    paper=Size(seeds=10, steps=5000),
-)
+@recipe(TABLE_1, quick=Size(seeds=3, steps=400), paper=Size(seeds=10, steps=5000))
 def a_figure_5(problem: str, size: Size) -> Iterator[Row]:
+    """Gaussian and informed starts under GD, with the settings of Table 2"""
     for start in STARTS:
         yield Row(start, as_printed(problem, start, "GD", size.steps))
 
 
 @recipe(
-    "The error in five rings of frequencies, under GD",
     ["cubic", "burgers", "transport-gaussian", "wave-multiscale"],
     quick=Size(seeds=1, steps=3000),
     paper=Size(seeds=1, steps=20_000),
     figure=figures.rings,
 )
 def a_figure_6(problem: str, size: Size) -> Iterator[Row]:
+    """The error in five rings of frequencies, under GD"""
     for start in ("informed", "Gaussian"):  # at Table 2's rate, informed diverges on cubic
         yield Row(start, stable_gd(printed_start(problem, start), size.steps, record=41))
 
 
 @recipe(
-    "Gaussian and informed starts under Adam, with the settings of Table 3",
     [problem for problem in TABLE_1 if problem not in NOT_IN_TABLE_3],
     quick=Size(seeds=3, steps=600),
     paper=Size(seeds=10, steps=2000),
 )
 def a_figure_7(problem: str, size: Size) -> Iterator[Row]:
+    """Gaussian and informed starts under Adam, with the settings of Table 3"""
     for start in STARTS:
         yield Row(start, as_printed(problem, start, "Adam", size.steps))
 
 
-@recipe(
-    "An informed start from the wrong symbol",
-    ["transport-gaussian"],
-    quick=Size(seeds=5, steps=1500),
-    paper=Size(seeds=10, steps=5000),
-)
+@recipe(["transport-gaussian"], quick=Size(seeds=5, steps=1500), paper=Size(seeds=10, steps=5000))
 def a_figure_12(problem: str, size: Size) -> Iterator[Row]:
+    """An informed start from the wrong symbol"""
     for start in STARTS:
         yield Row(start, stable_gd(printed_start(problem, start), size.steps))
     sigma = printed(problem, "informed")["sigma"]
@@ -119,12 +107,12 @@ def a_figure_12(problem: str, size: Size) -> Iterator[Row]:
 
 
 @recipe(
-    "The density 1/(σp + ε), which section 5.1 rejects, beside exp(−σp)",
     ["transport-gaussian", "helmholtz", "wave-gaussian"],
     quick=Size(seeds=3, steps=1000),
     paper=Size(seeds=10, steps=5000),
 )
 def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
+    """The density 1/(σp + ε), which section 5.1 rejects, beside exp(−σp)"""
     sigma = printed(problem, "informed")["sigma"]
     yield Row("informed", stable_gd(Informed(sigma), size.steps))
     for eps in (1, 0.1):
@@ -132,7 +120,6 @@ def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
 
 
 @recipe(
-    "Is the informed start ahead? All of Table 1, as printed and retuned",
     TABLE_1,
     quick=Size(
         seeds=1,
@@ -144,7 +131,9 @@ def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
     figure=figures.ranges,
 )
 def a_claim(problem: str, size: Size) -> Iterator[Row]:
-    """Both starts get equally many trials, scored by the residual on a seed that is not reported.
+    """Is the informed start ahead? All of Table 1, as printed and retuned
+
+    Both starts get equally many trials, scored by the residual on a seed that is not reported.
 
     Retuning is done and tested on a coarser grid, which is three times cheaper.
     """

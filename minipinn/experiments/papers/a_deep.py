@@ -48,7 +48,6 @@ def with_all(problem: str, size: Size, start: str) -> Row:
 
 
 @recipe(
-    "Gaussian and informed starts, with a hidden layer after the features",
     ["transport-gaussian", "heat-single", "cubic", "klein-gordon"],
     # On the quick grid, frequencies beyond the bound would alias.
     quick=Size(seeds=1, steps=1000, width=64, layers=[32], points=(40, 40), bound=5),
@@ -57,6 +56,7 @@ def with_all(problem: str, size: Size, start: str) -> Row:
     ),
 )
 def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
+    """Gaussian and informed starts, with a hidden layer after the features"""
     for group, optimizer in {"GD": GD("auto"), "Adam": Adam(3e-3, decay=0.9, every=50)}.items():
         for start in STARTS:
             sigma = printed(problem, start, group)["sigma"]
@@ -66,31 +66,23 @@ def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
             yield Row(start, setup, group=group, tune={"sigma": (sigma / 10, sigma * 10)})
 
 
-@recipe("Both starts, with all of JAX-PI's techniques", [*INITS], quick=QUICK, paper=PAPER)
+@recipe([*INITS], quick=QUICK, paper=PAPER)
 def a_figure_9(problem: str, size: Size) -> Iterator[Row]:
+    """Both starts, with all of JAX-PI's techniques"""
     for start in STARTS:
         yield with_all(problem, size, start)
 
 
-@recipe(
-    "The informed start with loss weighting alone, beside the Gaussian one with all techniques",
-    [*INITS],
-    quick=QUICK,
-    paper=PAPER,
-)
+@recipe([*INITS], quick=QUICK, paper=PAPER)
 def a_figure_10(problem: str, size: Size) -> Iterator[Row]:
+    """The informed start with loss weighting alone, beside the Gaussian one with all techniques"""
     yield with_all(problem, size, "Gaussian")
     yield Row("informed, baseline", jax_pi(problem, size))
 
 
-@recipe(
-    "The fields and errors of figure 10's runs",
-    [*INITS],
-    quick=QUICK,
-    paper=PAPER.replace(seeds=1),
-    figure=figures.fields,
-)
+@recipe([*INITS], quick=QUICK, paper=PAPER.replace(seeds=1), figure=figures.fields)
 def a_figure_11(problem: str, size: Size) -> Iterator[Row]:
+    """The fields and errors of figure 10's runs"""
     yield from a_figure_10.rows(problem, size)
 
 
@@ -103,14 +95,12 @@ ABLATIONS: dict[str, dict[str, Any]] = {  # RWF is random weight factorisation
 }
 
 
-@recipe(
-    "Which techniques help the informed start on advection?",
-    ["advection"],
-    quick=QUICK,
-    paper=PAPER.replace(seeds=1),
-)
+@recipe(["advection"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_4(problem: str, size: Size) -> Iterator[Row]:
-    """The paper's first row adds a trained period in time, which minipinn does not have."""
+    """Which techniques help the informed start on advection?
+
+    The paper's first row adds a trained period in time, which minipinn does not have.
+    """
     for label, error in {
         "grad-norm, RWF": 4.89e-5,
         "grad-norm, causal": 6.39e-5,
@@ -121,13 +111,9 @@ def a_table_4(problem: str, size: Size) -> Iterator[Row]:
         yield Row(label, jax_pi(problem, size, **ABLATIONS[label]), published=error)
 
 
-@recipe(
-    "Which techniques help the informed start on Allen-Cahn?",
-    ["allen-cahn"],
-    quick=QUICK,
-    paper=PAPER.replace(seeds=1),
-)
+@recipe(["allen-cahn"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_5(problem: str, size: Size) -> Iterator[Row]:
+    """Which techniques help the informed start on Allen-Cahn?"""
     for label, error in {
         "grad-norm, RWF, causal": 2.782e-4,
         "grad-norm": 7.924e-5,

@@ -45,11 +45,11 @@ def building_models(size: Size) -> dict[str, Architecture]:
 
 
 @operator_recipe(
-    "The spectral loss, on the super-resolution of turbulence",
     ["turbulence"],
     figure=figures.predictions("DeepONet", "DeepONet, BSP", "FNO", "FNO, BSP", "CNO", "CNO, BSP"),
 )
 def b_table_5(problem: str, size: Size) -> Iterator[Row]:
+    """The spectral loss, on the super-resolution of turbulence"""
     shorter = size.replace(steps=fraction(2 * size.steps, 3))
     for label, setup, l2, bsp in [
         ("DeepONet", fit(DeepONet(), size), (0.0529, 0.1566), (0.0535, 0.1675)),
@@ -61,11 +61,11 @@ def b_table_5(problem: str, size: Size) -> Iterator[Row]:
 
 
 @operator_recipe(
-    "Four operators predict a building's response, with SOAP",
     ["building"],
     figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN", "FNO", "FNO, BSP", "CNO"),
 )
 def b_table_6(problem: str, size: Size) -> Iterator[Row]:
+    """Four operators predict a building's response, with SOAP"""
     for label, l2, bsp in [
         ("DeepONet (SIREN)", (0.0008, 0.1257), (0.0009, 0.1366)),
         ("DeepONet (tanh)", None, (0.0006, 0.1103)),
@@ -77,12 +77,13 @@ def b_table_6(problem: str, size: Size) -> Iterator[Row]:
 
 
 @operator_recipe(
-    "The same with Adam",
-    ["building"],
-    figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN", "FNO", "CNO"),
+    ["building"], figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN", "FNO", "CNO")
 )
 def b_table_e2(problem: str, size: Size) -> Iterator[Row]:
-    """The paper's columns for SOAP are b-table-6."""
+    """The same with Adam
+
+    The paper's columns for SOAP are b-table-6.
+    """
     for label, l2, bsp in [
         ("DeepONet (SIREN)", (0.0015, 0.0974), (0.0013, 0.1026)),
         ("DeepONet (tanh)", None, (0.0013, 0.1090)),
@@ -93,25 +94,21 @@ def b_table_e2(problem: str, size: Size) -> Iterator[Row]:
         yield from both_losses(label, fit(building_models(size)[label], size, Adam), l2, bsp)
 
 
-@operator_recipe(
-    "Branch and trunk without causal windows",
-    ["building"],
-    figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN"),
-)
+@operator_recipe(["building"], figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN"))
 def b_table_e3(problem: str, size: Size) -> Iterator[Row]:
-    """The paper's causal columns are b-table-6. All but one of these failed there."""
+    """Branch and trunk without causal windows
+
+    The paper's causal columns are b-table-6. All but one of these failed there.
+    """
     for label, model in branch_trunk(causal=False).items():
         published = {"field": 0.0211} if label == "DeepONet (SIREN)" else None
         yield Row(label, fit(model, size), published=published)
         yield Row(f"{label}, BSP", fit(model, size, loss="bsp"))
 
 
-@operator_recipe(
-    "Do the field loss and the spectral loss pull the same way?",
-    ["building"],
-    figure=figures.cosines,
-)
+@operator_recipe(["building"], figure=figures.cosines)
 def b_table_e4(problem: str, size: Size) -> Iterator[Row]:
+    """Do the field loss and the spectral loss pull the same way?"""
     models = building_models(size) | branch_trunk(causal=False)
     models |= {f"{label}, causal": model for label, model in branch_trunk(causal=True).items()}
     for label, cosine in {

@@ -75,14 +75,16 @@ def spectral_errors(runs: list[Solution]) -> dict[str, float]:
 
 
 @recipe(
-    "Four networks fit two functions",
     ["fit-jump", "fit-multiscale"],
     quick=QUICK.replace(seeds=3, steps=10_000, mlp=[32] * 3, kan=[12] * 3),
     paper=PAPER.replace(seeds=3, every=5000, mlp=[64] * 4, kan=[64] * 4),
     measures=spectral_errors,
 )
 def b_table_1(problem: str, size: Size) -> Iterator[Row]:
-    """The paper gives neither the networks nor the steps of this table, so both sizes are ours."""
+    """Four networks fit two functions
+
+    The paper gives neither the networks nor the steps of this table, so both sizes are ours.
+    """
     points, errors = {
         "fit-jump": (80, [4.96e-4, 4.68e-4, 3.67e-2, 5.19e-4]),
         "fit-multiscale": (300, [5.26e-2, 7.93e-4, 2.61e-1, 2.94e-2]),
@@ -99,13 +101,13 @@ def b_table_1(problem: str, size: Size) -> Iterator[Row]:
 
 
 @recipe(
-    "Optimisers and networks on KdV",
     ["kdv"],
     quick=QUICK.replace(steps=1500, points=(20, 100)),
     paper=PAPER.replace(points=(201, 512), batch=10_000, kan=[48] * 4, small_kan=[23] * 5),
     measures=spectral_errors,
 )
 def b_table_2(problem: str, size: Size) -> Iterator[Row]:
+    """Optimisers and networks on KdV"""
     pinns = {
         "Adam": {"tanh": 2.47e-1, "SIREN": 6.35e-2},
         "Adam + L-BFGS": {"tanh": 8.12e-2, "SIREN": 1.76e-3},
@@ -121,13 +123,13 @@ def b_table_2(problem: str, size: Size) -> Iterator[Row]:
 
 
 @recipe(
-    "Optimisers and networks on the hardest driven wave",
     ["driven-wave-4"],
     quick=QUICK.replace(steps=1500, points=(100, 25)),
     paper=PAPER.replace(points=(640, 640), batch=100_000, kan=[19] * 5, small_kan=[13] * 6),
     measures=spectral_errors,
 )
 def b_table_3(problem: str, size: Size) -> Iterator[Row]:
+    """Optimisers and networks on the hardest driven wave"""
     pinns = {
         "Adam": {"tanh": 1.00, "SIREN": 1.00},
         "SOAP": {"tanh": 4.03e-2, "SIREN": 4.34e-3},
@@ -161,18 +163,17 @@ TABLE_C1: dict[str, Published] = {
 
 
 @recipe(
-    "Optimisers and activations on the three easier driven waves",
     [*TABLE_C1],
     quick=QUICK,
     paper=PAPER.replace(points=(640, 640), batch=100_000),
     measures=spectral_errors,
 )
 def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
+    """Optimisers and activations on the three easier driven waves"""
     yield from table(size, "", TABLE_C1[problem])
 
 
 @recipe(
-    "Optimisers and networks on steady diffusion and reaction",
     ["diffusion-reaction"],
     quick=QUICK.replace(steps=1500, points=1500),
     paper=PAPER.replace(
@@ -181,6 +182,7 @@ def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
     measures=spectral_errors,
 )
 def b_table_4(problem: str, size: Size) -> Iterator[Row]:
+    """Optimisers and networks on steady diffusion and reaction"""
     pinns = {
         "Adam": {"tanh": 1.41e-1, "SIREN": 3.14e-3},
         "SOAP": {"tanh": 6.31e-2, "SIREN": 1.34e-2},
