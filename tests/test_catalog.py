@@ -39,7 +39,7 @@ class Exact:
 def test_the_exact_solution_satisfies_the_equation_and_every_condition(name):
     problem = mp.catalog.get(name)
     domain = problem.equations.region
-    blocks = collocate(problem, on_grid(domain, domain.axes([23, 29])), merge=True)
+    blocks = collocate(problem.equations, on_grid(domain, domain.axes([23, 29])), merge=True)
     assert {block.residual.text for block in blocks} == {*problem.equation, *problem.conditions}
     assert len(blocks) >= 4
     for block in blocks:

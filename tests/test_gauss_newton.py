@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.fourier.loss import Loss, balanced
+from minipinn.fourier.loss import FourierLoss, balanced
 from minipinn.optim.least_squares import LeastSquares
 from minipinn.problem.collocation import collocate, on_grid
 
@@ -39,8 +39,8 @@ def test_the_jacobian_agrees_with_finite_differences(frozen, backend):
     region = problem.equations.region
     start = mp.FourierNet(5, mp.Gaussian(1), sigma_a=0.3)._start(problem, (9, 9), 0)
     start = replace(start, backend=backend)
-    blocks = collocate(problem, on_grid(region, region.axes((6, 7))), merge=True)
-    loss = Loss(blocks, start, frozen, region.periodic)
+    blocks = collocate(problem.equations, on_grid(region, region.axes((6, 7))), merge=True)
+    loss = FourierLoss(blocks, start, frozen, region.periodic)
     theta = loss.pack(start, np.array([2.0]))
     loss.weights = balanced(loss.gradient_norms(theta))
     r, J = loss.linearise(theta)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.fourier.loss import Loss, balanced
+from minipinn.fourier.loss import FourierLoss, balanced
 from minipinn.fourier.network import Series
 from minipinn.problem.collocation import at_random, collocate, on_grid
 
@@ -43,7 +43,9 @@ def loss_and_start(problem, *, scattered=False, frozen=False, backend=None):
     )
     a, b = rng.normal(scale=0.3, size=(2, len(problem.fields), 5))
     start = Series(a=a, b=b, w=mp.Gaussian(0.5).sample(problem, 5), backend=backend)
-    loss = Loss(collocate(problem, place, merge=True), start, frozen, domain.periodic)
+    loss = FourierLoss(
+        collocate(problem.equations, place, merge=True), start, frozen, domain.periodic
+    )
     return loss, loss.pack(start, np.array(list(problem.infer.values())))
 
 
@@ -57,7 +59,7 @@ def test_the_gradient_matches_finite_differences(name, options):
     steps = 1e-6 * np.eye(len(theta))
     expected = np.array([(loss(theta + h).loss - loss(theta - h).loss) / 2e-6 for h in steps])
     if not loss.frozen:
-        loss.unpack(expected)[0].w[:, loss.periodic] = 0  # these stay on the lattice
+        expected[loss.fixed] = 0  # these stay on the lattice
     np.testing.assert_allclose(loss(theta).gradient, expected, atol=1e-7 * np.abs(expected).max())
 
 

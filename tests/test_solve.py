@@ -10,9 +10,10 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import minipinn as mp
-from minipinn.solver import search
+from minipinn.solver import adapt
 
 CASES = tomllib.loads((Path(__file__).parent / "data" / "cases.toml").read_text(encoding="utf-8"))
+TABLE_1 = [name for name in mp.catalog.names() if "gd" in mp.catalog._entry(name)]
 LINE, SQUARE, STRIP = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}, {"t": (0, 1), "x": (0, 1)}
 ZERO = "u = 0 on boundary"
 BRATU = mp.Problem("u'' + exp(u) = 0", LINE, ZERO)
@@ -33,7 +34,7 @@ def fails(problem, message, **options):
 @pytest.mark.parametrize(
     ("name", "error"),
     [
-        *((name, 1e-10) for name in mp.catalog.names()[:12]),
+        *((name, 1e-10) for name in TABLE_1),
         ("driven-wave-4", 1e-7),
         ("diffusion-reaction", 1e-9),
         ("advection", 1e-10),
@@ -179,13 +180,6 @@ def test_a_small_residual_is_not_enough():
     assert fails(problem, "sensitive|swamped").residual < 1e-8  # rounding decides which it says
 
 
-def test_a_rough_solution_is_returned_with_a_warning(monkeypatch):
-    monkeypatch.setenv("MINIPINN_MEMORY_GB", "0.05")
-    exact = "where(x < 0.4, x^2/2 - 0.32*x, 0.08*(x - 1))"
-    u = fails(mp.Problem("u'' = where(x < 0.4, 1, 0)", LINE, ZERO, exact=exact), "jump or kink")
-    assert u.error() < 1e-2
-
-
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
@@ -202,14 +196,14 @@ def test_what_cannot_be_started_is_refused(keywords, message):
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    fits = iter([search.attempt])
+    fits = iter([adapt.examine])
 
     def once(*arguments):
         for attempt in fits:
             return attempt(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(search, "attempt", once)
+    monkeypatch.setattr(adapt, "examine", once)
     assert 1e-8 < fails(mp.catalog.get("klein-gordon"), "Interrupted").error() < 0.1
 
 

@@ -1,21 +1,20 @@
-"""The PINN loss of a Fourier-feature network, and its gradient (Paper A, eq. 5).
+"""The PINN loss of a Fourier-feature network (Paper A, eq. 5), as an optimiser sees it.
 
-    L = Σ_blocks β_kind · mean_i r_i²,     r_i = R(x_i, F_1i, …, F_qi),     F_o = D_o f
+    L = Σ_blocks β_kind · mean_i r_i²
 
-The kernels give F. The chain rule through R gives G_oi = ∂L/∂F_oi, and the kernels carry G back
-to a, b and w. An optimiser sees one flat vector, θ = (a, b, w unless frozen, unknown constants).
+system.py gives the residuals r and their derivatives.
 """
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minipinn.checks import check_memory
-from minipinn.fourier import jacobian
 from minipinn.fourier.network import Series
+from minipinn.fourier.space import Space
+from minipinn.fourier.system import System
 from minipinn.kernels import Array
 from minipinn.optim.base import Iterate
 from minipinn.problem.collocation import Block
@@ -27,18 +26,20 @@ def balanced(norms: Mapping[str, float]) -> dict[str, float]:
     return {kind: ratio if 0 < ratio < np.inf else 1.0 for kind, ratio in ratios.items()}
 
 
-class Loss:
+class FourierLoss:
     """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
 
     def __init__(
         self, blocks: Sequence[Block], start: Series, frozen: bool, periodic: np.ndarray
     ) -> None:
-        self.blocks, self.start, self.frozen, self.periodic = blocks, start, frozen, periodic
-        self.kernels = start.kernels
-        self.linear = frozen and all(block.linear and not block.constants for block in blocks)
-        self.weights = {block.residual.kind: 1.0 for block in blocks}
-        moving = [] if frozen else [start.w.shape]
-        self.shapes = ((2 * len(start.a), len(start.w)), *moving, (len(blocks[0].constants),))
+        self.blocks, self.frozen, self.kernels = blocks, frozen, start.kernels
+        self.space = Space([start], len(blocks[0].constants), frozen)
+        self.system = System(blocks, self.space)
+        self.linear, self.shapes = self.system.linear, self.space.shapes
+        self.weights = {block.residual.kind: 1.0 for block in blocks}  # β
+        self.fixed = np.zeros(self.space.size, dtype=bool)  # w on a periodic axis keeps its lattice
+        if not frozen:
+            self.unpack(self.fixed)[0].w[:, periodic] = True
 
     def __call__(self, theta: Array) -> Iterate:
         return self._weighted(theta, self.weights)
@@ -52,65 +53,34 @@ class Loss:
         return functools.partial(function, np, *fixed)
 
     def pack(self, series: Series, constants: Array) -> Array:
-        w = np.empty(0) if self.frozen else series.w.real
-        return np.concatenate([np.hstack([series.a, series.b]).ravel(), w.ravel(), constants])
+        return self.space.pack([series], constants)
 
     def unpack(self, theta: Array) -> tuple[Series, Array]:
         """The network and the unknown constants, as views of θ."""
-        series, rest = self.start.with_coefficients(theta), theta[2 * self.start.a.size :]
-        if self.frozen:
-            return series, rest
-        w, constants = np.split(rest, [series.w.size])
-        return replace(series, w=w.reshape(series.w.shape)), constants
+        (series,), constants = self.space.unpack(theta)
+        return series, constants
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""
         n = sum(len(block.points) for block in self.blocks)
         check_memory(
-            (1.5 * n + 3 * len(theta)) * len(theta),
+            (2 * n + 3 * len(theta)) * len(theta),
             f"Gauss-Newton on {n} points and {len(theta)} parameters",
             "Use frozen=True, a smaller width, fewer points or Adam",
         )
-        net, constants = self.unpack(theta)
-        J, views = jacobian.allocate(self.blocks, len(theta))
-        r = []
-        for block, rows in zip(self.blocks, views, strict=True):
-            values = block.inputs(net, constants)
-            weight = np.sqrt(self.weights[block.residual.kind] / len(block.points))
-            r.append(weight * block.value(values))
-            slopes = {unknown: weight * slope(values) for unknown, slope in block.slopes.items()}
-            jacobian.fill(rows, block, slopes, net)
-            if not self.frozen:
-                by_w = rows[2 * net.a.size :][: net.w.size]
-                jacobian.fill_frequencies(by_w, block, slopes, net)
-                by_w[np.tile(self.periodic, len(net.w))] = 0
-        return np.concatenate(r), J
+        F = self.system.inputs(theta)
+        weights = [np.sqrt(self.weights[b.residual.kind] / len(b.points)) for b in self.blocks]
+        J = self.system.jacobian(theta, self.system.slopes(F, weights)).dense()
+        J[:, self.fixed] = 0
+        return np.concatenate(list(map(np.multiply, weights, self.system.residuals(F)))), J
 
-    def _weighted(self, theta: Array, weights: dict[str, float]) -> Iterate:
-        net, constants = self.unpack(theta)
-        gradient = np.zeros_like(theta)
-        by_net, by_constants = self.unpack(gradient)
-        terms = dict.fromkeys(weights, 0.0)
-        for block in self.blocks:
-            kind = block.residual.kind
-            if kind not in weights:
-                continue
-            values = block.inputs(net, constants)
-            r = block.value(values)
-            terms[kind] += float((r * r).sum()) / len(r)
-
-            by_r = 2 * weights[kind] / len(r) * r
-            by_constants += [np.sum(by_r * block.slopes[c](values)) for c in block.constants]
-            for probe in block.probes:
-                G = np.array([by_r * block.slopes[output](values) for output in probe.outputs])
-                a, b = net.a[probe.field], net.b[probe.field]
-                by_a, by_b, by_w = self.kernels.backward(
-                    a, b, net.w.real, probe.operators, probe.points, G, self.frozen
-                )
-                by_net.a[probe.field] += by_a
-                by_net.b[probe.field] += by_b
-                if not self.frozen:
-                    by_net.w[:] += by_w
-        if not self.frozen:
-            by_net.w[:, self.periodic] = 0  # they must stay on the lattice
-        return Iterate(theta, sum(weights[kind] * terms[kind] for kind in terms), gradient, terms)
+    def _weighted(self, theta: Array, beta: dict[str, float]) -> Iterate:
+        system = System([b for b in self.blocks if b.residual.kind in beta], self.space)
+        F = system.inputs(theta)
+        terms, by_r = dict.fromkeys(beta, 0.0), []
+        for block, r in zip(system.blocks, system.residuals(F), strict=True):
+            terms[block.residual.kind] += float((r * r).sum()) / len(r)
+            by_r.append(2 * beta[block.residual.kind] / len(r) * r)  # ∂L/∂r
+        gradient = system.gradient(theta, system.slopes(F, by_r))
+        gradient[self.fixed] = 0
+        return Iterate(theta, sum(beta[kind] * terms[kind] for kind in terms), gradient, terms)

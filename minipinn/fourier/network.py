@@ -1,7 +1,7 @@
 """The two-layer Fourier-feature network: its description, and the sum of waves that it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,45 +40,12 @@ class Series:
         """Add to J (2m, n) the derivatives of Σ_o G[o] D_o f by a field's a and b."""
         self.kernels.features(self.w, *self._rescaled(operators, points), G, J)
 
-    def with_coefficients(self, theta: Array) -> "Series":
-        """The same features, with a and b of each field in turn read from the start of θ."""
-        a, b = theta[: 2 * self.a.size].reshape(len(self.a), 2, -1).swapaxes(0, 1)
-        return replace(self, a=a, b=b)
-
-    def in_box(self, box: Array) -> "Series":
-        """The same fields, in terms of ξ: exp(2πi w·x) = exp(2πi w·centre) exp(2πi w·half·ξ)."""
-        c = (self.a - 1j * self.b) * np.exp(2j * np.pi * self.w @ box.mean(axis=0))
-        return replace(self, a=c.real, b=-c.imag, w=self.w * (box[1] - box[0]) / 2, box=box)
-
     def _rescaled(self, operators: Operators, points: Points) -> tuple[Operators, Points]:
         if self.box is None:
             return operators, points
-        low, high = self.box
-        half = (high - low) / 2
-        weights = operators.weights / np.prod(half**operators.orders, axis=1)
+        low, half = self.box[0], (self.box[1] - self.box[0]) / 2
+        weights = operators.weights / (half**operators.orders).prod(axis=1)
         return Operators(operators.orders, weights), Points((points.x - low) / half - 1)
-
-
-@dataclass(frozen=True)
-class Windows:
-    """Networks whose boxes follow one another along the time axis. Often there is only one."""
-
-    pieces: tuple[Any, ...]  # each a Series, or a Deep of deep/model.py
-    axis: int = 0
-    end: float = np.inf  # where `solve` had to stop short; later values are NaN
-
-    def apply(self, field: int, operators: Operators, points: Points) -> Array:
-        if len(self.pieces) == 1 and self.end == np.inf:
-            return self.pieces[0].apply(field, operators, points)
-        t = points.x[:, self.axis]
-        starts = [piece.box[0, self.axis] for piece in self.pieces[1:] if piece.box is not None]
-        window = np.where(t <= self.end, np.searchsorted(starts, t), -1)
-        F = np.full((len(operators), len(points)), np.nan)
-        for i in np.unique(window[window >= 0]):
-            F[:, window == i] = self.pieces[i].apply(
-                field, operators, Points(points.x[window == i])
-            )
-        return F
 
 
 class Network:

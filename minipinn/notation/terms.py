@@ -4,6 +4,7 @@ u_t + u*u_x is an expression in three independent symbols. Its partial derivativ
 what backpropagation and Gauss-Newton need.
 """
 
+import functools
 from typing import Any
 
 import sympy
@@ -11,6 +12,7 @@ import sympy
 Place = tuple[tuple[int, float], ...]  # (axis, value) pairs, in axis order
 
 
+@functools.lru_cache(maxsize=256)
 def coordinate(name: str) -> sympy.Symbol:
     return sympy.Symbol(name, real=True)
 
@@ -95,15 +97,6 @@ def expanded(formula: sympy.Expr, names: tuple[str, ...]) -> sympy.Expr:
 
 def without_deltas(formula: sympy.Expr) -> sympy.Expr:
     return formula.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
-
-
-def switches(expression: sympy.Expr, x: sympy.Symbol) -> set[float]:
-    """The values of x at which a where, abs, sign, min or max of x alone changes branch."""
-    levels = [test.lhs - test.rhs for test in expression.atoms(sympy.Rel)]
-    levels += [part.args[0] for part in expression.atoms(sympy.Abs, sympy.sign)]
-    levels += [part.args[0] - part.args[1] for part in expression.atoms(sympy.Min, sympy.Max)]
-    straight = [f for f in levels if f.free_symbols == {x} and f.diff(x).is_number and f.diff(x)]
-    return {float(-f.xreplace({x: 0}) / f.diff(x)) for f in straight}
 
 
 def is_linear(expression: sympy.Expr) -> bool:

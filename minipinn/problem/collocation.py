@@ -1,9 +1,10 @@
 """Collocation: ask each residual to vanish at a finite set of points."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import sympy
@@ -11,9 +12,9 @@ import sympy
 from minipinn.checks import ProblemError, whole_number
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import Values, bind
-from minipinn.notation.terms import Term, coordinate, is_linear, normal, terms_of
+from minipinn.notation.terms import Place, Term, coordinate, is_linear, normal, terms_of
 from minipinn.problem.domain import Domain
-from minipinn.problem.problem import Problem
+from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 
 PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
@@ -22,14 +23,23 @@ Placer = Callable[[Residual], Points]
 DEFAULT_AXIS = {1: 100, 2: 100, 3: 30, 4: 12}  # points an axis, by the number of coordinates
 
 
+class Share(NamedTuple):
+    """The points of a probe that lie in one patch."""
+
+    patch: int
+    chosen: np.ndarray | slice  # their positions in the block
+    points: Points
+
+
 @dataclass(frozen=True)
 class Probe:
-    """One call of a kernel: q operators applied to one field at n points."""
+    """q operators applied to one field at n points: one call of a kernel for each patch."""
 
     field: int
     points: Points
     operators: Operators
     outputs: list[sympy.Symbol]  # (q,) the names of the results in the block's formula
+    patches: list[Share]
 
 
 class Model(Protocol):
@@ -56,6 +66,9 @@ class Formulas:
         return operators.weights @ [self.domain.evaluate(d, points.x) for d in smooth]
 
 
+Locator = Callable[[Place], tuple[Points, list[Share]]]  # for the terms at one place
+
+
 class Block:
     """A residual at its points: r_i = R(x_i, F_1i, …, F_qi, constants), with F_o = D_o f.
 
@@ -64,32 +77,38 @@ class Block:
     operator, so that u_tt − u_xx costs one pass through a kernel rather than two.
     """
 
-    def __init__(self, residual: Residual, points: Points, problem: Problem, merge: bool) -> None:
-        self.residual, self.points = residual, points
-        self.constants = [coordinate(name) for name in problem.infer]
-        formula, self.probes = residual.formula, []
-        groups: dict[Any, list[Term]] = {}
-        for term in terms_of(formula):
-            groups.setdefault((term.field, term.at), []).append(term)
-        for (field, at), terms in groups.items():
-            formula, operators, outputs = _operators(formula, terms, merge)
-            where = points if at == residual.at else points.moved(dict(at))
-            self.probes.append(Probe(problem.fields.index(field), where, operators, outputs))
-
-        domain = problem.equations.region
-        known = domain.values(points.x) | {name: f(points.x) for name, f in residual.given.items()}
-        if residual.level is not None and formula.has(*map(normal, range(domain.d))):
-            known |= {
-                normal(l): n for l, n in enumerate(domain.normals(residual.level, points.x).T)
-            }
-        _refuse_undefined_data(residual, known, points, domain)
+    def __init__(
+        self,
+        residual: Residual,
+        points: Points,
+        equations: Equations,
+        merge: bool = False,
+        locate: Locator | None = None,
+        known: Values | None = None,
+    ) -> None:
+        """With several patches, `locate` shares the points out. `known` overrides coordinates."""
+        self.residual, self.points, domain = residual, points, equations.region
+        self.constants = [coordinate(name) for name in equations.constants]
+        compiled = _compile(residual.formula, tuple(self.constants), merge)
+        self.formula, self.linear, self.partials, calls = compiled
+        self.probes = []
+        for field, at, operators, outputs in calls:
+            if locate:
+                where, shares = locate(at)
+            else:
+                where = points if at in ((), residual.at) else points.moved(dict(at))
+                shares = [Share(0, slice(None), where)]
+            field_index = equations.fields.index(field)
+            self.probes.append(Probe(field_index, where, operators, outputs, shares))
         self.outputs = [output for probe in self.probes for output in probe.outputs]
-        self.linear = is_linear(residual.formula)
-        unknowns = self.outputs + self.constants
-        self.formula, self.known = formula, known
-        self.partials = {unknown: _slope(formula, unknown) for unknown in unknowns}
-        self.value = bind(formula, known)
-        self.slopes = {unknown: bind(slope, known) for unknown, slope in self.partials.items()}
+
+        self.known = domain.values(points.x) | dict(known or {})
+        self.known |= {name: function(points.x) for name, function in residual.given.items()}
+        if residual.level is not None and self.formula.has(*map(normal, range(domain.d))):
+            normals = domain.normals(residual.level, points.x)
+            self.known |= {normal(l): n for l, n in enumerate(normals.T)}
+        self.value = bind(self.formula, self.known)
+        self.slopes = {name: bind(slope, self.known) for name, slope in self.partials.items()}
 
     def inputs(self, model: Model, constants: Array) -> dict[sympy.Symbol, Any]:
         values = dict(zip(self.constants, constants, strict=True))
@@ -99,15 +118,25 @@ class Block:
         return values
 
 
-def collocate(
-    problem: Problem, place: Placer, residuals: Sequence[Residual] = (), merge: bool = False
-) -> list[Block]:
-    """A block for each residual (by default the problem's), at the points that `place` gives it."""
-    residuals = residuals or problem.equations.residuals
-    placed = [(r, place(r) if r.x is None else Points(r.x)) for r in residuals]
-    blocks = [Block(residual, points, problem, merge) for residual, points in placed if len(points)]
+def collocate(equations: Equations, place: Placer, merge: bool = False) -> list[Block]:
+    """A block for each residual, at the points that `place` gives it."""
+    blocks = []
+    for residual in equations.residuals:
+        points = place(residual) if residual.x is None else Points(residual.x)
+        if residual.part is not None or residual.unless:
+            points = points.select(residual.covers(equations.region, points.x))
+        if len(points):
+            blocks.append(Block(residual, points, equations, merge))
+    require_usable(equations, blocks)
+    return blocks
+
+
+def require_usable(equations: Equations, blocks: Sequence[Block]) -> None:
+    """Refuse a residual that has no points, or whose sources have no value at them."""
+    for block in blocks:
+        _refuse_undefined_data(block.residual, block.known, block.points, equations.region)
     held = {block.residual.text for block in blocks}
-    for residual in residuals:
+    for residual in equations.residuals:
         if residual.text in held:
             continue
         if residual.kind == "equation":
@@ -119,7 +148,6 @@ def collocate(
             f"The condition {residual.text!r} holds on an empty set: no point of the region is "
             "there. Check it against `domain` and `where`."
         )
-    return blocks
 
 
 def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
@@ -133,7 +161,8 @@ def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
         own = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(own)]
         if residual.level is None:
             return domain.grid(own)
-        return Points(domain.crossings(residual.level, own))
+        x = domain.crossings(residual.level, own)
+        return Points(x[domain.contains(x)])
 
     return place
 
@@ -185,6 +214,27 @@ def total(points: PointCount) -> int:
     return points if isinstance(points, int) else math.prod(points)
 
 
+class _Compiled(NamedTuple):
+    formula: sympy.Expr  # R, in the probes' outputs
+    linear: bool
+    partials: dict[sympy.Symbol, sympy.Expr]  # ∂R by each output and constant
+    calls: list[tuple[str, Place, Operators, list[sympy.Symbol]]]  # one for each probe
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(formula: sympy.Expr, constants: tuple[sympy.Symbol, ...], merge: bool) -> _Compiled:
+    """The symbolic work for a block, which does not depend on its points."""
+    linear, calls = is_linear(formula), []
+    groups: dict[tuple[str, Place], list[Term]] = {}
+    for term in terms_of(formula):
+        groups.setdefault((term.field, term.at), []).append(term)
+    for (field, at), terms in groups.items():
+        formula, operators, outputs = _operators(formula, terms, merge)
+        calls.append((field, at, operators, outputs))
+    unknowns = [*(output for *_, outputs in calls for output in outputs), *constants]
+    return _Compiled(formula, linear, {name: _slope(formula, name) for name in unknowns}, calls)
+
+
 def _operators(
     formula: sympy.Expr, terms: list[Term], merge: bool
 ) -> tuple[sympy.Expr, Operators, list[sympy.Symbol]]:
@@ -221,9 +271,7 @@ def _refuse_undefined_data(
             parts.skip()
             bad = ~np.isfinite(np.broadcast_to(bind(part, known)({}), len(points)))
             if bad.any():
-                where = ", ".join(
-                    f"{n}={x:g}" for n, x in zip(domain.names, points.x[bad][0], strict=True)
-                )
+                where = domain.name(points.x[bad][0])
                 raise ProblemError(
                     f"A source or coefficient in {residual.text!r} is NaN or infinite at {where}. "
                     "Keep the domain away from there, or multiply the equation through."

@@ -5,22 +5,22 @@ n conditions along x as long as c does not vanish, and a Laplacian needs one on 
 """
 
 import numpy as np
-import sympy
 
 from minipinn.kernels import tensor_product
 from minipinn.notation.functions import evaluate
 from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.collocation import on_grid
-from minipinn.problem.problem import Problem
+from minipinn.problem.domain import Domain
+from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 
 
-def missing_condition(problem: Problem) -> str:
+def missing_condition(equations: Equations) -> str:
     """A message if a condition is surely missing, and otherwise an empty string."""
-    if problem.data or len(problem.equations.formulas) != len(problem.fields):
+    if equations.data or len(equations.formulas) != len(equations.fields):
         return ""
-    region, orders = problem.equations.region, _orders(problem)
-    conditions = [r for r in problem.equations.residuals if r.kind != "equation"]
+    region, orders = equations.region, _orders(equations)
+    conditions = [r for r in equations.residuals if r.kind != "equation"]
     levels = [*region.cuts, *(r.level for r in conditions if r.level is not None)]
     for l, name in enumerate(region.names):
         if region.periodic[l] or any(level.has(coordinate(name)) for level in levels):
@@ -32,13 +32,21 @@ def missing_condition(problem: Problem) -> str:
             )
     space = [order for name, order in zip(region.names, orders, strict=True) if name != "t"]
     if len(space) > 1 and min(space) >= 2:
-        for text, cut in zip(problem.where, region.cuts, strict=True):
-            if not cut.has(coordinate("t")) and _is_bare(problem, cut, conditions):
-                return f"The problem is under-determined: the edge of {text!r} needs a condition."
+        edges = [
+            (f"the edge of {text!r}", Residual("", "boundary", cut, level=cut))
+            for text, cut in zip(region.cut_texts, region.cuts, strict=True)
+            if not cut.has(coordinate("t"))
+        ]
+        for r in (r for r in conditions if r.part is not None and len(r.at) == 1):
+            (l, value), face = r.at[0], Residual("", "boundary", r.formula, r.at)
+            edges.append((f"part of the face {region.names[l]} = {value:g}", face))
+        for name, edge in edges:
+            if _is_bare(region, edge, conditions):
+                return f"The problem is under-determined: {name} needs a condition."
     return ""
 
 
-def _orders(problem: Problem) -> list[int]:
+def _orders(equations: Equations) -> list[int]:
     """The order of the equations along each axis, counting only coefficients that never vanish.
 
     For a system it is the degree of the determinant: the best pairing of equations with fields.
@@ -47,11 +55,13 @@ def _orders(problem: Problem) -> list[int]:
     """
     from scipy.optimize import linear_sum_assignment
 
-    region, count = problem.equations.region, len(problem.fields)
-    x = tensor_product([np.linspace(*ends, 9) for ends in problem.domain.values()])
-    known = region.values(x) | {coordinate(n): np.float64(g or 1) for n, g in problem.infer.items()}
+    region, count = equations.region, len(equations.fields)
+    x = tensor_product(list(np.linspace(region.low, region.high, 9).T))
+    known = region.values(x) | {
+        coordinate(n): np.float64(g or 1) for n, g in equations.constants.items()
+    }
     table = np.full((region.d, count, count), -1000)  # axis, equation, field; −1000 is "absent"
-    for equation, formula in enumerate(problem.equations.formulas):
+    for equation, formula in enumerate(equations.formulas):
         for term in sorted(terms_of(formula), key=lambda term: sum(term.orders)):
             slope = formula.diff(term)
             values = np.zeros(1) if terms_of(slope) else evaluate(slope, known, len(x))
@@ -59,23 +69,18 @@ def _orders(problem: Problem) -> list[int]:
             if not sizes.max() <= 1e10 * (np.median(sizes) or sizes.max()) < np.inf:
                 return [0] * region.d
             firm = (values * np.sign(values[0]) > 1e-10 * sizes.max()).all()
-            entry = table[:, equation, problem.fields.index(term.field)]
+            entry = table[:, equation, equations.fields.index(term.field)]
             entry[:] = np.maximum(entry, 0)
             if np.count_nonzero(term.orders) == 1:
                 entry[np.argmax(term.orders)] = firm * sum(term.orders)
     return [max(0, int(t[linear_sum_assignment(t, maximize=True)].sum())) for t in table]
 
 
-def _is_bare(problem: Problem, cut: sympy.Expr, conditions: list[Residual]) -> bool:
-    """Is a good part of the region's edge along `cut` without any condition?"""
-    region = problem.equations.region
-    axes = region.axes([41 if region.d < 3 else 13] * region.d)
-    x = on_grid(region, axes)(Residual("", "boundary", cut, level=cut)).x
+def _is_bare(region: Domain, edge: Residual, conditions: list[Residual]) -> bool:
+    """Is a good part of this edge of the region without any condition?"""
+    x = on_grid(region, region.axes([41 if region.d < 3 else 13] * region.d))(edge).x
     bare = np.ones(len(x), dtype=bool)
     for r in conditions:
-        if r.level is not None:
-            size = np.nanmedian(np.abs(region.evaluate(r.level, tensor_product(axes))))
-            bare &= np.abs(region.evaluate(r.level, x)) > 1e-6 * size
-        elif len(r.at) == 1 and region.names[r.at[0][0]] != "t":
-            bare &= ~np.isclose(x[:, r.at[0][0]], r.at[0][1], rtol=1e-9, atol=0)
-    return bare.sum() > 0.2 * len(x) + 4
+        if r.level is not None or (len(r.at) == 1 and region.names[r.at[0][0]] != "t"):
+            bare &= ~r.covers(region, x)
+    return bare.sum() > (0.02 if edge.at else 0.2) * len(x) + 4

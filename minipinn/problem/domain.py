@@ -1,14 +1,19 @@
 """The region that a problem lives on: a box, cut by inequalities, and points in it and on it."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import sympy
 
 from minipinn.kernels import Array, Points, grid, tensor_product
-from minipinn.notation.functions import evaluate
+from minipinn.notation.functions import Values, bind
 from minipinn.notation.terms import coordinate
+
+ROUNDING = 1e-13  # points closer than this, relative to the coordinates' size, are one point
+BISECTIONS = 52  # one for each bit of a float
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Domain:
     high: Array  # (d,)
     periodic: np.ndarray  # (d,) of bool
     cuts: tuple[sympy.Expr, ...] = ()
+    cut_texts: tuple[str, ...] = ()  # as the user typed them
 
     @property
     def d(self) -> int:
@@ -29,19 +35,53 @@ class Domain:
     def lengths(self) -> Array:
         return self.high - self.low
 
+    @property
+    def box(self) -> Array:
+        """The low and the high corner, as a new array (2, d)."""
+        return np.array([self.low, self.high])
+
+    @functools.cached_property
+    def rounding(self) -> Array:
+        """For each axis, a step that is negligible, and yet clears any rounding error."""
+        return ROUNDING * np.maximum(np.abs(self.box).max(axis=0), self.lengths)
+
+    def axes_of(self, formula: sympy.Basic) -> list[int]:
+        symbols = formula.free_symbols
+        return [l for l, name in enumerate(self.names) if coordinate(name) in symbols]
+
+    def name(self, x: Array) -> str:
+        """One point (d,), in words."""
+        return ", ".join(f"{name}={value:.4g}" for name, value in zip(self.names, x, strict=True))
+
+    def wrapped(self, x: Array) -> Array:
+        """The points x (n, d), moved by whole periods into the box."""
+        outside = self.periodic & ((x < self.low) | (x > self.high))
+        return (
+            np.where(outside, self.low + (x - self.low) % self.lengths, x) if outside.any() else x
+        )
+
     def values(self, x: Array) -> dict[sympy.Symbol, Array]:
         """The columns of x (n, d), by coordinate symbol."""
         return {coordinate(name): x[:, l] for l, name in enumerate(self.names)}
 
     def evaluate(self, formula: sympy.Expr, x: Array) -> Array:
-        return evaluate(formula, self.values(x), len(x))
+        """A formula in the coordinates at the points x (n, d), as (n,)."""
+        with np.errstate(all="ignore"):  # callers check for NaN, and can say where it came from
+            values = _compiled(formula)(self.values(x))
+        return values if np.ndim(values) else np.full(len(x), values)
+
+    def sides(self, levels: Sequence[sympy.Expr], x: Array) -> np.ndarray:
+        """Is each level function positive at each of the points x? As (n, levels)."""
+        signs = [self.evaluate(level, x) > 0 for level in levels]
+        return np.array(signs, dtype=bool).reshape(len(levels), len(x)).T
 
     def contains(self, x: Array) -> np.ndarray:
         """Which of the points x (n, d) pass every cut. Points on an edge pass, despite rounding."""
         inside = np.ones(len(x), dtype=bool)
-        nudges = 1e-10 * np.concatenate([np.diag(self.lengths), -np.diag(self.lengths)])
         for cut in self.cuts:
-            inside &= np.any([self.evaluate(cut, x + nudge) <= 0 for nudge in nudges], axis=0)
+            nudges = np.concatenate([np.diag(self.rounding), -np.diag(self.rounding)])
+            nudged = (x + nudges[:, None]).reshape(-1, self.d)
+            inside &= (self.evaluate(cut, nudged) <= 0).reshape(len(nudges), -1).any(axis=0)
         return inside
 
     def axes(self, counts: Sequence[int]) -> list[Array]:
@@ -55,30 +95,46 @@ class Domain:
         return points.select(self.contains(points.x)) if self.cuts else points
 
     def crossings(self, level: sympy.Expr, axes: Sequence[Array]) -> Array:
-        """The points where the lines of a grid cross the surface level = 0, by bisection."""
+        """The points (n, d) where the lines of a grid cross the surface level = 0, by bisection."""
+
+        def sign(x: Array) -> Array:
+            return np.sign(self.evaluate(level, x))
+
         nodes = tensor_product(axes).reshape(*map(len, axes), self.d)
-        signs = np.sign(self.evaluate(level, nodes.reshape(-1, self.d))).reshape(nodes.shape[:-1])
-        found = [nodes[signs == 0]]
+        signs = sign(nodes.reshape(-1, self.d)).reshape(nodes.shape[:-1])
+        brackets = []
         for l in range(self.d):
-            line, sign = np.moveaxis(nodes, l, 0), np.moveaxis(signs, l, 0)
-            crosses = sign[:-1] * sign[1:] < 0
-            near, far, side = line[:-1][crosses], line[1:][crosses], sign[:-1][crosses]
-            for _ in range(52 if len(near) else 0):
-                middle = (near + far) / 2
-                stays = (np.sign(self.evaluate(level, middle)) == side)[:, None]
-                near, far = np.where(stays, middle, near), np.where(stays, far, middle)
-            found.append(near)
-        x = np.concatenate(found)
-        return x[self.contains(x)]
+            line, along = np.moveaxis(nodes, l, 0), np.moveaxis(signs, l, 0)
+            crosses = along[:-1] * along[1:] < 0
+            brackets.append((line[:-1][crosses], line[1:][crosses], along[:-1][crosses]))
+        near, far, side = map(np.concatenate, zip(*brackets, strict=True))
+        for _ in range(BISECTIONS if len(near) else 0):
+            middle = (near + far) / 2
+            stays = (sign(middle) == side)[:, None]
+            near, far = np.where(stays, middle, near), np.where(stays, far, middle)
+        return np.concatenate([nodes[signs == 0] if signs.any() else near[:0], near])
+
+    def gradient(self, level: sympy.Expr, x: Array) -> Array:
+        """∇level at the points x, as (n, d)."""
+        return np.stack([self.evaluate(_slope(level, name), x) for name in self.names], axis=1)
 
     def normals(self, level: sympy.Expr, x: Array) -> Array:
         """The unit normals (n, d) of level = 0 at x, in space, pointing out of the region."""
-        slopes = [0 * level if name == "t" else level.diff(coordinate(name)) for name in self.names]
-        normals = np.stack([self.evaluate(slope, x) for slope in slopes], axis=1)
+        normals = self.gradient(level, x) * [name != "t" for name in self.names]
         with np.errstate(invalid="ignore"):
             normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
-        nudge = 1e-7 * self.lengths * normals
-        return np.where(self.contains(x - nudge)[:, None], normals, -normals)
+        inward = x - 100 * self.rounding * normals
+        return np.where(self.contains(inward)[:, None], normals, -normals)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(formula: sympy.Basic) -> Callable[[Values], Any]:
+    return bind(formula, {})
+
+
+@functools.lru_cache(maxsize=256)
+def _slope(level: sympy.Expr, name: str) -> sympy.Expr:
+    return level.diff(coordinate(name)).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
 
 
 def level_of(test: sympy.Basic) -> sympy.Expr:

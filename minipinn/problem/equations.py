@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import sympy
 
 from minipinn.kernels import Array
 from minipinn.notation.terms import terms_of
+from minipinn.problem import switches
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
 
@@ -30,6 +32,21 @@ class Equations:
     @property
     def guesses(self) -> Array:
         return np.array([*self.constants.values()], dtype=float)
+
+    @cached_property
+    def switches(self) -> tuple[list[switches.Plane], list[sympy.Expr]]:
+        """Where the text shows that the solution may not be smooth: planes, and curved interfaces.
+
+        Planes come from every formula and from the region's edge. Curves come from the equations.
+        """
+        region, residuals = self.region, self.residuals
+        inside = [r.formula if r.divergence_form is None else r.divergence_form for r in residuals]
+        parts = [r.part for r in residuals if r.part is not None]
+        found = [switches.levels(formula, region) for formula in (*inside, *parts)]
+        edges = [*region.cuts, *(level for each in found for level in each)]
+        interfaces = [level for each in found[: len(self.formulas)] for level in each]
+        curved = [level for level in interfaces if len(level.free_symbols) > 1]
+        return switches.surfaces(edges, region)[0], switches.surfaces(curved, region)[1]
 
     def order(self, field: str, *axes: int) -> int:
         """The highest derivative of a field along these axes together, in the equations."""

@@ -150,7 +150,14 @@ class Problem:
         for text, cut in zip(self.where, cuts, strict=True):
             self._require_coordinates_only(cut, f"`where` ({text!r})")
         low, high = np.array(list(self.domain.values())).T
-        return Domain(self.scope.names, low, high, np.isin(self.scope.names, self.periodic), cuts)
+        return Domain(
+            self.scope.names,
+            low,
+            high,
+            np.isin(self.scope.names, self.periodic),
+            cuts,
+            tuple(self.where),
+        )
 
     def _read_exact(self) -> dict[str, sympy.Expr]:
         if self.exact is None:
@@ -194,9 +201,14 @@ class Problem:
             name: plain(value) for name, value in (keywords | {"domain": self._intervals}).items()
         }
 
+    def _with(self, equations: Equations) -> "Problem":
+        """This problem on one of its time windows."""
+        window = object.__new__(Problem)
+        vars(window).update(vars(self), equations=equations)
+        return window
+
     def __setattr__(self, name: str, value: Any) -> None:
-        # Building ends with `equations`. A time window is a copy that is given others.
-        if "equations" in vars(self) and name != "equations":
+        if "equations" in vars(self):  # building ends with those
             raise AttributeError(CANNOT_CHANGE)
         super().__setattr__(name, value)
 

@@ -14,8 +14,6 @@ from minipinn.notation.scope import Scope, checked
 from minipinn.notation.terms import Flux, Place, coordinate, expanded, normal, terms_of
 from minipinn.problem.domain import Domain
 
-ON_SURFACE = 1e-13  # a point this near a surface, relative to its coordinates' size, lies on it
-
 
 @dataclass(frozen=True)
 class Residual:
@@ -29,7 +27,7 @@ class Residual:
     """
 
     text: str
-    kind: str  # the loss term that it belongs to: "equation", "boundary", "initial" or "data"
+    kind: str  # its term of the loss: "equation", "boundary", "initial", "data" or "join"
     formula: sympy.Expr
     at: Place = ()
     level: sympy.Expr | None = None
@@ -45,7 +43,7 @@ class Residual:
         covered = np.ones(len(x), dtype=bool)
         if not self.at and self.level is None and self.part is None and not self.unless:
             return covered
-        nudge = ON_SURFACE * np.max(np.abs([region.low, region.high, region.lengths]), axis=0)
+        nudge = region.rounding
         for l, value in self.at:
             covered &= np.abs(x[:, l] - value) <= nudge[l]
         if self.level is not None and covered.any():

@@ -15,12 +15,18 @@ from minipinn.notation.functions import Values
 from minipinn.notation.terms import terms_of
 from minipinn.problem.collocation import Block, Model
 from minipinn.problem.domain import Domain
+from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
 
 TOLERANCE = 1e-8  # a relative residual below this counts as converged
 CHECK_AXIS = {1: 4001, 2: 151, 3: 31, 4: 13}  # points an axis for checking, by dimension
 
-Sizes = dict[tuple[str, tuple[int, ...]], float]  # by field and orders
+OFFSET = 1e-3  # a field's variation counts as at least this share of its size
+BORROWED = 1e-2  # a field counts as at least this share of the size that would match the others
+VANISHING = 1e-3  # where a residual's coefficients vanish, its scale is this share of the usual one
+DWARFED = 1e-3  # sources below this share of the terms are taken to be dwarfed by them
+
+Magnitudes = dict[tuple[str, tuple[int, ...]], float]  # of each derivative, by field and orders
 
 
 def rms(values: Any) -> float:
@@ -37,52 +43,69 @@ def unseen_axes(domain: Domain) -> list[Array]:
     return list(domain.low[:, None] + np.outer(domain.lengths, (np.arange(n) + 0.618034) / n))
 
 
-def term_sizes(
-    problem: Problem, inside: Points, model: Model, lengths: Array, least: Array
-) -> Sizes:
-    """The size of each derivative over the points `inside`, and at least variation / length^order.
-
-    `least` holds a lower limit for the size of each field.
-    """
-    sizes = {}
-    for field, name in enumerate(problem.fields):
-        orders = derivatives_of(problem, name)
-        F = model.apply(field, Operators.derivatives(*orders), inside)
-        variation = max(rms(F[0] - F[0].mean()), 1e-3 * rms(F[0]), least[field])
-        sizes[name, orders[0]] = max(rms(F[0]), least[field])
-        for order, values in zip(orders[1:], F[1:], strict=True):
-            sizes[name, order] = max(rms(values), variation / float(np.prod(lengths**order)))
-    return sizes
-
-
-def derivatives_of(problem: Problem, name: str) -> list[tuple[int, ...]]:
+def derivatives_of(equations: Equations, name: str) -> list[tuple[int, ...]]:
     """The orders of each derivative of a field that the problem uses, and of all lower ones."""
-    used = {
-        t.orders
-        for r in problem.equations.residuals
-        for t in terms_of(r.formula)
-        if t.field == name
-    }
+    used = {t.orders for r in equations.residuals for t in terms_of(r.formula) if t.field == name}
     return sorted({lower for orders in used for lower in np.ndindex(*(k + 1 for k in orders))})
 
 
-def coupled_sizes(
-    problem: Problem,
-    blocks: Sequence[Block],
-    model: Model,
-    constants: Array,
-    sizes: Sizes,
-    lengths: Array,
-) -> Array:
-    """For each field, the size at which it would match the other fields in all of its equations.
+def field_sizes(magnitudes: Magnitudes) -> Array:
+    return np.array([size for (_, orders), size in magnitudes.items() if not any(orders)])
 
-    A field that is zero throughout has no size of its own, and borrows a part of this one.
+
+def variations(magnitudes: Magnitudes, lengths: Array) -> Array:
+    """How much each field varies over a box of these sides, but no more than its size."""
+    changes: dict[str, list[float]] = {name: [] for name, _ in magnitudes}
+    for (name, orders), size in magnitudes.items():
+        if sum(orders) == 1:
+            changes[name].append(size * float(lengths @ orders))
+    return np.minimum(field_sizes(magnitudes), [max(c, default=np.inf) for c in changes.values()])
+
+
+def by_term(block: Block, magnitudes: Magnitudes) -> Values:
+    return {term: magnitudes[term.field, term.orders] for term in block.outputs}
+
+
+def measure(
+    equations: Equations,
+    blocks: Sequence[Block],
+    F: Sequence[Values],
+    model: Model,
+    inside: Points,
+    least: Array,
+) -> Magnitudes:
+    """The size of each derivative over the points `inside`, and at least variation / length^order.
+
+    F holds the inputs of the blocks, and `least` a lower limit for the size of each field.
     """
-    result = np.full(len(problem.fields), np.inf)
-    for block in blocks[: len(problem.equations.formulas)]:
-        values = block.inputs(model, constants)
+    lengths, derivatives = equations.region.lengths, {}
+    for field, name in enumerate(equations.fields):
+        orders = derivatives_of(equations, name)
+        values = model.apply(field, Operators.derivatives(*orders), inside)
+        derivatives[name] = dict(zip(orders, values, strict=True))
+
+    def at_least(least: Array) -> Magnitudes:
+        sizes = {}
+        for (name, own), floor in zip(derivatives.items(), least, strict=True):
+            u = own[(0,) * len(lengths)]
+            variation = max(rms(u - u.mean()), OFFSET * rms(u), floor)
+            for orders, values in own.items():
+                sizes[name, orders] = max(rms(values), variation / float(np.prod(lengths**orders)))
+        return sizes
+
+    if len(equations.fields) > 1:  # a field that is zero throughout has no size of its own
+        least = np.maximum(least, BORROWED * _matching(equations, blocks, F, at_least(least)))
+    return at_least(least)
+
+
+def _matching(
+    equations: Equations, blocks: Sequence[Block], F: Sequence[Values], sizes: Magnitudes
+) -> Array:
+    """For each field, the size at which it would match the other fields in all of its equations."""
+    result, lengths = np.full(len(equations.fields), np.inf), equations.region.lengths
+    for block, values in zip(blocks[: len(equations.formulas)], F, strict=False):
         slopes = {term: rms(block.slopes[term](values)) for term in block.outputs}
-        for field, name in enumerate(problem.fields):
+        for field, name in enumerate(equations.fields):
             others = sum(s * sizes[t.field, t.orders] for t, s in slopes.items() if t.field != name)
             per_unit = sum(
                 s / np.prod(lengths**t.orders) for t, s in slopes.items() if t.field == name
@@ -92,47 +115,44 @@ def coupled_sizes(
     return np.nan_to_num(result, posinf=0)
 
 
-def measure(
-    problem: Problem,
-    blocks: Sequence[Block],
-    model: Model,
-    constants: Array,
-    lengths: Array,
-    least: Array | float = 0.0,
-) -> tuple[Sizes, Array]:
-    """The sizes of the terms, and each block's relative residual: infinite if it is undefined."""
-    x = blocks[0].points.x
-    inside = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
-    least = least + np.zeros(len(problem.fields))
-    sizes = term_sizes(problem, inside, model, lengths, least)
-    if len(problem.fields) > 1:
-        borrowed = 1e-2 * coupled_sizes(problem, blocks, model, constants, sizes, lengths)
-        sizes = term_sizes(problem, inside, model, lengths, np.maximum(least, borrowed))
+def scale(
+    block: Block, values: Values, sizes: Values, run: np.ndarray | None = None
+) -> tuple[Array, float]:
+    """What a residual is divided by at each point; and the size of its source beside its terms.
 
-    figures, forcing = [], 0.0
-    for block in blocks:
-        values = block.inputs(model, constants)
-        parts, source = scale(block, values, sizes)
-        figures.append(rms(block.value(values) / parts) / (1 + source))
-        forcing = max(forcing, source)
-    # Terms that dwarf every source would hide a failure to match the sources.
-    dwarfing = 1.0 if np.any(least) or forcing == 0 else max(1, 1e-3 / forcing)
-    return sizes, np.nan_to_num(dwarfing * np.array(figures), nan=np.inf, posinf=np.inf)
-
-
-def scale(block: Block, values: Values, sizes: Sizes) -> tuple[Array, float]:
-    """Σ |∂R/∂term| · size of the term, at each point; and the size of the source beside that."""
+    That is Σ |∂R/∂term|·size of the term, plus the source. `run` labels points that go together.
+    """
+    run = np.zeros(len(block.points), dtype=int) if run is None else run
+    counts = np.bincount(run)
     slopes = {term: block.slopes[term](values) for term in block.outputs}
-    parts = np.zeros(len(block.points)) + sum(
-        np.abs(s) * sizes[t.field, t.orders] for t, s in slopes.items()
-    )
-    parts = np.maximum(parts, 1e-3 * np.mean(np.sort(parts)[: 1 + 9 * len(parts) // 10]))
+    parts = np.zeros(len(run)) + sum(np.abs(slope) * sizes[term] for term, slope in slopes.items())
+    # A mean of fourth roots is not swayed by the few points where a coefficient is huge.
+    parts = np.maximum(parts, VANISHING * (np.bincount(run, parts**0.25) / counts)[run] ** 4)
     # The source is what is left of the linearised residual when the fields are zero.
     at = {**values, **dict.fromkeys(slopes, np.float64(0))} if block.linear else values
     source = block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
-    if not parts.all():
-        parts[:] = max(rms(source), parts.max()) or 1.0
-    return parts, rms(source / parts)
+    parts[parts == 0] = max(rms(source), parts.max()) or 1.0
+    largest = np.abs(source / parts).max() or 1.0
+    sources = largest * np.sqrt(np.bincount(run, (source / parts / largest) ** 2) / counts)
+    return parts * (1 + sources[run]), float(sources.max())
+
+
+def dwarfing(sources: Sequence[float]) -> float:
+    """A factor for the residuals: terms that dwarf every source would hide a mismatch."""
+    return max(1, DWARFED / max(sources)) if max(sources) > 0 else 1.0
+
+
+def relative_residuals(
+    equations: Equations, blocks: Sequence[Block], model: Model, constants: Array
+) -> tuple[Magnitudes, Array]:
+    """The magnitudes, and each block's relative residual: infinite if it is undefined."""
+    F, x = [block.inputs(model, constants) for block in blocks], blocks[0].points.x
+    inside = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
+    sizes = measure(equations, blocks, F, model, inside, np.zeros(len(equations.fields)))
+    scales = [scale(b, values, by_term(b, sizes)) for b, values in zip(blocks, F, strict=True)]
+    figures = [rms(b.value(v) / s) for b, v, (s, _) in zip(blocks, F, scales, strict=True)]
+    factor = dwarfing([source for _, source in scales])
+    return sizes, np.nan_to_num(factor * np.array(figures), nan=np.inf, posinf=np.inf)
 
 
 class Error:

@@ -1,5 +1,6 @@
 """The result of a run: the fields as functions, and an account of how far to trust them."""
 
+import math
 import os
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ from minipinn import plots
 from minipinn.checks import suggestion
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
-from minipinn.fourier.network import Series, Windows
+from minipinn.fourier.network import Series
+from minipinn.fourier.patches import Patches
 from minipinn.kernels import Frequencies, Operators, Points
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.terms import Term
+from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
 from minipinn.problem.problem import Problem
@@ -36,6 +39,7 @@ class Solution:
     status:     why the run ended
     message:    the same in words, with what to try
     parameters: the constants that were inferred
+    estimate:   after `solve`, the estimated relative L² error; infinite if there is none
     """
 
     problem: Problem
@@ -44,11 +48,12 @@ class Solution:
     message: str
     parameters: dict[str, float]
     history: History
-    _model: Windows
+    _model: Patches
     _run: dict[str, Any] = field(default_factory=dict)  # the settings that `train` continues with
     _state: State = field(default_factory=dict)  # and its optimiser's memory
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
     _snapshots: dict[int, Any] = field(default_factory=dict)  # by step, from train's `record`
+    estimate: float = math.inf
 
     @property
     def converged(self) -> bool:
@@ -153,7 +158,13 @@ class Solution:
             "message": self.message,
             "parameters": self.parameters,
             "history": vars(history),
-            "model": {"axis": model.axis, "end": model.end},
+            "estimate": self.estimate,
+            "model": {
+                "boxes": model.boxes,
+                "anchors": model.anchors,
+                "reached": model.reached,
+                "curves": [text(curve) for curve in model.curves],
+            },
             "pieces": [_describe(piece) for piece in model.pieces],
             "snapshots": {step: _describe(piece) for step, piece in self._snapshots.items()},
             "run": self._run,
@@ -170,7 +181,17 @@ class Solution:
 def rebuild(contents: dict[str, Any]) -> Solution:
     """The solution in the contents of a saved file."""
     problem = storage.rebuild(contents["problem"])
-    model = Windows(tuple(map(_piece, contents["pieces"])), **contents["model"])
+    if contents["format"] == 1:
+        contents = storage.from_format_1(contents, problem)
+    equations, layout = problem.equations, contents["model"]
+    model = Patches(
+        tuple(map(_piece, contents["pieces"])),
+        layout["boxes"],
+        layout["anchors"],
+        equations.region,
+        tuple(storage.curve(level, problem) for level in layout["curves"]),
+        layout["reached"],
+    )
     for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
         model.apply(
             index,
@@ -189,6 +210,7 @@ def rebuild(contents: dict[str, Any]) -> Solution:
         contents["state"],
         contents["errors"],
         {int(step): _piece(kept) for step, kept in contents.get("snapshots", {}).items()},
+        float(contents["estimate"]),
     )
 
 

@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sympy
 
 from minipinn.checks import ProblemError, check_memory
+from minipinn.notation.parser import Parser, parse
+from minipinn.notation.scope import Scope
 from minipinn.problem.problem import Problem
 from minipinn.solution.status import Status
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
@@ -88,6 +91,23 @@ def status_of(contents: dict[str, Any]) -> Status:
     return next(found, Status.STALLED)
 
 
+def from_format_1(contents: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """A solution in format 1 has time windows where format 2 has patches, and no estimate."""
+    region, pieces = problem.equations.region, contents["pieces"]
+    axis, end = contents["model"]["axis"], contents["model"]["end"]
+    everywhere = np.outer([-np.inf, np.inf], np.ones(region.d))
+    boxes = np.tile(everywhere, (len(pieces), 1, 1))
+    boxes[1:, 0, axis] = boxes[:-1, 1, axis] = [piece["box"][0, axis] for piece in pieces[1:]]
+    everywhere[1, axis] = end
+    model: dict[str, Any] = {
+        "boxes": boxes,
+        "anchors": np.clip(region.low, boxes[:, 0], boxes[:, 1]),
+        "reached": everywhere if end < np.inf else None,
+        "curves": [],
+    }
+    return contents | {"model": model, "estimate": np.inf}
+
+
 def describe(problem: Problem) -> dict[str, Any]:
     """The problem's keywords. A Python function cannot be saved, so a marker takes its place."""
 
@@ -108,6 +128,13 @@ def rebuild(description: dict[str, Any]) -> Problem:
         )
 
     return Problem(**restore("", description))
+
+
+def curve(level: str, problem: Problem) -> sympy.Expr:
+    """A level function from its text, in which only coordinates and functions have names."""
+    names = [*problem.domain, *(name for name, f in problem.parameters.items() if callable(f))]
+    scope = Scope(problem.scope.box, values={name: problem.scope.values[name] for name in names})
+    return parse(Parser.sum, level, scope)
 
 
 def _absent(name: str) -> Callable[..., Any]:

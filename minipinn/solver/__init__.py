@@ -1,17 +1,13 @@
-"""solve: frozen Fourier features, fitted by Gauss-Newton and grown until the residual is small.
+"""solve: frozen Fourier features on patches, fitted by Gauss-Newton and refined adaptively.
 
-In reading order:
+adapt.py has the loop, so read it first. Its four steps are:
 
-solve.py       the entry point
-plans.py       which kinds of features, and whether time can be cut into windows
-basis.py       which frequencies, for a given size on each axis
-nodes.py       which points
-guesses.py     which function to start from
-newton.py      one fit, at one size
-attempt.py     that fit, checked on unseen points, with an estimate of its error
-resolution.py  how large the data and the fit say that each axis must be
-growth.py      what to try next
-search.py      the loop over fits and over time windows
-handover.py    how one window joins the next
-verdict.py     whether to trust the result
+fit       newton.py on the blocks of nodes.py, at the points of placing.py, weighted by rows.py
+estimate  estimate.py, from residuals.py and tails.py
+mark      policy.py and marking.py, with the types of actions.py and the numbers of constants.py
+refine    refine.py, on the cells of mesh.py
+
+Before the loop, geometry.py reads the planes and curves from the text, plans.py chooses among the
+features of basis.py, and guesses.py gives a start. After it, verdict.py judges the result, and
+solve.py returns it.
 """

@@ -10,12 +10,14 @@ equation these are exp(−αk²t + ikx), and waves that die away from the bounda
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from minipinn.kernels import Array, Frequencies, Operators, tensor_product
+from minipinn.problem.domain import Domain
 
+BALL = (1, 1, 0.79, 0.52, 0.31)  # the share of a cube that its ball fills, by dimension
 LONGEST = 9.0  # the largest T: beyond it features are so alike that coefficients explode
 
 
@@ -27,7 +29,7 @@ class Basis:
     orders: np.ndarray  # (d,) of int: the highest derivative along each axis
     lattice: np.ndarray  # (d,) of int
     zero_set: np.ndarray | None = None  # (d,) of int
-    symbol: Operators | None = None  # σ, in the coordinates of [−1, 1]^d
+    symbol: Operators | None = None  # σ; after `on`, in the coordinates of [−1, 1]^d
     sampled: np.ndarray | None = None  # (d,) of bool: does any condition run along this axis?
 
     @cached_property
@@ -36,7 +38,7 @@ class Basis:
         off = half_ball(self.lattice, self.extension(self.lattice))
         if self.zero_set is None:
             return off
-        on = [self._roots(l) for l, wraps in enumerate(self.periodic) if not wraps]
+        on = [self._on_zero_set(l) for l, wraps in enumerate(self.periodic) if not wraps]
         return np.concatenate([off, *on], dtype=complex)
 
     @property
@@ -48,6 +50,22 @@ class Basis:
     def sizes(self) -> np.ndarray:
         """The sizes that grow."""
         return self.zero_set if self.zero_set is not None and self.on_zero_set else self.lattice
+
+    @property
+    def widest(self) -> np.ndarray:
+        return np.maximum(self.lattice, self.sizes)
+
+    def on(self, frame: Array, region: Domain) -> "Basis":
+        """This basis for a box (2, d). It is periodic only where the box spans a whole period."""
+        spans = (frame == region.box).all(axis=0)
+        basis = replace(self, periodic=self.periodic & spans)
+        if self.symbol is None or self.sampled is None:
+            return basis
+        weights = self.symbol.weights / np.prod(
+            (np.ptp(frame, axis=0) / 2) ** self.symbol.orders, axis=1
+        )
+        symbol = Operators(self.symbol.orders, weights / np.abs(weights).max())
+        return replace(basis, symbol=symbol, sampled=self.sampled | (not spans.all()))
 
     def resized(self, sizes: np.ndarray) -> "Basis":
         if self.on_zero_set:
@@ -71,7 +89,7 @@ class Basis:
             T = np.maximum(T, 2)
         return np.where(self.periodic, n / 2, np.maximum(n, np.pi * n / (2 * T)))
 
-    def _roots(self, l: int) -> Frequencies:
+    def _on_zero_set(self, l: int) -> Frequencies:
         """The zeros of the symbol whose frequencies are real on every axis but l."""
         assert self.zero_set is not None and self.symbol is not None and self.sampled is not None
         # A wave that enters the box was once outside it, so T is at least 2. Each l gets its own
@@ -87,14 +105,22 @@ class Basis:
         polynomials = Operators(self.symbol.orders * ~this, by_power).symbols(2j * np.pi * w)
         found = []
         for row, polynomial in zip(w, polynomials.T, strict=True):
-            z = np.roots(polynomial)
+            z = _roots(tuple(polynomial))
             if not row.any():
                 z = z[(z.imag > -1e-9 * np.abs(z)) & (z != 0)]  # one of each conjugate pair
-            if self.sampled[l]:  # leave out what the points on a face could not resolve
-                n = self.zero_set[l]
-                z = z[(np.abs(z.imag) <= np.pi * n / 2 / T[l] * 1.1) & (np.abs(z.real) <= n**2 / 4)]
-            found += [np.where(this, root / (2j * np.pi), row) for root in z]
-        return np.reshape(found, (-1, len(T)))
+            found.append(np.where(this, z[:, None] / (2j * np.pi), row))
+        w = np.concatenate(found)
+        if not self.sampled[l]:
+            return w
+        # Leave out what the points on a face could not resolve.
+        z, n = 2j * np.pi * w[:, l], self.zero_set[l]
+        return w[(np.abs(z.imag) <= np.pi * n / 2 / T[l] * 1.1) & (np.abs(z.real) <= n**2 / 4)]
+
+
+@lru_cache(maxsize=4096)
+def _roots(polynomial: tuple[complex, ...]) -> np.ndarray:
+    """Patches of one shape have the same polynomials."""
+    return np.roots(polynomial)
 
 
 def odd(n: np.ndarray) -> np.ndarray:

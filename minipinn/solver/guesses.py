@@ -10,13 +10,21 @@ import sympy
 from minipinn.checks import ProblemError, suggestion
 from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.terms import terms_of
 from minipinn.problem import declarations
-from minipinn.problem.collocation import Block, Formulas, Model, collocate, on_grid
+from minipinn.problem.collocation import Block, Formulas, Model
+from minipinn.problem.data import MEASURED
 from minipinn.problem.problem import Problem
 from minipinn.solution import accuracy
 from minipinn.solution.solution import Solution
-from minipinn.solver.attempt import Start
 from minipinn.solver.basis import half_ball, odd
+from minipinn.solver.newton import Start
+
+# The first guess through measurements.
+MOST_FEATURES, MOST_MEASUREMENTS = 300, 2000
+EXTENSION = 1.5  # T of basis.py
+RIDGES = np.logspace(-10, 0, 41)  # relative to the largest singular value
+CAUTION = 1.2  # cross-validation counts each fitted mode this often, or it would follow noise
 
 
 @dataclass(frozen=True)
@@ -31,16 +39,13 @@ class Held:
         still = Operators(
             operators.orders, operators.weights * (operators.orders[:, self.axis] == 0)
         )
-        x, index = np.unique(
-            Points(points.x).moved({self.axis: self.time}).x, axis=0, return_inverse=True
-        )
-        return self.model.apply(field, still, Points(x))[:, index.ravel()]
+        return self.model.apply(field, still, Points(points.x).moved({self.axis: self.time}))
 
 
-def first(problem: Problem, guess: Any) -> Start:
-    """The first function, and a first idea of the size of each field."""
-    domain, constants = problem.equations.region, np.array([*problem.infer.values()])
-    blocks = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
+def first(problem: Problem, guess: Any, blocks: Sequence[Block]) -> Start:
+    """The first function, and a first idea of the size of each field, from the first blocks."""
+    equations = problem.equations
+    domain, constants = equations.region, equations.guesses
 
     def defined(model: Model) -> bool:
         inputs = [block.inputs(model, constants) for block in blocks]
@@ -60,11 +65,11 @@ def first(problem: Problem, guess: Any) -> Start:
             "it has one, such as guess='1 + x'."
         )
 
-    def sizes(amplitudes: Mapping[str, float]) -> accuracy.Sizes:
+    def sizes(amplitudes: Mapping[str, float]) -> accuracy.Magnitudes:
         return {
             (name, orders): amplitudes[name] / np.prod(domain.lengths**orders)
             for name in problem.fields
-            for orders in accuracy.derivatives_of(problem, name)
+            for orders in accuracy.derivatives_of(equations, name)
         }
 
     # A field must be about as large as the sources that act on it alone make it.
@@ -72,7 +77,9 @@ def first(problem: Problem, guess: Any) -> Start:
     forced: dict[frozenset[str], float] = {}
     for block in blocks:
         fields = frozenset(term.field for term in block.outputs)
-        source = accuracy.scale(block, block.inputs(model, constants), unit)[1]
+        source = accuracy.scale(
+            block, block.inputs(model, constants), accuracy.by_term(block, unit)
+        )[1]
         forced[fields] = max(forced.get(fields, 0), source)
     overall = max(forced.values()) or 1.0
     return Start(
@@ -109,37 +116,37 @@ def _constant(problem: Problem, values: Sequence[float]) -> Formulas:
 def _through_data(problem: Problem, others: Model) -> Model:
     """A smooth fit to the measurements, so that its derivatives already hint at the constants.
 
-    Ridge regression that favours low frequencies, with the ridge that generalised
-    cross-validation likes best. Fields without data keep their constant value in `others`.
+    It favours low frequencies. Fields without data keep their constant value in `others`.
     """
-    assert problem.data is not None
-    region, identity = (
-        problem.equations.region,
-        Operators.derivatives((0,) * problem.equations.region.d),
-    )
-    x = np.stack([problem.data[name] for name in region.names], axis=1)
-    rows = np.random.default_rng(0).permutation(len(x))[:2000]
-    n = odd(np.full(region.d, min(2 * len(x), 300) ** (1 / region.d)))
-    w = half_ball(n, np.where(region.periodic, 1, 1.5))  # the first is zero
-    zeros = np.zeros((len(problem.fields), len(w)))
-    blank = Series(zeros, zeros, w, np.array([region.low, region.high]))
-    features = np.zeros((2 * len(w), len(rows)))
-    blank.features(identity, Points(x[rows]), np.ones((1, len(rows))), features)
-    prior = np.tile((1 + (w**2).sum(axis=1)) ** -2, 2)
-    U, s, Vt = np.linalg.svd(features.T * prior, full_matrices=False)
-
-    kept = s**2 / (s**2 + (s[0] * np.logspace(-10, 0, 41)[:, None]) ** 2)  # (ridges, modes)
-    theta = np.zeros((len(problem.fields), 2 * len(w)))
-    for field, name in enumerate(problem.fields):
-        if name not in problem.data:
-            theta[field, 0] = others.apply(field, identity, Points(x[:1])).item()
+    equations = problem.equations
+    region, identity = equations.region, Operators.derivatives((0,) * equations.region.d)
+    measured = {terms_of(r.formula)[0].field: r for r in equations.residuals if r.x is not None}
+    count = max(len(r.x) for r in measured.values() if r.x is not None)
+    n = odd(np.full(region.d, min(2 * count, MOST_FEATURES) ** (1 / region.d)))
+    w = half_ball(n, np.where(region.periodic, 1, EXTENSION))  # the first is zero
+    a, b = np.zeros((2, len(equations.fields), len(w)))
+    series, prior = Series(a, b, w, region.box), np.tile((1 + (w**2).sum(axis=1)) ** -2, 2)
+    for field, name in enumerate(equations.fields):
+        if name not in measured:
+            a[field, 0] = others.apply(field, identity, Points(region.low[None])).item()
             continue
-        y = problem.data[name][rows] - problem.data[name].mean()
-        misfits = ((kept * (U.T @ y) @ U.T - y) ** 2).sum(axis=1)
-        best = kept[np.argmin(misfits / np.maximum(len(y) - 1.2 * kept.sum(axis=1), 1e-30) ** 2)]
-        theta[field] = prior * (Vt.T @ np.nan_to_num(best / s * (U.T @ y)))
-        theta[field, 0] += problem.data[name].mean()
-    return blank.with_coefficients(theta.ravel())
+        x = measured[name].x
+        assert x is not None
+        rows = np.random.default_rng(0).permutation(len(x))[:MOST_MEASUREMENTS]
+        y, features = measured[name].given[MEASURED](x)[rows], np.zeros((2 * len(w), len(rows)))
+        series.features(identity, Points(x[rows]), np.ones((1, len(rows))), features)
+        a[field], b[field] = np.split(prior * _ridge(features.T * prior, y - y.mean()), 2)
+        a[field, 0] += y.mean()
+    return series
+
+
+def _ridge(A: Array, y: Array) -> Array:
+    """Ridge regression, with the ridge that generalised cross-validation likes best."""
+    U, s, Vt = np.linalg.svd(A, full_matrices=False)
+    kept = s**2 / (s**2 + (s[0] * RIDGES[:, None]) ** 2)  # (ridges, modes)
+    misfits = ((kept * (U.T @ y) @ U.T - y) ** 2).sum(axis=1)
+    freedom = np.maximum(len(y) - CAUTION * kept.sum(axis=1), np.finfo(float).eps)
+    return Vt.T @ np.nan_to_num(kept[np.argmin(misfits / freedom**2)] / s * (U.T @ y))
 
 
 def _from_user(problem: Problem, guess: Any) -> Model:
@@ -152,7 +159,7 @@ def _from_user(problem: Problem, guess: Any) -> Model:
             raise ProblemError(
                 "A Solution given as `guess` must have the same coordinates and fields."
             )
-        if guess._model.end < np.inf:
+        if guess._model.reached is not None:
             raise ProblemError("The Solution given as `guess` does not cover its whole domain.")
         return guess._model
     by_field = guess if isinstance(guess, Mapping) else dict.fromkeys(problem.fields, guess)

@@ -1,164 +1,217 @@
-"""Gauss-Newton on frozen features.
+"""Fit: Gauss-Newton on frozen features.
 
 The iterate is not a vector of coefficients but F, the values of the fields' derivatives at the
-points. Linearising r about F and asking for r + R′·(Φθ − F) = 0 gives a least-squares problem,
+points. Linearising r about F and asking for r + G·(Φθ − F) = 0 gives a least-squares problem,
 
-    R′Φ·θ = R′·F − r,        Φ: the features' derivatives at the points.
+    GΦ·θ = G·F − r,        G = ∂r/∂F,    Φ: the features' derivatives at the points.
 
 So any function can be the first guess, in the span of the features or not. A step that does not
 lower the residual is shortened. The factorisation is kept for as long as it still works.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import sympy
 
-from minipinn.fourier import jacobian
-from minipinn.fourier.network import Series
+from minipinn.fourier.system import Values
 from minipinn.kernels import Array
-from minipinn.optim.least_squares import RIDGE, LeastSquares
-from minipinn.problem.collocation import Block, Model
+from minipinn.optim.least_squares import Bordered, Dense
+from minipinn.optim.substructuring import Local, Substructured
+from minipinn.problem.collocation import Model, require_usable
+from minipinn.solution.accuracy import Magnitudes
+from minipinn.solver.constants import Constants
+from minipinn.solver.nodes import Nodes
+from minipinn.solver.rows import Rows, typical_constants
 
-MAX_FACTORISATIONS = 12
-MAX_STEPS = 60
-
-Inputs = list[dict[sympy.Symbol, Any]]  # for each block, a value for each of its unknowns
-
-
-class Fit(NamedTuple):
-    series: Series
-    constants: Array
-    settled: bool  # did the iteration reach a minimum?
-    system: LeastSquares  # the last factorisation
-    work: float  # floating-point operations
+SAME = 1e-12  # matrices that agree this closely differ only by the rounding of their points
 
 
 @dataclass(frozen=True)
+class Start:
+    """What a fit begins from, and what scales its rows."""
+
+    model: Model
+    constants: Array
+    magnitudes: Magnitudes
+    data_weight: float = 1.0
+
+
+class Fit(NamedTuple):
+    theta: Array
+    settled: bool  # did the iteration reach a minimum?
+    factors: Dense | Bordered  # of the last Jacobian
+
+
+@dataclass
+class Kept:
+    """The factors of the last fit, for as long as the next can use them."""
+
+    locals: dict[bytes, Local] = field(default_factory=dict)  # of each patch
+    last: "Newton | None" = None  # of a whole linear problem, for a time window like its own
+
+
 class Newton:
-    blocks: Sequence[Block]
-    weights: Sequence[Array]  # (n,) for each block's rows
-    series: Series  # its features; the coefficients are ignored
-    floor: Array  # (unknowns,) as in LeastSquares
-    typical: Array  # the likely size of each unknown constant
+    """One fit on one mesh. A factorisation may take the bytes and operations that are `allowed`."""
 
-    @property
-    def linear(self) -> bool:
-        return all(block.linear and not block.constants for block in self.blocks)
+    def __init__(
+        self,
+        nodes: Nodes,
+        start: Start,
+        policy: Constants,
+        kept: Kept,
+        allowed: tuple[float, float],
+    ) -> None:
+        self.nodes, self.system, self.policy = nodes, nodes.system, policy
+        self.start, self.kept, self.allowed = start, kept, allowed
+        self.typical = typical_constants(nodes.mesh.equations, start.constants)
+        self.work, self.evaluations = 0.0, 0
+        if self.system.linear:  # then the first guess does not matter
+            self.first = [dict.fromkeys(b.outputs, np.zeros(len(b.points))) for b in nodes.blocks]
+        else:
+            self.first = [block.inputs(start.model, start.constants) for block in nodes.blocks]
 
-    def fit(self, guess: Model, constants: Array) -> Fit:
-        F = self.inputs(guess, constants)
+        last, kept.last = kept.last, None
+        self.rows: Rows
+        self.factors: Dense | Bordered | None = None
+        if last and self._repeats(last):
+            self.rows, self.factors = last.rows, last.factors
+        else:
+            self.rows = Rows(nodes, self.first, start.magnitudes, start.data_weight, policy)
+
+    def _repeats(self, last: "Newton") -> bool:
+        """Is the matrix the last fit's? In equal windows it is, unless a coefficient varies."""
+        old, new = last.nodes, self.nodes
+        if old.mesh.space.widths != new.mesh.space.widths or len(old.blocks) != len(new.blocks):
+            return False
+        sizes = np.divide([*last.rows.magnitudes.values()], [*self.start.magnitudes.values()])
+        if np.abs(np.log(sizes)).max() > np.log(self.policy.similar):
+            return False
+
+        def parts(newton: "Newton") -> Iterator[Array]:
+            mesh, blocks = newton.nodes.mesh, newton.nodes.blocks
+            yield mesh.lengths
+            for block, slopes in zip(
+                blocks, newton.system.slopes(newton.first, [1.0] * len(blocks)), strict=True
+            ):
+                yield 1 + (block.points.x - mesh.region.low) / mesh.region.lengths
+                yield from map(np.asarray, slopes.values())
+
+        pairs = zip(parts(last), parts(self), strict=False)
+        return all(a.shape == b.shape and np.allclose(a, b, rtol=SAME, atol=0) for a, b in pairs)
+
+    def fit(self) -> Fit:
+        policy, F, constants = self.policy, self.first, self.system.space.constants
+        if not np.isfinite(self.residual(F)).all():
+            require_usable(self.nodes.mesh.equations, self.nodes.blocks)
         # With measured data the least residual is noise, and the minimum must be found closely.
-        # The way there curves, so a small residual is allowed to rise for a step.
-        measured = any(block.residual.kind == "data" for block in self.blocks)
-        enough, allowed = (0.9999, 1e-3) if measured else (0.9, 0.0)
-        system, factorisations, settled = None, 0, False
-        for remaining in reversed(range(MAX_STEPS)):
-            if fresh := system is None:
-                slopes = self.slopes(F)
-                system, factorisations = (
-                    self.factor(slopes, norm(self.residual(F))),
-                    factorisations + 1,
-                )
-            assert system is not None
+        # The way there curves, so the line search is non-monotone: a small residual may rise.
+        measured = bool(self.nodes.mesh.equations.data)
+        enough = policy.stall_with_data if measured else policy.stall
+        factors, factorisations, settled, G = self.factors, 0, False, self.slopes(F)
+        for remaining in reversed(range(policy.newton_steps)):
+            r = self.residual(F)
+            if fresh := factors is None:
+                G = self.slopes(F)
+                factors, factorisations = self.factor(G, norm(r)), factorisations + 1
+            assert factors is not None
 
             # 1. Solve the linearised problem. For the constants, the unknown is their change.
-            r = self.residual(F)
-            theta = system.solve(self.times(slopes, F, with_constants=False) - r)
-            series = self.series.with_coefficients(theta)
-            found = theta[2 * series.a.size :] + [F[0][c] for c in self.blocks[0].constants]
-            if settled := self.linear:
+            theta = factors.solve(self.times(G, F, with_constants=False) - r)
+            theta[constants] += [F[0][name] for name in self.nodes.blocks[0].constants]
+            if settled := self.system.linear:
                 break
-            new = self.inputs(series, found)
+            new = self.inputs(theta)
             step = _plus(new, -1, F)
 
             # 2. Stop if even the linear model promises little, and is recent enough to believe.
-            size, promised = norm(r), norm(r + self.times(slopes, step))
+            size, promised = norm(r), norm(r + self.times(G, step))
             stalled = promised > enough * size and norm(self.residual(new)) < 2 * promised
-            if settled := stalled and (fresh or (size < 1e-3 and not len(constants))):
+            near = size < policy.nearly_linear and not len(self.typical)
+            if settled := stalled and (fresh or near):
                 break
 
             # 3. Shorten the step until the residual falls.
-            trials = (_plus(F, alpha, step) for alpha in 0.5 ** np.arange(10 if fresh else 1))
-            better = next(
-                (trial for trial in trials if self.improves(trial, max(size, allowed))), None
-            )
+            allowed = max(size, policy.nearly_linear * measured)
+            lengths = 0.5 ** np.arange(policy.backtracks if fresh else 1)
+            trials = (_plus(F, alpha, step) for alpha in lengths)
+            better = next((trial for trial in trials if self.improves(trial, allowed)), None)
             if fresh and not better:
-                settled = size < 1e-10  # rounding error, or else a dead end
+                settled = size < policy.at_rounding  # or else it is a dead end
                 break
             F = better or F
 
             # 4. Factor again if the step gave less than half of what it promised.
             if stalled or not norm(self.residual(F)) < (size + promised) / 2:
-                if factorisations == MAX_FACTORISATIONS or not remaining:
+                if factorisations == policy.factorisations or not remaining:
                     break
-                system = None
-        assert system is not None
-        if len(constants):
-            system.damp(RIDGE)  # so that it shows how well the constants are determined
-        return Fit(series, found, settled, system, factorisations * 2.0 * len(r) * len(theta) ** 2)
+                factors = None
+        assert factors is not None
+        factors.damp(0 * self.typical)  # so that it shows how well the constants are determined
+        if self.system.linear and self.nodes.mesh.region is not self.nodes.mesh.geometry.region:
+            self.factors, self.kept.last = factors, self
+        return Fit(theta, settled, factors)
 
     def tangent(self, fit: Fit, y: Array) -> Array:
-        """Solve R′Φ·θ = y with R′ at the fit itself, correcting for an older factorisation."""
-        theta = fit.system.solve(y)
-        if self.linear or not fit.settled:
+        """Solve GΦ·θ = y with G at the fit itself, correcting for an older factorisation."""
+        theta = fit.factors.solve(y)
+        if self.system.linear or not fit.settled:
             return theta
-        slopes, last = self.slopes(self.inputs(fit.series, fit.constants)), np.inf
-        for _ in range(20):
-            moved = self.inputs(self.series.with_coefficients(theta), 0 * fit.constants)
-            defect = y - self.times(slopes, moved)
-            if not 1e-3 * norm(y) < norm(defect) < 0.9 * last:
-                break
-            theta, last = theta + fit.system.solve(defect), norm(defect)
-        return theta
+        G, last = self.slopes(self.inputs(fit.theta)), np.inf
+        while True:
+            defect = y - self.times(G, self.inputs(theta))
+            if not self.policy.rough_solve * norm(y) < norm(defect) < self.policy.stall * last:
+                return theta
+            theta, last = theta + fit.factors.solve(defect), norm(defect)
 
-    def inputs(self, model: Model, constants: Array) -> Inputs:
-        return [block.inputs(model, constants) for block in self.blocks]
+    def inputs(self, theta: Array) -> Values:
+        self.evaluations += 1
+        return self.system.inputs(theta)
 
-    def residual(self, F: Inputs) -> Array:
-        return np.concatenate(
-            [w * b.value(f) for b, w, f in zip(self.blocks, self.weights, F, strict=True)]
-        )
+    def residual(self, F: Values) -> Array:
+        return self.rows.weighted(self.system.residuals(F))
 
-    def slopes(self, F: Inputs) -> Inputs:
-        """R′ at F, weighted."""
-        return [
-            {unknown: weight * slope(f) for unknown, slope in block.slopes.items()}
-            for block, weight, f in zip(self.blocks, self.weights, F, strict=True)
-        ]
+    def slopes(self, F: Values) -> Values:
+        return self.system.slopes(F, self.rows.weights)
 
-    def improves(self, F: Inputs, size: float) -> bool:
+    def improves(self, F: Values, size: float) -> bool:
         """Is the residual at F below `size`, with a derivative everywhere?"""
         if not norm(self.residual(F)) < size:
             return False
-        return all(np.isfinite(s).all() for slopes in self.slopes(F) for s in slopes.values())
+        return all(np.isfinite(slope).all() for G in self.slopes(F) for slope in G.values())
 
-    def times(self, slopes: Inputs, F: Inputs, with_constants: bool = True) -> Array:
-        """R′·F."""
-        rows = []
-        for block, s, f in zip(self.blocks, slopes, F, strict=True):
-            rows.append(sum(s[key] * f[key] for key in (s if with_constants else block.outputs)))
-        return np.concatenate(rows)
+    def times(self, G: Values, F: Values, with_constants: bool = True) -> Array:
+        """G·F."""
+        parts = []
+        for block, slopes, values in zip(self.nodes.blocks, G, F, strict=True):
+            names = slopes if with_constants else block.outputs
+            parts.append(sum(slopes[name] * values[name] for name in names))
+        return self.rows.conserving(np.concatenate(parts))
 
-    def factor(self, slopes: Inputs, size: float) -> LeastSquares:
-        J, views = jacobian.allocate(self.blocks, len(self.floor))
-        for rows, block, s in zip(views, self.blocks, slopes, strict=True):
-            jacobian.fill(rows, block, s, self.series)
-        system, features = LeastSquares(J, self.floor), 2 * self.series.a.size
+    def factor(self, G: Values, size: float) -> Dense | Bordered:
+        space, floor = self.system.space, self.rows.floor
+        J = self.system.jacobian(np.zeros(space.size), G)
+        factors: Dense | Bordered
+        if len(J.blocks) == 1:
+            factors = Dense(J.dense(), floor, len(self.typical))
+        else:
+            blocks = list(map(self.rows.conserving, J.blocks, J.rows))
+            floors = [floor[columns] for columns in space.columns]
+            sparse = Substructured(J.rows, blocks, floors, self.kept.locals, *self.allowed)
+            self.kept.locals = sparse.locals
+            factors = Bordered(sparse, self.rows.conserving(J.constants))
         # Damp the constants: tripling one costs about as much as the whole residual, `size`. One
         # that is far too small to matter yet gets Marquardt's damping instead.
-        ridge = np.full(len(self.floor), RIDGE)
-        ridge[features:] += size * np.minimum(0.3 / self.typical / system.norms[features:], 1)
-        system.damp(ridge)
-        return system
+        factors.damp(size * np.minimum(self.policy.damping / self.typical, factors.constant_norms))
+        self.work += factors.work
+        return factors
 
 
-def _plus(F: Inputs, alpha: float, step: Inputs) -> Inputs:
+def _plus(F: Values, alpha: float, step: Values) -> Values:
     return [{key: f[key] + alpha * s[key] for key in f} for f, s in zip(F, step, strict=True)]
 
 
 def norm(r: Array) -> float:
-    """‖r‖, or infinity if r is not defined. (BLAS would wake a second pool of threads.)"""
+    """‖r‖, or infinity if r is not defined."""
     return float(np.nan_to_num(np.sqrt((r * r).sum()), nan=np.inf, posinf=np.inf))

@@ -1,66 +1,144 @@
-"""The collocation points of `solve`: one set to fit on, and another to check on."""
+"""Every residual of a mesh at its collocation points, joins included.
+
+Each residual becomes one block, over all patches. Its points come in runs: a run is the inside of
+one patch, one of its faces, or one join.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from minipinn.fourier.patches import groups
+from minipinn.fourier.system import System
 from minipinn.kernels import Array, Points
-from minipinn.problem.collocation import Placer, on_grid
-from minipinn.problem.domain import Domain
+from minipinn.notation.terms import Place, coordinate, normal, terms_of
+from minipinn.problem.collocation import Block, Share
+from minipinn.problem.joins import BEYOND, beyond
 from minipinn.problem.residual import Residual
-from minipinn.solution.accuracy import CHECK_AXIS
-from minipinn.solver.basis import Basis
-
-BALL = (1, 1, 0.79, 0.52, 0.31)  # the share of a cube that its ball fills, by dimension
+from minipinn.solver.mesh import Mesh
+from minipinn.solver.placing import Placed, Placer
 
 
-def for_fitting(window: Domain, basis: Basis, rng: np.random.Generator) -> Placer:
-    """An odd number of points on each axis. In 3-D and 4-D, a random part of the grid will do."""
-
-    def place(residual: Residual) -> Points:
-        n, counts = _counts(window, basis, residual)
-        free = np.delete(n, [l for l, _ in residual.at])
-        most = 3 * BALL[len(free)] * np.prod(free + 1.0) + 20 if window.d > 2 else np.inf
-        return _thinned(_grid(window, basis, n, counts | 1, residual), most, rng)
-
-    return place
+class Run(NamedTuple):
+    x: Array  # (n, d)
+    quadrature: Array  # (n,) weights that give the mean over the run; zeros if it has none
+    patch: int
+    other: int  # the patch beyond a join, and otherwise the same one
+    far: Array | None = None  # (n, d) the points as that patch has them, across a period
+    normals: Array | None = None  # (n, d) from `patch` to `other`
 
 
-def for_checking(window: Domain, basis: Basis, rng: np.random.Generator) -> Placer:
-    """More points, and an even number on each axis, so that none was used in the fit."""
+class Runs(NamedTuple):
+    """The runs of one block."""
 
-    def place(residual: Residual) -> Points:
-        n, counts = _counts(window, basis, residual)
-        counts = np.maximum(counts * 4 // 3, CHECK_AXIS[window.d] * 2 // 3)
-        return _thinned(_grid(window, basis, n, counts + counts % 2, residual), 20_000, rng)
-
-    return place
+    run: np.ndarray  # (n,) the run of each point
+    quadrature: Array  # (n,)
+    patches: np.ndarray  # (runs, 2)
 
 
-def _counts(window: Domain, basis: Basis, residual: Residual) -> tuple[np.ndarray, np.ndarray]:
-    """The features and the points on each axis. The equation does not see those on the zero set."""
-    inside = residual.kind == "equation"
-    n = basis.lattice if inside else np.maximum(basis.lattice, basis.sizes)
-    if window.cuts:  # these points do not crowd towards a curved edge, so take more
-        density = 1.6 if inside else 3.0
-    else:
-        density = 2.0 if window.d == 1 else 1.15 if inside else 1.5
-    return n, np.ceil(density * n).astype(int) + 2
+class Nodes:
+    """The blocks to fit on, or those for `checking` the fit."""
 
+    def __init__(self, mesh: Mesh, checking: bool) -> None:
+        self.mesh, self.placer, geometry = mesh, Placer(mesh, checking), mesh.geometry
+        self.blocks: list[Block] = []
+        self.runs: list[Runs] = []
+        for residual in mesh.equations.residuals:
+            self._add(residual, list(self._of(residual)))
+        if len(mesh.patches) > 1:
+            joined = {l: list(self._across_faces(l)) for l in range(mesh.region.d)}
+            joined |= {c: list(self._across_curve(i)) for i, c in enumerate(geometry.curves)}
+            for surface, runs in joined.items():
+                for residual in geometry.joins(surface) if runs else ():
+                    self._add(residual, runs)
+        self.system = System(self.blocks, mesh.space)
 
-def _grid(
-    window: Domain, basis: Basis, n: np.ndarray, counts: np.ndarray, residual: Residual
-) -> Points:
-    """Points that crowd towards the ends as Chebyshev's do, but less so as T nears one.
+    def _of(self, residual: Residual) -> Iterator[Run]:
+        if residual.x is not None:
+            yield Run(residual.x, np.zeros(len(residual.x)), 0, 0)
+            return
+        mesh, slack = self.mesh, self.mesh.region.rounding
+        planes, curves = mesh.geometry.surfaces.get(residual.level, ([], []))
+        # Residuals at one place share their points.
+        where = residual.level, residual.part, id(residual) * bool(residual.unless)
+        for place in (
+            [residual.at] if residual.level is None else [(*residual.at, p) for p in planes]
+        ):
+            reached = np.ones(len(mesh.patches), dtype=bool)
+            for l, value in place:
+                reached &= np.abs(np.clip(value, *mesh.frames[:, :, l].T) - value) <= slack[l]
+            for k in np.flatnonzero(reached).tolist():
+                yield Run(
+                    *self._kept(k, (place, where), self.placer.on_plane, residual, place), k, k
+                )
+        for curve, (k, patch) in itertools.product(curves, enumerate(mesh.patches)):
+            if patch.is_cut or curve not in mesh.geometry.curves:
+                key = curve, residual.at, where
+                yield Run(*self._kept(k, key, self.placer.on_curve, residual, curve), k, k)
 
-    None lies on an end, where coefficients such as 1/r are often infinite.
-    """
-    axes: list[Array] = []
-    for l, (count, T) in enumerate(zip(counts, basis.extension(n), strict=True)):
-        s, angle = (2 * np.arange(count) + 1) / count - 1, np.pi / (2 * T)
-        if not window.periodic[l]:
-            s = np.arcsin(np.sin(angle) * np.sin(np.pi / 2 * s)) / angle
-        axes.append(window.low[l] + window.lengths[l] * (1 + s) / 2)
-    return on_grid(window, axes)(residual)
+    def _across_faces(self, l: int) -> Iterator[Run]:
+        """The joins of each patch with those just above it on axis l."""
+        region, (low, high) = self.mesh.region, self.mesh.frames.swapaxes(0, 1)
+        wraps = region.periodic[l] & (high[:, l] == region.high[l]) & (low[:, l] > region.low[l])
+        i, j = np.nonzero(np.where(wraps, region.low[l], high[:, l])[:, None] == low[:, l])
+        overlap = np.minimum(high[i], high[j]) > np.maximum(low[i], low[j])
+        for k, other in np.c_[i, j][np.delete(overlap, l, axis=1).all(axis=1)].tolist():
+            above = self.mesh.patches[other]
+            x, quadrature = self._kept(k, (l, above), self.placer.on_face, above, l)
+            far, normals = x.copy(), np.zeros(x.shape)
+            far[:, l], normals[:, l] = low[other, l], 1
+            yield Run(x, quadrature, k, other, far, normals)
 
+    def _across_curve(self, which: int) -> Iterator[Run]:
+        """The joins between the patches of one cell that lie on the two sides of a curve."""
+        geometry, index = self.mesh.geometry, {p: k for k, p in enumerate(self.mesh.patches)}
+        curve = geometry.curves[which]
+        for siblings in self.mesh.by_cell.values():
+            for patch, other in itertools.permutations(siblings, 2):
+                if other.piece.sides[which] and not patch.piece.sides[which]:
+                    k = index[patch]
+                    x, quadrature = self._kept(
+                        k, (curve, other), self.placer.on_interface, other, curve
+                    )
+                    yield Run(x, quadrature, k, index[other], x, geometry.astride(curve, x)[2])
 
-def _thinned(points: Points, most: float, rng: np.random.Generator) -> Points:
-    return Points(rng.choice(points.x, int(most), replace=False)) if len(points) > most else points
+    def _kept(self, k: int, key: Any, place: Callable[..., Placed], *arguments: Any) -> Placed:
+        """place(patch k, …), computed once for as long as that patch lasts."""
+        patch, key = self.mesh.patches[k], (self.placer.checking, key)
+        if key not in patch.points:
+            patch.points[key] = place(patch, *arguments)
+        return patch.points[key]
+
+    def _add(self, residual: Residual, runs: list[Run]) -> None:
+        if not (runs := [run for run in runs if len(run.x)]):
+            return
+        region, x = self.mesh.region, np.concatenate([run.x for run in runs])
+        index = np.repeat(np.arange(len(runs)), [len(run.x) for run in runs])
+        patches = np.array([(run.patch, run.other) for run in runs])
+        quadrature = np.concatenate([run.quadrature for run in runs])
+        if len({term.at for term in terms_of(residual.formula)} - {BEYOND}) > 1:
+            quadrature[:] = 0  # its other end, as in u(x=0) = u(x=1), may lie in several patches
+
+        known, far = {}, x
+        if residual.kind == "join":  # a coefficient that jumps is read just on each side
+            far = np.concatenate([run.far for run in runs])
+            normals = np.concatenate([run.normals for run in runs])
+            nudge = self.mesh.geometry.nudge * np.sign(normals)
+            for l, name in enumerate(region.names):
+                known[coordinate(name)] = x[:, l] - nudge[:, l]
+                known[beyond(name)], known[normal(l)] = far[:, l] + nudge[:, l], normals[:, l]
+
+        @functools.cache
+        def locate(at: Place) -> tuple[Points, list[Share]]:
+            if at in ((), residual.at, BEYOND) and residual.x is None:
+                where, owners = (far, patches[index, 1]) if at == BEYOND else (x, patches[index, 0])
+            else:
+                where = Points(x).moved(dict(at)).x
+                owners = self.mesh.model(np.zeros(self.mesh.space.size)).locate(where)
+            return Points(where), [Share(k, own, Points(where[own])) for k, own in groups(owners)]
+
+        self.blocks.append(Block(residual, Points(x), self.mesh.equations, False, locate, known))
+        self.runs.append(Runs(index, quadrature, patches))

@@ -1,38 +1,88 @@
-"""Read from the problem how it can be solved: on which features, and whether in time windows."""
+"""Read from the problem which features to try, and how many to start with."""
 
-import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from minipinn.kernels import Operators
-from minipinn.notation.terms import coordinate, is_linear, linear_part, switches, terms_of
-from minipinn.problem.counting import missing_condition
-from minipinn.problem.problem import Problem
+from minipinn.notation.terms import is_linear, linear_part, terms_of
+from minipinn.problem import characteristics, switches
+from minipinn.problem.equations import Equations
 from minipinn.solver.basis import Basis, odd
-from minipinn.solver.resolution import data_sizes
+from minipinn.solver.geometry import Geometry
+from minipinn.solver.tails import data_sizes
+
+FIRST_DIGITS, SOURCE_DIGITS = 1e-4, 1e-12  # how well the first features resolve the data
+LEAST_LATTICE, LEAST_SOURCE, LEAST_ZERO_SET = 9, 13, 17  # features an axis
+ROUGH = 900  # data that need more features than this have a jump, and patches will take care of it
+MOST_FOR_SOURCE = 2000  # with a larger lattice for the source, the zero set saves nothing
+PER_MEASUREMENT, MOST_FOR_DATA = 0.7, 61  # features to follow the measurements
 
 
-def first_sizes(problem: Problem) -> np.ndarray:
-    """Features an axis: enough for four digits of every source, and to follow any measurements."""
-    region, sizes = (
-        problem.equations.region,
-        data_sizes(problem, ("equation", "initial", "boundary"), 1e-4),
-    )
-    if not problem.data:
+class Plan(NamedTuple):
+    geometry: Geometry
+    basis: Basis
+    divisible: bool  # may its patches be split?
+    longest: float = np.inf  # of its time windows
+
+
+def plans(equations: Equations, most: int) -> Iterator[Plan]:
+    """What to try, in order, until one is good enough. Each starts with at most `most` unknowns."""
+    plain, bases = Geometry(equations), _bases(equations, most)
+    first, d = bases[0], equations.region.d
+    # With a source, or in three coordinates, small patches are cheaper on the lattice alone.
+    homogeneous = first.on_zero_set and first.lattice.max() == 1
+    lines = characteristics.curves(equations)
+    if first.zero_set is not None:
+        divisible = d == 1 or (d == 2 and homogeneous and not lines)
+        if divisible or plain.whole:
+            yield Plan(plain, first, divisible)
+    if lines:
+        geometry, longest = Geometry(equations, lines), characteristics.crossing_time(equations)
+        if homogeneous:
+            yield Plan(geometry, first, False, longest)
+        elif first.zero_set is not None or not plain.whole:
+            yield Plan(geometry, bases[-1], True, longest)
+    yield Plan(plain, bases[-1], True)
+
+
+def _bases(equations: Equations, most: int) -> list[Basis]:
+    """The zero set if there is one, since it needs far fewer features; and the lattice.
+
+    Each starts with at most `most` unknowns, however rough the data.
+    """
+    region, sizes = equations.region, _first_sizes(equations)
+    orders = [max(equations.order(field, l) for field in equations.fields) for l in range(region.d)]
+    lattice = Basis(region.periodic, np.array(orders), odd(np.maximum(sizes, LEAST_LATTICE)))
+    result = []
+    for basis in filter(None, [_zero_set(equations, sizes), lattice]):
+        fields = len(equations.fields)
+        while (
+            basis.sizes.max() > LEAST_LATTICE
+            and 2 * fields * len(basis.on(region.box, region).w) > most
+        ):
+            basis = basis.resized(np.minimum(basis.sizes, 0.9 * basis.sizes.max() - 2))
+        result.append(basis)
+    return result
+
+
+def _first_sizes(equations: Equations) -> np.ndarray:
+    region = equations.region
+    sizes = data_sizes(equations, ("equation", "initial", "boundary"), FIRST_DIGITS)
+    sizes[sizes > ROUGH] = 0
+    for l, _ in switches.inner(equations.switches[0], region):  # patches will take care of those
+        sizes[l] = 0
+    if not equations.data:
         return sizes
-    per_axis = len(problem.data[region.names[0]]) ** (1 / region.d)
-    return np.maximum(sizes, min(0.7 * per_axis, 61 ** (1 / region.d) + 7))
+    per_axis = len(equations.data[region.names[0]]) ** (1 / region.d)
+    return np.maximum(sizes, min(PER_MEASUREMENT * per_axis, MOST_FOR_DATA ** (1 / region.d) + 7))
 
 
-def lattice_basis(problem: Problem, sizes: np.ndarray) -> Basis:
-    orders = np.array([max(highest_orders(problem, l)) for l in range(len(sizes))])
-    return Basis(problem.equations.region.periodic, orders, odd(np.maximum(sizes, 9)))
-
-
-def zero_set_basis(problem: Problem, sizes: np.ndarray) -> Basis | None:
+def _zero_set(equations: Equations, sizes: np.ndarray) -> Basis | None:
     """For a single linear equation with constant coefficients; a source adds a small lattice."""
-    region, (equation, *others) = problem.equations.region, problem.equations.formulas
-    if others or problem.infer or len(problem.fields) > 1 or not is_linear(equation):
+    region, (equation, *others) = equations.region, equations.formulas
+    if others or equations.constants or len(equations.fields) > 1 or not is_linear(equation):
         return None
     if not all(equation.diff(term).is_number for term in terms_of(equation)):
         return None
@@ -40,54 +90,18 @@ def zero_set_basis(problem: Problem, sizes: np.ndarray) -> Basis | None:
     orders = np.array([term.orders for term in part]).reshape(-1, region.d)
     if not orders[:, ~region.periodic].any():  # there is no axis to take roots along
         return None
-    if region.d == 1 and time_axis(problem) is not None and len(stops(problem, 0)) > 1:
-        return None  # a source that switches needs windows
 
-    source = data_sizes(problem, ("equation",), 1e-12)
-    lattice = odd(np.maximum(source, 13 if source.any() or region.d == 1 else 1))
-    if lattice.prod() > 2000:
+    source = data_sizes(equations, ("equation",), SOURCE_DIGITS)
+    homogeneous = not equation.xreplace(dict.fromkeys(terms_of(equation), 0))
+    lattice = odd(np.maximum(source, 1 if homogeneous and region.d > 1 else LEAST_SOURCE))
+    if lattice.prod() > MOST_FOR_SOURCE:
         return None
-    weights = np.array([[*part.values()]]) / np.prod((region.lengths / 2) ** orders, axis=1)
-    conditions = [dict(r.at) for r in problem.equations.residuals if r.kind != "equation"]
+    conditions = [dict(r.at) for r in equations.residuals if r.kind != "equation"]
     return Basis(
         region.periodic,
         orders.max(axis=0),
         lattice,
-        zero_set=odd(np.maximum(sizes, 17)),
-        symbol=Operators(orders, weights),
+        zero_set=odd(np.maximum(sizes, LEAST_ZERO_SET)),
+        symbol=Operators(orders, np.array([[*part.values()]])),
         sampled=np.array([any(l not in at for at in conditions) for l in range(region.d)]),
     )
-
-
-def time_axis(problem: Problem) -> int | None:
-    """The axis to march along, if nothing later bears on anything earlier: t, or an ODE's own."""
-    region = problem.equations.region
-    if problem.infer or problem.data or (region.d > 1 and "t" not in region.names):
-        return None
-    t = region.names.index("t") if region.d > 1 else 0
-    terms = [terms_of(residual.formula) for residual in problem.equations.residuals]
-    times = [{dict(term.at).get(t) for term in each} - {None} for each in terms]
-    curves = [r.level for r in problem.equations.residuals if r.level is not None]
-    moving = any(level.has(coordinate(region.names[t])) for level in (*curves, *region.cuts))
-    if region.periodic[t] or moving or set().union(*times) != {region.low[t]}:
-        return None
-    enough = sum(map(bool, times)) >= sum(highest_orders(problem, t))
-    return t if enough and not missing_condition(problem) else None
-
-
-def stops(problem: Problem, t: int) -> list[float]:
-    """The times that no window may cross: where a source or coefficient switches, and the end."""
-    name = problem.equations.region.names[t]
-    low, high = problem.domain[name]
-    found = set().union(
-        *(switches(r.formula, coordinate(name)) for r in problem.equations.residuals)
-    )
-    margin = 1e-6 * (high - low)
-    times = [low, *sorted(time for time in found if low < time < high - margin)]
-    return [time for last, time in itertools.pairwise(times) if time > last + margin] + [high]
-
-
-def highest_orders(problem: Problem, l: int) -> list[int]:
-    """For each field, its highest derivative along axis l in the equations."""
-    terms = [term for formula in problem.equations.formulas for term in terms_of(formula)]
-    return [max(term.orders[l] for term in terms if term.field == name) for name in problem.fields]

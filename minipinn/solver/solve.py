@@ -1,22 +1,27 @@
-"""solve: search on the zero set, then on the lattice, and report."""
+"""solve: run each plan in turn, and report the best."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from minipinn.checks import ConvergenceWarning, ProblemError, positive_number, whole_number
-from minipinn.fourier.network import Windows
+from minipinn.fourier.marching import time_of
+from minipinn.optim.least_squares import few_threads
+from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solver import guesses, plans, verdict
-from minipinn.solver.attempt import Attempt
-from minipinn.solver.growth import LARGEST_WINDOW
-from minipinn.solver.search import Search
+from minipinn.solver.adapt import Adaptation
+from minipinn.solver.estimate import Result
+from minipinn.solver.mesh import Mesh
+from minipinn.solver.nodes import Nodes
+from minipinn.solver.policy import Policy
 
 
 def solve(
@@ -29,7 +34,7 @@ def solve(
 ) -> Solution:
     """Solve `problem` with nothing to tune. It never reads `exact`.
 
-    tol:   the relative residual to reach, on points not used in the fit
+    tol:   the relative error to aim at. The result is converged if its estimate is below 100 × tol
     seed:  for the random probes that choose which axis to refine and estimate the error
     guess: where a nonlinear problem starts, which selects among several solutions: a number, a
            formula, a function, a dict of them by field, or an earlier Solution
@@ -42,53 +47,81 @@ def solve(
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
-    region, time = problem.equations.region, plans.time_axis(problem)
-    searches: list[Search] = []
+    policy = Policy(tol)
+    runs: list[Adaptation] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
-    interrupted = False
 
     # Overflow and NaN are expected on the way, and are caught in the residual.
-    with np.errstate(all="ignore"), tqdm(desc="solve", unit=" fits", disable=not progress) as bar:
+    with (
+        np.errstate(all="ignore"),
+        few_threads(),
+        tqdm(desc="solve", unit=" fits", disable=not progress) as bar,
+    ):
 
-        def report(fit: Attempt) -> None:
-            figures.append({r.kind: f for r, f in sorted(fit.figures, key=lambda pair: pair[1])})
-            bar.set_postfix(width=len(fit.series.w), residual=f"{fit.residual:.0e}", refresh=False)
+        def report(fit: Result) -> None:
+            figures.append(fit.figures)
+            bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
             bar.update()
 
-        first = guesses.first(problem, guess)
-        sizes = plans.first_sizes(problem)
         try:
-            # 1. The zero set, if there is one: it needs far fewer features.
-            score, exhausted = np.inf, False
-            if basis := plans.zero_set_basis(problem, sizes):
-                searches.append(search := Search(problem, tol, None, rng, report))
-                search.run(basis, first)
-                score = search.score
-                exhausted = score < 1e-5 and 2 * len(search.windows[0].series.w) > LARGEST_WINDOW
-            # 2. The lattice alone, unless the zero set got further than a lattice could.
-            if score > tol and not exhausted:
-                searches.append(search := Search(problem, tol, time, rng, report))
-                search.run(plans.lattice_basis(problem, sizes), first, to_beat=score)
+            _search(problem, guess, policy, rng, report, runs)
         except KeyboardInterrupt:
-            if not any(search.windows for search in searches):
+            if not any(run.windows for run in runs):
                 raise
-            interrupted = True
-        windows = min((s for s in searches if s.windows), key=lambda s: s.score).windows
-        converged, message = verdict.judge(problem, windows, first, tol)
+        if not any(run.windows for run in runs):
+            raise ValueError(
+                "Even the first patches would need more memory than the limit. Simplify the shape, "
+                "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
+            )
+        best = min((run for run in runs[::-1] if run.windows), key=_own_error)
+        model = best.model()
+        status, message, estimate = verdict.judge(best, runs[-1].status == Status.INTERRUPTED)
 
-    if not converged:
-        if interrupted:
-            message = "Interrupted. This is the best so far, and NaN at times not yet reached."
+    if status != Status.CONVERGED:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    axis, reached = time or 0, windows[-1].window.high
-    end = reached[axis] if reached[axis] < region.high[axis] else np.inf
-    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in figures[0]}
+    kinds = dict.fromkeys(kind for row in figures for kind in row)
+    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
     return Solution(
         problem,
-        max(window.residual for window in windows),
-        Status.CONVERGED if converged else Status.STALLED,
+        best.residual,
+        status,
         message,
-        dict(zip(problem.infer, windows[-1].constants.tolist(), strict=True)),
+        dict(zip(problem.infer, best.windows[-1].constants.tolist(), strict=True)),
         History(np.array([max(row.values()) for row in figures]), terms),
-        Windows(tuple(window.series for window in windows), axis, float(end)),
+        model,
+        estimate=estimate,
     )
+
+
+def _search(
+    problem: Problem,
+    guess: Any,
+    policy: Policy,
+    rng: np.random.Generator,
+    report: Callable[[Result], None],
+    runs: list[Adaptation],
+) -> None:
+    """Run each plan in turn, until one is good enough or the budget is spent. It fills `runs`."""
+    equations, time = problem.equations, time_of(problem.equations)
+    for plan in plans.plans(equations, policy.cheap):
+        spent = runs[-1].spent if runs else 0.0
+        run = Adaptation(equations, plan, time, policy, rng, report, spent)
+        if runs:
+            first = runs[0].first
+        else:
+            blocks = Nodes(Mesh(equations, plan.geometry, run.cells), checking=True).blocks
+            require_usable(equations, blocks)
+            first = guesses.first(problem, guess, blocks)
+        to_beat = min(map(_own_error, runs), default=np.inf)
+        runs.append(run)
+        run.run(first, to_beat)
+        ended = run.status == Status.CONVERGED or (
+            run.status == Status.EXHAUSTED and plan.divisible
+        )
+        if run.complete and (ended or _own_error(run) <= policy.tol):
+            return
+
+
+def _own_error(run: Adaptation) -> float:
+    """The worst window's own error, which compares runs even where the problem is ill-posed."""
+    return max(window.estimate.error for window in run.windows) if run.complete else np.inf

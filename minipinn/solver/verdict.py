@@ -1,166 +1,271 @@
 """Say whether a result of `solve` can be trusted and, if not, why not and what to try."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from minipinn.kernels import Operators, Points
+from minipinn.notation.jumps import jumps
+from minipinn.notation.terms import coordinate, terms_of
+from minipinn.problem.collocation import Block, on_grid
 from minipinn.problem.counting import missing_condition
-from minipinn.problem.problem import Problem
-from minipinn.solution.accuracy import rms
-from minipinn.solver.attempt import Attempt, Start, field_sizes
+from minipinn.problem.data import MEASURED
+from minipinn.problem.equations import Equations
+from minipinn.solution import accuracy
+from minipinn.solution.accuracy import field_sizes, rms
+from minipinn.solution.status import Status
+from minipinn.solver.adapt import Adaptation
+from minipinn.solver.estimate import Result
 
 CONTRADICTION = (
     "The equation and the conditions may contradict each other: look for one condition too many, "
     "a source that the fluxes do not balance, or a resonance."
 )
-ROUGH = (
-    "The solution may be too rough for smooth features: look for a jump or kink in the data, "
-    "conditions that disagree at a corner, or a very thin layer. Smooth it, or raise tol."
-)
+ALLOWED = 100  # a result is converged if its estimated error is below this many times tol,
+LOOSE, LOOSEST = 1e-3, 3  # but once that passes the first figure, below the second times tol
+AT_ROUNDING = 1e-11  # an error below this is put down to rounding
+NO_SIZE, DWARFING = 1e-30, 1e8  # a field is zero, or absurd, at these multiples of its sources
+SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
+SMALL, LARGE = 1e-3, 0.1  # residuals that still mean a solution, and that mean none
+VIOLATED, VIOLATED_SHARE = 0.01, 0.1  # a condition fails if it is this far off on this share of it
+PATTERN, HOPELESS = 0.02, 0.75  # the most of the data's spread that a misfit may share, and have
+UNCERTAIN = 0.3  # the largest relative error that noise may cause
 
 
-def judge(problem: Problem, windows: list[Attempt], first: Start, tol: float) -> tuple[bool, str]:
-    """Whether it converged, and the message. The first check that finds a fault words it."""
-    worst = max(windows, key=lambda window: window.residual)
-    error = max(window.error for window in windows)
+class Fault(NamedTuple):
+    status: Status
+    message: str
+
+
+def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
+    """The status, the message and the estimated error. The first check to find a fault words it."""
+    equations, windows, error = run.equations, run.windows, run.error
+    worst = max(windows, key=lambda window: window.estimate.error)
     fault = (
-        missing_condition(problem)
+        _interrupted(interrupted)
+        or _missing(equations)
         or _undefined(worst)
-        or _unfinished(problem, windows[-1])
-        or _wrong_size(windows, first, worst.residual > tol)
-        or _undetermined(problem, windows, worst)
-        or _large_residual(worst, tol)
-        or _sensitive(error, tol)
-        or _poor_fit(problem, worst)
+        or _unfinished(run)
+        or _wrong_size(run)
+        or _undetermined(run, worst)
+        or _violated(run)
+        or _inaccurate(run, worst)
+        or _poor_fit(equations, worst)
     )
-    figures = f"relative residual {worst.residual:.1e} on unseen points"
-    if fault:
-        return False, f"Not converged ({figures}). {fault}"
-
-    effort = f"{max(len(window.series.w) for window in windows)} frequencies"
-    if len(windows) > 1:
-        effort += f" in each of {len(windows)} windows"
     scatter = ""
-    if problem.data:
-        error, misfit = max(error, _uncertainty(problem, worst)), _misfit(problem, worst)[0]
+    if equations.data:
+        error, misfit = max(error, _uncertainty(equations, worst)), _misfit(equations, worst)[0]
         scatter = f" The data scatters about the result by {100 * misfit:.2g}% of its spread."
-    return True, f"Converged with {effort}: {figures}, estimated error {error:.0e}.{scatter}"
+    if fault and fault.status == Status.UNDETERMINED:
+        error = np.inf
+    figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
+    if fault:
+        return fault.status, f"Not converged ({figures}). {fault.message}", error
 
-
-def _undefined(worst: Attempt) -> str:
-    if worst.residual < np.inf:
-        return ""
+    patches = max(len(window.mesh.patches) for window in windows)
+    effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
+    effort += f" on {patches} patches" * (patches > 1)
+    effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
     return (
-        f"{worst.worst[0].text!r} has no value at the result: look for a fractional power or a "
-        "logarithm of a field that turns negative. Write it with abs(u), or pass a positive guess=."
+        Status.CONVERGED,
+        f"Converged with {effort}: {figures}.{scatter}{_as_typed(equations)}",
+        error,
     )
 
 
-def _unfinished(problem: Problem, last: Attempt) -> str:
-    region = problem.equations.region
-    for t in np.flatnonzero(last.window.high < region.high):
-        if last.window.lengths[t] < 1e-5 * region.lengths[t]:
-            cause = (
-                "The solution may blow up there, or turn negative inside a fractional power or a "
-                "logarithm."
-            )
-        elif last.undetermined or last.error > 1 > 10 * last.residual:
-            cause = "Errors have swamped it: the problem is under-determined, ill-posed or chaotic."
-        else:
-            cause = CONTRADICTION if last.residual > 0.1 else "The effort allowed has been spent."
-        end = f"{region.names[t]} = {last.window.high[t]:.6g}"
-        return f"Stopped at {end}; later values are NaN. {cause} Try a shorter interval."
+def _as_typed(equations: Equations) -> str:
+    """k·u_xx and (k·u_x)_x differ where k jumps, and the second is usually what is meant."""
+    names = equations.region.names
+    for residual in (r for r in equations.residuals if r.kind == "equation"):
+        for term in terms_of(residual.formula) if residual.divergence_form is None else ():
+            twice = [x for x, k in zip(names, term.orders, strict=True) if k == 2 and x != "t"]
+            if twice and list(jumps(residual.formula.diff(term), coordinate(twice[0]))):
+                return (
+                    " A coefficient that jumps multiplies a second derivative, and was solved as "
+                    "typed. To keep the flux continuous instead, write div(k*grad(u))."
+                )
     return ""
 
 
-def _wrong_size(windows: list[Attempt], first: Start, missed: bool) -> str:
+def _interrupted(interrupted: bool) -> Fault | None:
+    message = "Interrupted. This is the best so far, and NaN at times not yet reached."
+    return Fault(Status.INTERRUPTED, message) if interrupted else None
+
+
+def _missing(equations: Equations) -> Fault | None:
+    return Fault(Status.UNDETERMINED, text) if (text := missing_condition(equations)) else None
+
+
+def _undefined(worst: Result) -> Fault | None:
+    if worst.estimate.residual < np.inf:
+        return None
+    return Fault(
+        Status.DIVERGED,
+        f"{worst.worst[0]!r} has no value at the result: look for a fractional power or a "
+        "logarithm of a field that turns negative. Write abs(u), or pass a positive guess=.",
+    )
+
+
+def _unfinished(run: Adaptation) -> Fault | None:
+    if run.march is None or run.complete:
+        return None
+    region, last, t = run.equations.region, run.windows[-1], run.march.time.axis
+    if last.mesh.region.lengths[t] < SHORT * region.lengths[t]:
+        cause = (
+            "The solution may blow up there, form a shock, or turn negative inside a fractional "
+            "power or a logarithm."
+        )
+    elif run.status == Status.EXHAUSTED:
+        cause = f"The budget of work or memory is spent. {_where(last)}"
+    elif last.estimate.residual > LARGE or not last.estimate.settled:
+        cause = f"{_where(last)} {CONTRADICTION}"
+    else:
+        cause = "Errors have swamped it: the problem is under-determined, ill-posed or chaotic."
+    end = f"{region.names[t]} = {run.march.now:.6g}"
+    return Fault(
+        Status.UNFINISHED,
+        f"Stopped at {end}; later values are NaN. {cause} Try a shorter interval.",
+    )
+
+
+def _wrong_size(run: Adaptation) -> Fault | None:
     """Compare the fields with the size that the sources gave reason to expect."""
-    ratios = [field_sizes(window.sizes) / field_sizes(first.sizes) for window in windows]
-    if np.max(ratios) < 1e-30:
-        return (
+    ratios = [field_sizes(w.magnitudes) / field_sizes(run.first.magnitudes) for w in run.windows]
+    if np.max(ratios) < NO_SIZE:
+        return Fault(
+            Status.UNDETERMINED,
             "The result is the zero solution, since no condition or source is non-zero. If there "
             "is another, one more condition, such as a value at an inner point, would fix the "
-            "amplitude; in a nonlinear problem, pass guess=."
+            "amplitude; in a nonlinear problem, pass guess=.",
         )
-    return CONTRADICTION if ratios[0].max() > 1e8 and (missed or windows[0].undetermined) else ""
+    absurd = ratios[0].max() > DWARFING and run.error > ALLOWED * run.policy.tol
+    return Fault(Status.CONTRADICTORY, CONTRADICTION) if absurd else None
 
 
-def _undetermined(problem: Problem, windows: list[Attempt], worst: Attempt) -> str:
-    if worst.residual > 1e-3 or not any(window.undetermined for window in windows):
-        return ""
-    unknowns = ", or the data does not fix the constants in `infer`" if problem.infer else ""
-    return (
+def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
+    condition = max(window.estimate.condition for window in run.windows)
+    if worst.estimate.residual > SMALL or condition < run.policy.singular:
+        return None
+    unknowns = ", or the data does not fix the constants in `infer`" * bool(run.equations.constants)
+    return Fault(
+        Status.UNDETERMINED,
         "The problem looks under-determined: very different functions fit it equally well, and "
         f"this is one of them. Probably a condition is missing{unknowns}. A field that appears "
-        "only in derivatives needs its value at one point."
+        "only in derivatives needs its value at one point.",
     )
 
 
-def _large_residual(worst: Attempt, tol: float) -> str:
-    if worst.residual <= tol:
-        return ""
-    where = f"The largest residual is in {worst.worst[0].text!r}."
-    if not worst.settled:
-        return (
+def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
+    tol, estimate, where = run.policy.tol, worst.estimate, _where(worst)
+    if not estimate.settled:
+        return Fault(
+            Status.DIVERGED,
             f"Gauss-Newton found no solution near its guess. {where} There may be none; if there "
-            "is, pass a better guess=, such as a milder problem's solution, or correct `infer`."
+            "is, pass a better guess=, such as a milder problem's solution, or correct `infer`.",
         )
-    if worst.residual < 1e-11 or (worst.residual < 1e-7 and worst.unresolved.max() < 1e-11):
-        return f"Rounding errors keep the residual above tol = {tol:g}. Raise tol."
-    if worst.residual > 0.3:
-        return f"{where} {CONTRADICTION} {ROUGH} In a nonlinear problem, try guess= too."
-    return " ".join([where, ROUGH, CONTRADICTION] if worst.residual > 1e-4 else [where, ROUGH])
-
-
-def _sensitive(error: float, tol: float) -> str:
-    """The estimate is usually pessimistic, so a small one may exceed tol a hundredfold."""
-    if error <= min(100 * tol, max(1e-3, 3 * tol)):
-        return ""
-    return (
-        f"The residual is small, but the error may be as large as {error:.0e}: the solution is "
-        "very sensitive to small changes, as in chaos or near a resonance, or the problem is "
-        "under-determined. Check the conditions, or shorten the interval."
+    if run.error <= min(ALLOWED * tol, max(LOOSE, LOOSEST * tol)):
+        return None
+    if run.error < AT_ROUNDING:
+        return Fault(Status.STALLED, f"Rounding keeps the error above tol = {tol:g}. Raise tol.")
+    if estimate.error <= ALLOWED * tol and run.error > ALLOWED * max(
+        estimate.error, estimate.residual
+    ):
+        return Fault(
+            Status.SENSITIVE,
+            "The residual is small, but the solution is very sensitive to small changes, as in "
+            "chaos or near a resonance. Check the conditions, or shorten the interval.",
+        )
+    stalled = run.status == Status.STALLED
+    if run.status == Status.CONTRADICTORY or estimate.residual > (SMALL if stalled else 1):
+        return Fault(Status.CONTRADICTORY, f"Refining does not help. {where} {CONTRADICTION}")
+    reason = "Refining no longer helps" if stalled else "The budget of work or memory is spent"
+    return Fault(
+        Status.STALLED if stalled else Status.EXHAUSTED,
+        f"{reason}. {where} If this accuracy will do, raise tol; if not, smooth the jump or the "
+        "corner there, or shrink the domain.",
     )
 
 
-def _poor_fit(problem: Problem, result: Attempt) -> str:
-    if not problem.data:
-        return ""
-    misfit, systematic = _misfit(problem, result)
-    if systematic > 0.02 or misfit > 0.75:
-        return (
+def _where(result: Result) -> str:
+    text, place = result.worst
+    return f"It is worst in {text!r}, near {result.mesh.region.name(place)}."
+
+
+def _violated(run: Adaptation) -> Fault | None:
+    """Does a condition fail on a good part of its place?
+
+    On a thin enough patch, a derivative can be wrong at no cost in the error. That is harmless at a
+    corner, but along a whole edge it hides a condition too many.
+    """
+    if all(len(window.mesh.patches) == 1 for window in run.windows) or run.error > SMALL:
+        return None
+    equations, model = run.equations, run.model()
+    place = on_grid(equations.region, accuracy.unseen_axes(equations.region))
+    sizes = {key: max(w.magnitudes[key] for w in run.windows) for key in run.windows[-1].magnitudes}
+    for residual in (r for r in equations.residuals if r.kind in ("initial", "boundary")):
+        x = place(residual).x
+        if not len(x := x[residual.covers(equations.region, x)]):
+            continue
+        block = Block(residual, Points(x), equations)
+        values = block.inputs(model, run.windows[-1].constants)
+        nearby = {}  # each term's size, which may be much larger in a layer than elsewhere
+        for probe in block.probes:
+            centres = Points(model.anchors[model.locate(probe.points.x)])
+            for term, F in zip(
+                probe.outputs, model.apply(probe.field, probe.operators, centres), strict=True
+            ):
+                nearby[term] = np.maximum(np.abs(F), sizes.get((term.field, term.orders), 0))
+        misses = np.abs(block.value(values)) / accuracy.scale(block, values, nearby)[0]
+        if np.mean(misses > VIOLATED) > VIOLATED_SHARE:
+            return Fault(Status.CONTRADICTORY, f"{residual.text!r} does not hold. {CONTRADICTION}")
+    return None
+
+
+def _poor_fit(equations: Equations, result: Result) -> Fault | None:
+    if not equations.data:
+        return None
+    misfit, systematic = _misfit(equations, result)
+    if systematic > PATTERN or misfit > HOPELESS:
+        return Fault(
+            Status.MISFIT,
             f"The result misses the data by {misfit:.1%} of its spread, which noise does not "
-            "explain. Check the equation, conditions and units, or try other guesses in `infer`."
+            "explain. Check the equation, conditions and units, or try other guesses in `infer`.",
         )
-    if _uncertainty(problem, result) > 0.3:
-        return (
+    if _uncertainty(equations, result) > UNCERTAIN:
+        return Fault(
+            Status.UNDETERMINED,
             "The problem is under-determined: the data is too sparse or too noisy to fix the "
-            "solution everywhere, or some constant in `infer`. Add conditions or data."
+            "solution everywhere, or some constant in `infer`. Add conditions or data.",
         )
-    return ""
+    return None
 
 
-def _uncertainty(problem: Problem, result: Attempt) -> float:
+def _uncertainty(equations: Equations, result: Result) -> float:
     """The relative error that the noise causes. Averaging n measurements divides it by √n."""
-    assert problem.data is not None
-    return result.amplification * result.misfit / np.sqrt(len(next(iter(problem.data.values()))))
+    assert equations.data is not None
+    return (
+        result.estimate.condition
+        * result.estimate.misfit
+        / np.sqrt(len(next(iter(equations.data.values()))))
+    )
 
 
-def _misfit(problem: Problem, result: Attempt) -> tuple[float, float]:
+def _misfit(equations: Equations, result: Result) -> tuple[float, float]:
     """The misfit, relative to the data's spread, and the part that neighbouring points share."""
     from scipy.spatial import KDTree
 
-    assert problem.data is not None
-    region = problem.equations.region
-    x = np.stack([problem.data[name] for name in region.names], axis=1)
-    nearest = KDTree(x / region.lengths).query(x / region.lengths, k=2)[1].clip(max=len(x) - 1)
-    neighbour = np.where(nearest[:, 0] == np.arange(len(x)), nearest[:, 1], nearest[:, 0])
-    identity, figures = Operators.derivatives((0,) * region.d), []
-    for field, name in enumerate(problem.fields):
-        if name in problem.data:
-            fitted = result.series.apply(field, identity, Points(x))[0]
-            miss = (fitted - problem.data[name]) / (np.std(problem.data[name]) or rms(fitted) or 1)
-            # For noise alone the mean product is zero, give or take about 1.3·misfit²/√n.
-            chance = min(5 / np.sqrt(len(x)), 1) * rms(miss) ** 2
-            figures.append((rms(miss), np.sqrt(max(np.mean(miss * miss[neighbour]) - chance, 0))))
+    region, figures = equations.region, []
+    for residual in equations.residuals:
+        if (x := residual.x) is None:
+            continue
+        y, field = residual.given[MEASURED](x), terms_of(residual.formula)[0].field
+        identity = Operators.derivatives((0,) * region.d)
+        fitted = result.model.apply(equations.fields.index(field), identity, Points(x))[0]
+        miss = (fitted - y) / (np.std(y) or rms(fitted) or 1)
+        nearest = KDTree(x / region.lengths).query(x / region.lengths, k=2)[1].clip(max=len(x) - 1)
+        neighbour = np.where(nearest[:, 0] == np.arange(len(x)), nearest[:, 1], nearest[:, 0])
+        # For noise alone the mean product is zero, give or take about 1.3·misfit²/√n.
+        chance = min(5 / np.sqrt(len(x)), 1) * rms(miss) ** 2
+        figures.append((rms(miss), np.sqrt(max(np.mean(miss * miss[neighbour]) - chance, 0))))
     misfit, systematic = np.max(figures, axis=0)
     return misfit, systematic

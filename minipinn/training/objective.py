@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from minipinn import kernels
-from minipinn.checks import check_memory, positive_number, suggestion
+from minipinn.checks import ProblemError, check_memory, positive_number, suggestion
 from minipinn.deep.model import Deep, DeepNet
-from minipinn.fourier.loss import Loss, balanced
+from minipinn.fourier.loss import FourierLoss, balanced
 from minipinn.fourier.network import FourierNet, Network, Series
 from minipinn.kernels import Array
 from minipinn.problem import collocation
@@ -36,13 +36,13 @@ def build(
         place = collocation.at_random(domain, points, np.random.default_rng([seed, 1]))
     else:
         place = collocation.on_grid(domain, domain.axes(points))
-    blocks = collocate(problem, place, merge=True)
+    blocks = collocate(problem.equations, place, merge=True)
     loss: Any
     if backend == "jax":
-        loss = backends.jax().Loss(blocks, model, frozen, domain, techniques)
+        loss = backends.jax().JaxLoss(blocks, model, frozen, domain, techniques)
     else:
         model = replace(model, backend=backend)
-        loss = Loss(blocks, model, frozen, domain.periodic)
+        loss = FourierLoss(blocks, model, frozen, domain.periodic)
     theta = loss.pack(model, constants)
     if techniques.batch:
         loss.draw(steps_done(network))
@@ -90,7 +90,13 @@ def _set_weights(loss: Any, theta: Array, weighting: Weighting) -> None:
 def _check_fit(
     problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
 ) -> None:
-    """Refuse a network that is too rough for the problem, or too large for the memory."""
+    """Refuse a network that cannot fit the problem, or is too large for the memory."""
+    for residual in problem.equations.residuals:
+        if residual.divergence_form is not None:
+            raise ProblemError(
+                f"{residual.text!r} differentiates across a jump. Its solution has a kink there, "
+                "which one smooth network cannot follow. Use solve: it puts a patch on each side."
+            )
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n
@@ -102,7 +108,7 @@ def _check_fit(
         return
     model = network._model.pieces[0] if isinstance(network, Solution) else None
     layers: DeepNet = model.network if isinstance(model, Deep) else network
-    orders = {alpha for name in problem.fields for alpha in derivatives_of(problem, name)}
+    orders = {alpha for name in problem.fields for alpha in derivatives_of(problem.equations, name)}
     layers._check_order(max(map(sum, orders)))
     floats += 4 * len(orders) * layers._units() * min(n, batch or n)
     check_memory(

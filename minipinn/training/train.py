@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import ConvergenceWarning, check_memory, whole_number
-from minipinn.fourier.network import Network, Windows
+from minipinn.fourier.network import Network
+from minipinn.fourier.patches import Patches
 from minipinn.optim.base import Optimizer, State
 from minipinn.problem.collocation import PointCount, check_points, collocate, on_grid
 from minipinn.problem.counting import missing_condition
@@ -135,14 +136,14 @@ def _fit(
         state = copy.deepcopy(network._state) if same_rule else {}
     loss, theta = objective.build(problem, network, points, backend, techniques)
     check_memory(len(record) * len(theta), f"Keeping {len(record)} steps", "Record fewer")
-    unseen = collocate(problem, on_grid(domain, accuracy.unseen_axes(domain)))
+    unseen = collocate(problem.equations, on_grid(domain, accuracy.unseen_axes(domain)))
     start = loss(theta)
     monitor = PinnMonitor(problem, loss, start, techniques, done, steps, record)
     run = descend(loss, optimizer, start, state, steps, monitor, progress)
     status, message = monitor.ending(run, optimizer)
 
     model, constants = loss.unpack(run.now.theta)
-    sizes, figures = accuracy.measure(problem, unseen, model, constants, domain.lengths)
+    magnitudes, figures = accuracy.relative_residuals(problem.equations, unseen, model, constants)
     residual = max(
         float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
     )
@@ -158,11 +159,11 @@ def _fit(
             " That is far more than on the training points. Use more points or lower frequencies."
         )
     failed = overfitted or status == Status.DIVERGED
-    converged = residual <= accuracy.TOLERANCE and any(sizes.values()) and not failed
+    converged = residual <= accuracy.TOLERANCE and any(magnitudes.values()) and not failed
     if status in (Status.COMPLETED, Status.STALLED):
         if overfitted:
             status = Status.OVERFITTED
-        elif converged and not missing_condition(problem):
+        elif converged and not missing_condition(problem.equations):
             status = Status.CONVERGED
 
     settings: dict[str, Any] = {"points": points, "seed": techniques.seed, "frozen": loss.frozen}
@@ -178,7 +179,7 @@ def _fit(
         message,
         dict(zip(problem.infer, constants.tolist(), strict=True)),
         history,
-        Windows((model,)),
+        Patches.single(model, domain),
         settings | {"weights": loss.weights, "optimizer": repr(optimizer)},
         {name: np.asarray(value) for name, value in run.state.items()},
         _snapshots=snapshots,

@@ -93,7 +93,7 @@ def fastlsq():
             return at_random(region, 300**2 if residual.at else 4500, rng)(residual)
 
         rows, targets = [], []
-        for block in collocate(problem, place):
+        for block in collocate(problem.equations, place):
             zero, x = dict.fromkeys(block.outputs, 0.0), torch.tensor(block.points.x)
             weight = 1 if block.residual.kind == "equation" else 100
             parts = (float(block.slopes[t](zero)) * net.basis.derivative(x, t.orders) for t in zero)

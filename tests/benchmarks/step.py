@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 import minipinn as mp
-from minipinn.fourier.loss import Loss, balanced
+from minipinn.fourier.loss import FourierLoss, balanced
 from minipinn.problem.collocation import at_random, collocate, on_grid
 
 PROBLEM = mp.catalog.get("wave-multiscale")
@@ -23,7 +23,9 @@ def make_loss(width, points):
     else:
         place = on_grid(domain, domain.axes(points))
     series = mp.FourierNet(width, mp.Informed(53.5))._start(PROBLEM, (100, 100), 0)
-    loss = Loss(collocate(PROBLEM, place, merge=True), series, False, domain.periodic)
+    loss = FourierLoss(
+        collocate(PROBLEM.equations, place, merge=True), series, False, domain.periodic
+    )
     theta = loss.pack(series, np.empty(0))
     loss.weights = balanced(loss.gradient_norms(theta))
     return loss, theta

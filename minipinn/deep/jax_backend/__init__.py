@@ -9,8 +9,6 @@ from minipinn.deep.jax_backend.loss import JaxLoss
 
 __all__ = ["JaxLoss", "device", "precision"]
 
-Loss = JaxLoss  # as training/objective.py calls it
-
 
 def device() -> str:
     """Where JAX computes: "cpu", "gpu" or "tpu"."""

@@ -1,0 +1,102 @@
+"""Fields made of several networks, each in charge of one patch of the region."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+
+from minipinn.kernels import Array, Operators, Points
+from minipinn.problem.domain import Domain
+
+Indices = np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Located(Points):
+    """Points whose pieces are known already, which saves the search."""
+
+    pieces: Indices  # (n,)
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Piece k holds in `boxes[k]`, on the same side of every curve as the point `anchors[k]`.
+
+    So a box that an interface crosses has one piece for each material. A smooth problem has a
+    single piece, and the pieces of time windows follow one another.
+    """
+
+    pieces: tuple[Any, ...]  # each a Series, or a Deep of deep/model.py
+    boxes: Array  # (pieces, 2, d): the low and the high corner
+    anchors: Array  # (pieces, d)
+    region: Domain
+    curves: tuple[sympy.Expr, ...] = ()  # the level functions of the interfaces
+    reached: Array | None = None  # (2, d): if a run stopped short, values outside it are NaN
+
+    @classmethod
+    def single(cls, piece: Any, region: Domain) -> "Patches":
+        return cls((piece,), region.box[None], region.low[None], region)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Patches"], region: Domain, reached: Array | None) -> "Patches":
+        pieces = tuple(piece for part in parts for piece in part.pieces)
+        boxes = np.concatenate([part.boxes for part in parts])
+        anchors = np.concatenate([part.anchors for part in parts])
+        curves = max((part.curves for part in parts), key=len)
+        return cls(pieces, boxes, anchors, region, curves, reached)
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        """The operators applied to one field at the points, as (q, n)."""
+        if len(self.pieces) == 1 and self.reached is None:
+            return self.pieces[0].apply(field, operators, points)
+        x = self.region.wrapped(points.x)
+        pieces = points.pieces if isinstance(points, Located) else self.locate(x)
+        F = np.full((len(operators), len(x)), np.nan)
+        for k, chosen in groups(pieces):
+            F[:, chosen] = self.pieces[k].apply(field, operators, Points(x[chosen]))
+        return F
+
+    def locate(self, x: Array) -> Indices:
+        """The piece for each of the points x (n, d), or −1. Outside the region, a nearby one."""
+        if len(self.pieces) == 1 and self.reached is None:
+            return np.zeros(len(x), dtype=int)
+        wanted = ~np.isnan(x).any(axis=1)
+        if self.reached is not None:
+            wanted &= _within(x, *self.reached)
+        x = np.clip(x, self.boxes[:, 0].min(axis=0), self.boxes[:, 1].max(axis=0))
+        sides, own_sides = (self.region.sides(self.curves, at) for at in (x, self.anchors))
+        found, settled = np.full(len(x), -1), np.zeros(len(x), dtype=bool)
+        for k, inside in self._search(x, np.flatnonzero(wanted), 0, len(self.pieces)):
+            inside = inside[~settled[inside]]
+            found[inside], settled[inside] = k, (sides[inside] == own_sides[k]).all(axis=1)
+        if (lost := wanted & (found < 0)).any():
+            from scipy.spatial import KDTree
+
+            lengths = self.region.lengths
+            found[lost] = KDTree(self.boxes.mean(axis=1) / lengths).query(x[lost] / lengths)[1]
+        return found
+
+    def _search(
+        self, x: Array, chosen: Indices, first: int, last: int
+    ) -> Iterator[tuple[int, Indices]]:
+        """The points in each box. Boxes near in the list are near in space, so halve the list."""
+        boxes = self.boxes[first:last]
+        chosen = chosen[_within(x[chosen], boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0))]
+        if len(chosen) and len(boxes) == 1:
+            yield first, chosen
+        elif len(chosen):
+            yield from self._search(x, chosen, first, (first + last) // 2)
+            yield from self._search(x, chosen, (first + last) // 2, last)
+
+
+def groups(labels: Indices) -> list[tuple[int, Indices]]:
+    """Each label that is not negative, with the positions at which it occurs."""
+    order = np.argsort(labels, kind="stable")
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    return [(int(labels[part[0]]), part) for part in np.split(order, starts)[1:]]
+
+
+def _within(x: Array, low: Array, high: Array) -> np.ndarray:
+    return np.asarray(((low <= x) & (x <= high)).all(axis=1))

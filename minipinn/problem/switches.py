@@ -1,0 +1,92 @@
+"""Where a formula is not smooth, read from its text.
+
+Every where, abs, sign, min, max and floor changes branch on a surface φ(x) = 0. φ is called a
+level function. If it depends on one coordinate the surface is a set of planes, and otherwise a
+curve.
+"""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+import sympy
+
+from minipinn.kernels import Array
+from minipinn.notation.functions import AsReal, Floor
+from minipinn.notation.terms import coordinate
+from minipinn.problem.domain import Domain
+
+SCAN = 20_001  # points along an axis at which the sign of a level function is read
+APART = 1e-11  # planes closer than this share of the axis are one plane
+
+Plane = tuple[int, float]  # an axis, and a value on it
+
+
+def levels(formula: sympy.Basic, region: Domain) -> list[sympy.Expr]:
+    """The level functions of the switches in `formula` that depend on the coordinates alone."""
+    found = [test.lhs - test.rhs for test in formula.atoms(sympy.Rel)]
+    found += [part.args[0] for part in formula.atoms(sympy.Abs, sympy.sign, sympy.Heaviside)]
+    found += [sympy.sin(sympy.pi * part.args[0]) for part in formula.atoms(Floor)]
+    for part in formula.atoms(sympy.Min, sympy.Max):
+        found += [a - b for a, b in itertools.combinations(part.args, 2)]
+    x = set(map(coordinate, region.names))
+    return sorted({f for f in found if f.free_symbols and f.free_symbols <= x}, key=str)
+
+
+def branches(level: sympy.Expr) -> list[sympy.Expr]:
+    """Smooth level functions whose surfaces together hold that of `level`.
+
+    min(x, y) and x·y both give x and y, and |x| + |y| − 1 gives the four sides of a diamond.
+    """
+    if len(level.free_symbols) < 2:
+        return [level] * len(level.free_symbols)
+    if level.is_Mul or isinstance(level, AsReal):
+        return [branch for factor in level.args for branch in branches(factor)]
+    for part in sympy.preorder_traversal(level):
+        if isinstance(part, sympy.Min | sympy.Max):
+            cases = list(part.args)
+        elif isinstance(part, sympy.Abs):
+            cases = [part.args[0], -part.args[0]]
+        elif isinstance(part, sympy.Piecewise):
+            cases = [value for value, _ in part.args]
+        else:
+            continue
+        return [branch for case in cases for branch in branches(level.xreplace({part: case}))]
+    return [level]
+
+
+def surfaces(found: Iterable[sympy.Expr], region: Domain) -> tuple[list[Plane], list[sympy.Expr]]:
+    """The planes and the curves on which these level functions vanish, each once."""
+    roots: list[Plane] = []
+    curves: list[sympy.Expr] = []
+    for branch in dict.fromkeys(branch for level in found for branch in branches(level)):
+        if len(axes := region.axes_of(branch)) == 1:
+            roots += [(axes[0], float(root)) for root in _roots(branch, axes[0], region)]
+        elif branch not in curves and -branch not in curves:
+            curves.append(branch)
+    planes: list[Plane] = []
+    for l, value in sorted(roots):
+        if not planes or planes[-1][0] != l or value > planes[-1][1] + APART * region.lengths[l]:
+            planes.append((l, value))
+    return planes, curves
+
+
+def inner(planes: Iterable[Plane], region: Domain) -> list[Plane]:
+    """Those that are not faces of the box."""
+    low, high = region.low + APART * region.lengths, region.high - APART * region.lengths
+    return [(l, value) for l, value in planes if low[l] < value < high[l]]
+
+
+def _roots(level: sympy.Expr, l: int, region: Domain) -> Array:
+    """The values on axis l at which `level` changes sign, ends included."""
+    low, high = region.low[l] - region.rounding[l], region.high[l] + region.rounding[l]
+    slope = level.diff(coordinate(region.names[l]))
+    if slope.is_number and slope != 0 and level.is_polynomial():
+        root = float(-level.xreplace({coordinate(region.names[l]): sympy.S.Zero}) / slope)
+        return np.array([root] * bool(low <= root <= high))
+    # However narrow |x − c| < ε or (x − c)² < ε is, it holds at the kink or the turning point.
+    hints = [value for _, value in surfaces(levels(level, region), region)[0]]
+    axes = list(region.low[:, None])
+    axes[l] = np.union1d(np.linspace(low, high, SCAN), hints)
+    axes[l] = np.union1d(axes[l], region.crossings(slope, axes)[:, l])
+    return np.clip(region.crossings(level, axes)[:, l], region.low[l], region.high[l])

@@ -1,0 +1,79 @@
+"""What the policy is told, and what it may decide. All of it is plain numbers."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from minipinn.kernels import Array
+from minipinn.solution.status import Status
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What is known of one fit, on its own window. Errors and residuals are relative."""
+
+    error: float  # what refinement must bring down to the aim
+    indicators: Array  # (patches,) each patch's part of the error, judged by its residual
+    tails: Array  # (patches, d) the same, judged by its top coefficients on each axis
+    decay: Array  # (patches, d) those coefficients over the ones of half the degree
+    cut: np.ndarray  # (patches,) does a curve cut it?
+    sizes: np.ndarray  # (patches, d) its features on each axis
+    unknowns: np.ndarray  # (patches,)
+    lengths: Array  # (patches, d)
+    layers: Array  # (d,) the share of each axis that a boundary layer would take, if it had one
+    residual: float  # the largest of the equations, conditions and joins
+    condition: float = 1.0  # error per unit of residual
+    settled: bool = True  # did Gauss-Newton reach a minimum?
+    misfit: float = 0.0  # to the data
+    data_weight: float = 1.0
+    work: float = 0.0  # operations
+
+    @property
+    def several(self) -> bool:
+        return len(self.indicators) > 1
+
+
+class Situation(NamedTuple):
+    """What the policy must know besides the estimates."""
+
+    shortest: Array  # (d,) the least length of a patch
+    time: int | None = None  # the axis that is cut into windows, if any
+    zero_set: bool = False  # is it the zero set that grows?
+    divisible: bool = True  # may its patches be split?
+    graded: bool = False  # has the mesh been graded towards boundary layers?
+    remaining: float = 0.0  # of the time
+    floor: float = 0.0  # the error that earlier windows have already made
+    spent: float = 0.0  # operations, before these estimates
+    memory: float = np.inf  # in bytes
+
+
+class Stop(NamedTuple):
+    status: Status
+
+
+class Reweight(NamedTuple):
+    data_weight: float
+
+
+class Grade(NamedTuple):
+    """Halve the patches at both ends of each of these axes, down to a share of its length."""
+
+    widths: dict[int, float]
+
+
+class Change(NamedTuple):
+    """For one patch: it is halved along `axes`, `depth` times towards its worst point."""
+
+    sizes: np.ndarray  # (d,) features on each axis
+    axes: tuple[int, ...] = ()
+    depth: int = 1
+
+
+@dataclass(frozen=True)
+class Refine:
+    changes: dict[int, Change] = field(default_factory=dict)  # by patch
+    shorten: float = 1.0  # what the window's length is multiplied by
+
+
+Action = Stop | Reweight | Grade | Refine

@@ -1,0 +1,200 @@
+"""Estimate: the residual of a fit on unseen points, and the error that it implies.
+
+A small residual does not prove a small error. So the rows are shifted at random, each by as much
+as its patch's residual, and the factorisation says how far that moves the solution. This is the
+propagated error. Its size for a unit shift is a randomised estimate of the condition number, which
+is huge if a condition is missing. Each time window adds its own error to the one it inherits.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from minipinn.fourier.marching import March
+from minipinn.fourier.patches import Located, Patches
+from minipinn.fourier.system import Values
+from minipinn.kernels import Array, Operators, Points
+from minipinn.solution import accuracy
+from minipinn.solution.accuracy import Magnitudes, rms
+from minipinn.solver import residuals, tails
+from minipinn.solver.actions import Estimate
+from minipinn.solver.constants import Constants
+from minipinn.solver.mesh import Mesh
+from minipinn.solver.newton import Fit, Newton
+from minipinn.solver.nodes import Nodes
+from minipinn.solver.rows import Rows, typical_constants
+
+SAMPLES = 2000  # random points at which the size of a field, or of its error, is measured
+SAMPLES_IN_A_PATCH = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A fit, and what its examination found."""
+
+    mesh: Mesh
+    model: Patches
+    constants: Array
+    estimate: Estimate
+    magnitudes: Magnitudes
+    amplitudes: Array  # (patches, fields) as in rows.py
+    peaks: Array  # (fields,) the largest size of each field, in this window or an earlier one
+    figures: dict[str, float]  # the largest relative residual of each kind
+    places: Array  # (patches, d) where each patch's residual is largest
+    worst: tuple[str, Array]  # the text of the residual that does most harm, and the place (d,)
+    propagated: Patches  # a sample of the error, with the inherited part
+    error: float  # the estimated relative L² error, with that part
+
+
+def examine(
+    newton: Newton, fit: Fit, march: March | None, before: Result | None, rng: np.random.Generator
+) -> Result:
+    """If a window came `before`, its error is inherited."""
+    mesh, c, start = newton.nodes.mesh, newton.policy, newton.start
+    model, constants = mesh.model(fit.theta), fit.theta[mesh.space.constants]
+    unseen, several = Nodes(mesh, checking=True), len(mesh.patches) > 1
+    F = unseen.system.inputs(fit.theta)
+    inside, everywhere, by_volume = _sample(unseen, rng)
+
+    # 1. The size of each field and derivative. One that has died away is measured against a small
+    #    part of what it once was.
+    peaks = before.peaks if before else np.zeros(len(mesh.equations.fields))
+    least = np.maximum(c.memory * peaks, _on_conditions(unseen, F) if several else 0)
+    magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, inside, least)
+    sizes = accuracy.field_sizes(magnitudes)
+    usable = ((sizes > 0) & (sizes < np.inf)).all()
+    rows = Rows(unseen, F, magnitudes if usable else start.magnitudes, 1.0, c)
+
+    # 2. The residual and the tails of each patch, and their weights in the error.
+    tail, decay = tails.of_mesh(mesh, model, rows.amplitudes, c.top)
+    dwarfing = 1.0 if before or several else accuracy.dwarfing(rows.sources)
+    found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
+    spread = np.maximum(found.rms, c.rounding)
+    lasts = lasting(mesh.volumes, march.age(mesh.region) if march else 1.0, c)
+    weights = lasts * np.sqrt(mesh.volumes)
+
+    # 3. The propagated error, and the condition number.
+    # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
+    matters = c.column_floor / fit.factors.constant_norms * (mesh.equations.guesses == 0)
+    typical = np.r_[sizes, np.maximum(typical_constants(mesh.equations, constants), matters)]
+    identity = Operators.derivatives((0,) * mesh.region.d)
+
+    def size(theta: Array) -> float:
+        """The largest relative change of a field or a constant."""
+        moved = mesh.model(theta)
+        changes = [rms(by_volume * moved.apply(f, identity, everywhere)) for f in range(len(sizes))]
+        ratios = np.abs(np.r_[changes, theta[mesh.space.constants]]) / np.where(typical, typical, 1)
+        return float(np.nan_to_num(ratios.max(), nan=np.inf))
+
+    # The fit's rows were scaled by the earlier magnitudes, and its data had less than full weight.
+    units = start.data_weight * rows.relative_to(newton.rows)
+
+    def response(share: Array | float) -> Array:
+        shifts = _shifts(newton, share * spread, share * found.means, rng)
+        return fit.factors.response(units * shifts, rng)
+
+    condition = units * max(size(fit.factors.weakest(rng)) for _ in range(1 if several else 2))
+    propagated = response(1.0)
+    own = size(response(lasts) if march and several else propagated)
+    if march and before:
+        inputs = zip(newton.nodes.blocks, newton.first, strict=True)
+        changes = [march.inherited(block, values, before.propagated) for block, values in inputs]
+        propagated -= newton.tangent(fit, newton.rows.weighted(changes))
+
+    if several:
+        local = c.local * np.sqrt(mesh.volumes @ spread**2)
+        own = max(own, c.local * float(np.linalg.norm(weights * spread)))
+    else:
+        local, own = spread[0], max(spread[0], own / c.slack)
+    entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
+    one_pass = c.overhead * len(mesh.patches) + c.per_entry * entries
+    estimate = Estimate(
+        error=own,
+        indicators=weights * spread,
+        tails=weights[:, None] * tail,
+        decay=decay,
+        cut=np.array([patch.is_cut for patch in mesh.patches]),
+        sizes=np.array([patch.basis.sizes for patch in mesh.patches]),
+        unknowns=np.array(mesh.space.widths),
+        lengths=mesh.lengths,
+        layers=_layers(unseen, F),
+        residual=max(figure for kind, figure in found.figures.items() if kind != "data"),
+        condition=condition,
+        settled=fit.settled,
+        misfit=found.figures.get("data", 0.0),
+        data_weight=start.data_weight,
+        work=newton.work + one_pass * (c.passes + newton.evaluations),
+    )
+    return Result(
+        mesh=mesh,
+        model=model,
+        constants=constants,
+        estimate=estimate,
+        magnitudes=magnitudes,
+        amplitudes=rows.amplitudes,
+        peaks=np.maximum(peaks, sizes),
+        figures=found.figures,
+        places=found.places,
+        worst=found.worst,
+        propagated=mesh.model(propagated),
+        error=max(size(propagated), local),
+    )
+
+
+def lasting(volumes: Array, age: float, c: Constants) -> Array:
+    """The share of a patch's error that counts. Soon after a rough start, most of it will fade."""
+    return np.maximum(np.sqrt(age), volumes**c.fading)
+
+
+def _shifts(newton: Newton, spread: Array, means: Array, rng: np.random.Generator) -> Array:
+    """A random residual for the fit's rows, with these root mean squares and means by patch."""
+    c, shifts = newton.policy, []
+    for runs, share in zip(newton.nodes.runs, newton.rows.shares, strict=True):
+        each = np.minimum(spread, 1)[runs.patches].max(axis=1)[runs.run]
+        shifts.append(share * c.safety * each * rng.normal(size=len(share)))
+        if newton.rows.several:  # a run's mean has a weight of its own
+            mean = np.minimum(means, 1)[runs.patches].min(axis=1) * rng.normal(
+                size=len(runs.patches)
+            )
+            conserved = np.bincount(runs.run, runs.quadrature) > 0
+            shifts[-1] += share * c.conservation * (conserved * mean)[runs.run]
+    return np.concatenate(shifts)
+
+
+def _layers(unseen: Nodes, F: Values) -> Array:
+    """On a layer of width δ, the highest derivative along an axis matches a lower: a/δ² = b/δ."""
+    region = unseen.mesh.region
+    lengths, widths = region.lengths, region.lengths
+    for block, values in zip(unseen.blocks[: len(unseen.mesh.equations.formulas)], F, strict=False):
+        slopes = {term: np.mean(np.abs(block.slopes[term](values))) for term in block.outputs}
+        for probe, l in itertools.product(block.probes, np.flatnonzero(~region.periodic)):
+            sizes = np.zeros(1 + max(term.orders[l] for term in probe.outputs))  # by order
+            for term in probe.outputs:
+                sizes[term.orders[l]] += slopes[term] / np.prod(np.delete(lengths**term.orders, l))
+            found = (sizes[-1] / sizes[:-1]) ** (1 / np.arange(len(sizes) - 1, 0, -1))
+            widths[l] = np.min(found[found > 0], initial=widths[l])
+    return widths / lengths
+
+
+def _sample(unseen: Nodes, rng: np.random.Generator) -> tuple[Points, Points, Array]:
+    """Points at random in the region; and as many in every patch, with weights for an L² norm."""
+    runs, x, volumes = unseen.runs[0], unseen.blocks[0].points.x, unseen.mesh.volumes
+    patch, counts = runs.patches[runs.run, 0], np.bincount(runs.run)
+    chances = volumes[patch] / counts[runs.run]
+    by_volume = rng.choice(len(x), SAMPLES, p=chances / chances.sum())
+    each = max(SAMPLES // len(counts), SAMPLES_IN_A_PATCH)
+    by_patch = np.repeat(np.cumsum(counts), each) - 1 - rng.integers(np.repeat(counts, each))
+    weights = np.sqrt(len(counts) * volumes[patch[by_patch]])
+    first, second = (Located(x[chosen], pieces=patch[chosen]) for chosen in (by_volume, by_patch))
+    return first, second, weights
+
+
+def _on_conditions(unseen: Nodes, F: Values) -> Array:
+    """The size of each field where conditions hold, which may be all of it in a thin layer."""
+    sizes = np.zeros(len(unseen.mesh.equations.fields))
+    for block, values in zip(unseen.blocks, F, strict=True):
+        for probe in block.probes if block.residual.kind == "boundary" else ():
+            for term in (term for term in probe.outputs if not any(term.orders)):
+                sizes[probe.field] = max(sizes[probe.field], rms(values[term]))
+    return sizes

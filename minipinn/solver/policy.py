@@ -1,0 +1,140 @@
+"""The policy: pure functions from the estimates so far to the next action."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from minipinn.solution.status import Status
+from minipinn.solver import marking
+from minipinn.solver.actions import Action, Estimate, Grade, Refine, Reweight, Situation, Stop
+from minipinn.solver.constants import Constants
+
+History = Sequence[Estimate]  # the fits on one window, the latest last
+
+
+class NextWindow(NamedTuple):
+    length: float
+    floor: float  # it need not be better than this
+    tail: float  # its patches may be merged while their weighted tails stay below this
+
+
+@dataclass(frozen=True)
+class Policy(Constants):
+    def decide(self, history: History, situation: Situation) -> Action:
+        now, t = history[-1], situation.time
+        # Data of weight w pulls the residual up to about w²·misfit. More features would only fit
+        # the noise, so lower w instead, until the equations hold.
+        pull = now.data_weight**2 * now.misfit
+        if status := self.reason_to_stop(history, situation):
+            stuck = status in (Status.STALLED, Status.CONTRADICTORY)
+            return (stuck and self.layers(now, situation)) or Stop(status)
+        if pull > self.tol / self.pull and now.settled and now.residual < self.pulled * pull:
+            return Reweight(now.data_weight / self.reweighting)
+
+        unstable = now.residual < self.tol and now.error > self.unstable * now.residual
+        if t is not None and (not now.settled or (unstable and not now.several)):
+            action = Refine(shorten=0.5)
+        elif now.several and situation.divisible:
+            excess = now.error / self.aim(history, situation)
+            action = marking.by_patch(now, excess, situation, self)
+        else:
+            action = marking.as_one(history, self.misses(history) > 1, situation, self)
+            splits = any(change.axes for change in action.changes.values())
+            if splits and (grade := self.layers(now, situation)):
+                return grade
+        if t is not None and action.shorten * now.lengths[0, t] < situation.shortest[t]:
+            action = Refine(action.changes if action.shorten == 1 or now.several else {})
+        return action if action.changes or action.shorten < 1 else Stop(Status.STALLED)
+
+    def reason_to_stop(self, history: History, situation: Situation) -> Status | None:
+        now, misses = history[-1], self.misses(history)
+        loose = [
+            e.condition for e in history if e.condition > self.singular and e.residual < self.tol
+        ]
+        if len(loose) > 1 and loose[-1] == now.condition > loose[-2] / self.cured:
+            return Status.UNDETERMINED
+        if now.error <= max(self.aim(history, situation), situation.floor):
+            return Status.CONVERGED
+        if misses and min(estimate.error for estimate in history) <= self.tol:
+            return Status.CONVERGED
+        if misses >= self.patience:
+            return Status.STALLED
+        # If the fit is fully resolved and yet the residual stays, no refinement can remove it. In
+        # time, a window that is too long for an unstable solution looks the same.
+        resolved = now.tails.max() < self.resolved * now.indicators.max()
+        steady = situation.time is None and not now.misfit
+        if steady and resolved and misses and now.residual > self.tol:
+            return Status.CONTRADICTORY
+        fits = 1 if situation.time is None else self.fits_per_window
+        if fits * self.effort(history, situation) > self.budgets[int(now.error > self.decent)]:
+            return Status.EXHAUSTED
+        return None
+
+    def effort(self, history: History, situation: Situation) -> float:
+        """The operations spent so far; or in time, those for the windows still to come."""
+        if situation.time is None:
+            return situation.spent + sum(estimate.work for estimate in history)
+        count = situation.remaining / history[-1].lengths[0, situation.time]
+        return history[-1].work * min(count, self.windows)
+
+    def aim(self, history: History, situation: Situation) -> float:
+        """The error to refine to. It rises with the effort."""
+        now, effort, marching = (
+            history[-1],
+            self.effort(history, situation),
+            situation.time is not None,
+        )
+        if now.several and situation.divisible:
+            # While even the worst patch is smooth, digits are cheap.
+            aims = self.rough_aims[marching:]
+            bargain = not marching and now.decay[np.argmax(now.indicators)].min() < self.very_smooth
+        else:
+            aims, bargain = self.smooth_aims, marching
+        factor = next(
+            factor for limit, factor in aims if effort <= limit * (self.bargain if bargain else 1)
+        )
+        if marching and not now.several:  # errors add up over the windows
+            factor /= self.margins[0]
+        return max(self.tol * factor, 10 * self.rounding)
+
+    def misses(self, history: History) -> int:
+        """The fits since the last that made progress. The count starts anew at the first split."""
+        record, misses = np.inf, 0
+        for estimate in (e for e in history if e.several == history[-1].several):
+            if estimate.error < self.gain * record or record == np.inf:
+                record, misses = estimate.error, 0
+            else:
+                misses += 1
+        return misses
+
+    def layers(self, now: Estimate, situation: Situation) -> Grade | None:
+        """Grade towards the faces, once, if the equation allows a very thin boundary layer.
+
+        Least squares does not show where such a layer is: it spreads the residual everywhere.
+        """
+        axes = [l for l in np.flatnonzero(now.layers < self.thin) if l != situation.time]
+        if not axes or situation.graded or not situation.divisible:
+            return None
+        return Grade({int(l): self.layer_patch * now.layers[l] for l in axes})
+
+    def next_window(
+        self, done: Estimate, met: bool, late: bool, situation: Situation
+    ) -> NextWindow:
+        """Plan the window after `done`, which `met` its aim or not. `late`: it is behind budget."""
+        t, (in_time, in_space) = situation.time, self.margins
+        # An error once made stays, so later windows need not be much better than earlier ones.
+        floor = max(
+            situation.floor, done.error * (self.easing if late else 1 / in_space if met else 1)
+        )
+        aim = max(self.aim([done], situation), floor)
+
+        tails = done.tails + self.rounding * done.indicators[:, None]
+        due_to_time = done.error * tails[:, t].max() / tails.max() / self.needy_in_time
+        order = min(self.order_in_time, done.sizes[:, t].min())
+        stretch = np.clip((aim / in_time / due_to_time) ** (1 / order), *self.stretch)
+        if 1 / self.steady < stretch < self.steady and not done.several:
+            stretch = 1
+        allowed = done.tails.max() * max(1, aim / done.error) / in_space
+        return NextWindow(float(done.lengths[0, t] * stretch), floor, allowed)
