@@ -27,6 +27,7 @@ from minipinn.experiments.outputs import check_folder
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
 from minipinn.problem.problem import Problem
+from minipinn.solution.field import Field
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training.train import train
@@ -143,12 +144,16 @@ def _run_on_one_core(job: Task) -> Any:
 
 
 def _name(job: Job) -> str:
-    """A hash of the job. A Python function is known by its values at a few points."""
+    """A hash of the job. A Python function or a Solution is known by its values at a few points."""
     domain = job.problem.equations.region
     x = np.random.default_rng(0).uniform(domain.low, domain.high, (64, domain.d))
 
     def digest(description: Any, call: Callable[[Any], Any]) -> str:
         def plain(value: Any) -> Any:
+            if isinstance(value, Solution | Field):  # it names its coordinates, in its own order
+                own = (value.problem if isinstance(value, Solution) else value._problem).domain
+                names = own if own.keys() <= set(domain.names) else domain.names
+                return [[*own], value(*(x[:, domain.names.index(n)] for n in names)).tolist()]
             if dataclasses.is_dataclass(value):
                 fields = dataclasses.fields(value)
                 return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields}]

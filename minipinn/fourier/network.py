@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import positive_number, whole_number
+from minipinn.checks import as_switch, positive_number, whole_number
 from minipinn.fourier.sampling import Initialiser
 from minipinn.kernels import Array, Frequencies, Kernels, Operators, Points, choose
 from minipinn.problem.problem import Problem
@@ -72,6 +72,7 @@ class FourierNet(Network):
 
     def __post_init__(self) -> None:
         whole_number("width", self.width)
+        object.__setattr__(self, "frozen", as_switch("frozen", self.frozen))
         positive_number("sigma_a", self.sigma_a, zero=True)
         if not isinstance(self.init, Initialiser):
             raise TypeError(f"init must be Gaussian(sigma) or Informed(sigma); got {self.init!r}.")

@@ -34,8 +34,15 @@ def panels(rows: int, columns: int) -> np.ndarray:
 
 def require_panels(ax: Any, rows: int, columns: int) -> np.ndarray:
     """The user's axes as a (rows, columns) array, or new ones."""
+    from matplotlib.axes import Axes
+
     if ax is None:
         return panels(rows, columns)
+    if not all(isinstance(panel, Axes) for panel in np.array(ax, dtype=object).flat):
+        raise TypeError(
+            f"ax must be matplotlib axes, as from plt.subplots(), or be left out; got {ax!r}. "
+            "Give any other argument by its name, as in t=0.5."
+        )
     if np.size(ax) != rows * columns:
         raise ValueError(
             f"This picture has {rows} by {columns} panels, but ax holds {np.size(ax)}. Pass those "
@@ -57,7 +64,7 @@ def curves(
     lines: Mapping[str, tuple[np.ndarray, np.ndarray]], xlabel: str, ylabel: str, ax: "Axes | None"
 ) -> "Axes":
     """Labelled (x, y) curves on a logarithmic scale. For y (runs, x), its median and range."""
-    ax = ax or panels(1, 1)[0, 0]
+    ax = require_panels(ax, 1, 1)[0, 0]
     palette = colours(lines)
     for i, ((label, (x, y)), colour) in enumerate(zip(lines.items(), palette, strict=True)):
         if y.ndim == 2:
@@ -87,7 +94,7 @@ def field(
     """Values on a grid of one or two axes. With `decades`, their size on that logarithmic range."""
     from matplotlib.colors import CenteredNorm, LogNorm
 
-    ax = ax or panels(1, 1)[0, 0]
+    ax = require_panels(ax, 1, 1)[0, 0]
     names, grids = list(axes), list(axes.values())
     if decades:
         values = np.clip(np.abs(values), *decades)
@@ -121,7 +128,7 @@ def symbol(
     """p = Σ_j parts_j² over the first two frequencies, its zero set, and clouds of frequencies."""
     from matplotlib.colors import LogNorm
 
-    ax = ax or panels(1, 1)[0, 0]
+    ax = require_panels(ax, 1, 1)[0, 0]
     axis, P = _on_a_plane(parts, len(names), bound)
     shown = P.ndim - 1
     top = (P**2).sum(axis=-1).max() or 1.0

@@ -213,7 +213,7 @@ class Diagnostics:
 
     def _frames(self, fixed: dict[str, float]) -> list[spectra.Frame]:
         domain = self._domain
-        given = {domain.names[self._field._axis(name)]: float(at) for name, at in fixed.items()}
+        given = {name: self._field._within(name, at) for name, at in fixed.items()}
         free = [l for l, name in enumerate(domain.names) if name not in given]
         if not free:
             raise ValueError("Leave at least one coordinate free to plot along.")

@@ -16,6 +16,8 @@ from minipinn.problem.problem import Problem
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SLACK = 0.01  # a slice may lie this share of an interval beyond its end, as x = 3.15 does for π
+
 
 @dataclass(frozen=True, repr=False)
 class Field:
@@ -59,22 +61,46 @@ class Field:
 
     def _slice(self, fixed: dict[str, float]) -> tuple[dict[str, Array], Array, str]:
         """A picture's axes, its points (d, …), which are NaN outside the region, and its title."""
+        return self._on(self._grid(fixed))
+
+    def _grid(self, fixed: dict[str, float]) -> list[Array]:
+        """A picture's values of each coordinate. All but one or two have a single value."""
         domain = self._problem.equations.region
-        at = {self._axis(name): float(value) for name, value in fixed.items()}
+        at = {self._axis(name): self._within(name, value) for name, value in fixed.items()}
         free = [l for l in range(domain.d) if l not in at]
         if not free:
             raise ValueError("Leave at least one coordinate free to plot along.")
         at |= {l: (domain.low[l] + domain.high[l]) / 2 for l in free[:-2]}
         count = 2001 if len(free) == 1 else 241
-        axes = [
+        return [
             np.array([at[l]]) if l in at else np.linspace(domain.low[l], domain.high[l], count)
             for l in range(domain.d)
         ]
-        x = tensor_product(axes)
+
+    def _on(self, grid: list[Array]) -> tuple[dict[str, Array], Array, str]:
+        domain = self._problem.equations.region
+        x, axes = tensor_product(grid), dict(zip(domain.names, grid, strict=True))
         x[~domain.contains(x)] = np.nan
-        title = ", ".join(f"{domain.names[l]} = {value:g}" for l, value in sorted(at.items()))
-        shown = {domain.names[l]: axes[l] for l in free[-2:]}
-        return shown, x.T.reshape(domain.d, *[count] * len(shown)), title
+        title = ", ".join(f"{name} = {axis[0]:g}" for name, axis in axes.items() if len(axis) == 1)
+        shown = {name: axis for name, axis in axes.items() if len(axis) > 1}
+        return shown, x.T.reshape(domain.d, *map(len, shown.values())), title
+
+    def _within(self, name: str, value: Any) -> float:
+        """A value of one coordinate, at which the solution has a meaning."""
+        domain, l = self._problem.equations.region, self._axis(name)
+        try:
+            number = float(value)
+        except (TypeError, ValueError, OverflowError):
+            number = np.nan
+        if not np.isfinite(number):
+            raise ValueError(f"{name} must be one finite number; got {value!r}.")
+        low, high, slack = domain.low[l], domain.high[l], SLACK * domain.lengths[l]
+        if not (domain.periodic[l] or low - slack <= number <= high + slack):
+            raise ValueError(
+                f"{name} = {number:g} is outside the domain, where the solution means nothing. "
+                f"Choose {name} from {low:g} to {high:g}, or solve on a larger domain."
+            )
+        return number
 
     @property
     def _label(self) -> str:

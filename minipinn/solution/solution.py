@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
 from minipinn.problem.problem import Problem
-from minipinn.solution import storage
+from minipinn.solution import outline, storage
 from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field
@@ -107,6 +108,7 @@ class Solution:
         """
         if ax is not None:
             return self[self.problem.fields[0]].plot(ax, **fixed)
+        self[self.problem.fields[0]]._grid(fixed)  # so that a bad keyword leaves no empty figure
         free = [name for name in self.problem.domain if name not in fixed]
         slices: list[dict[str, float]] = [{}]
         if len(free) > 2:
@@ -117,6 +119,22 @@ class Solution:
             for at, panel in zip(slices, row, strict=True):
                 self[name].plot(panel, **fixed, **at)
         return panels[0, 0]
+
+    def plot_patches(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        zoom: Mapping[str, tuple[float, float]] | None = None,
+        **fixed: float,
+    ) -> "Axes":
+        """Draw the edges of the patches and time windows over the first field, and curves in red.
+
+        zoom: intervals to magnify, as in {"x": (0, 0.01)}, since patches at a corner are tiny
+
+        Keywords fix coordinates, as in t=0.5. While more than two are free, the first is fixed at
+        the middle of its interval. The title counts all patches, and gives the least side in view.
+        """
+        return outline.draw(self[self.problem.fields[0]], self._model, fixed, zoom, ax)
 
     def diagnose(
         self,
@@ -147,6 +165,11 @@ class Solution:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
+        for call in (f for curve in self._model.curves for f in curve.atoms(PythonFunction)):
+            raise ValueError(
+                f"The patches are parted by a curve of the Python function {call.label!r}, which a "
+                "saved file cannot hold. Write that function as a formula, or use pickle."
+            )
         errors = {}
         if any(f.atoms(PythonFunction) for f in self.problem.exact_formulas.values()):
             errors = {name: self.error(name or None) for name in ("", *self.problem.exact_formulas)}
@@ -173,9 +196,22 @@ class Solution:
         }
         storage.write(path, contents)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A formula that calls a Python function cannot be pickled, so the model's go as text."""
+        model = vars(self._model) | {"curves": [text(curve) for curve in self._model.curves]}
+        del model["region"]
+        return _unpickle, (vars(self) | {"_model": model},)
+
     def __repr__(self) -> str:
         fields, names = ", ".join(self.problem.fields), ", ".join(self.problem.domain)
         return f"<Solution {fields}({names}). {self.message}>"
+
+
+def _unpickle(parts: dict[str, Any]) -> Solution:
+    problem, model = parts["problem"], parts["_model"]
+    curves = tuple(storage.curve(level, problem) for level in model["curves"])
+    parts["_model"] = Patches(**model | {"curves": curves}, region=problem.equations.region)
+    return Solution(**parts)
 
 
 def rebuild(contents: dict[str, Any]) -> Solution:

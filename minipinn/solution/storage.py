@@ -2,24 +2,28 @@
 
 import json
 import os
+import re
 import uuid
+import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sympy
 
-from minipinn.checks import ProblemError, check_memory
+from minipinn.checks import ProblemError, check_memory, file_path
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
 from minipinn.problem.problem import Problem
 from minipinn.solution.status import Status
 
 FORMAT = 2
+OTHER_FORMATS = r"\.([ct]sv|txt|json|toml|xlsx?|mat|nc|h5|hdf5|vt[ku]|npy|pkl|png|pdf|svg|jpe?g)"
 
 
 def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
@@ -36,9 +40,8 @@ def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
         return {"$array": name}
 
     header = json.dumps({"format": FORMAT, **contents}, default=set_aside)
-    target = Path(path)
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: there is no folder {target.parent}.")
+    target = file_path("path", path)
+    _check_target(target)
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("wb") as file:
@@ -50,11 +53,34 @@ def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def _check_target(target: Path) -> None:
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {target}: there is no folder {target.parent}.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save {target}: it is a folder. Name a .npz file in it.")
+    if re.fullmatch(OTHER_FORMATS, target.suffix, re.IGNORECASE):
+        advice = (
+            f"save writes a NumPy archive for minipinn.load, never a {target.suffix} file. End the "
+            "name with .npz. For a table of values, evaluate the result and use numpy.savetxt."
+        )
+        if target.is_file() and target.stat().st_size and not _is_archive(target):
+            raise ValueError(f"Saving would destroy {target}: {advice}")
+        warnings.warn(f"{target} has a misleading name: {advice}", stacklevel=4)
+
+
+def _is_archive(path: Path) -> bool:
+    """Did `write` make this file? A spreadsheet is a zip file too."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "header.npy" in archive.namelist()
+
+
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """The contents of a file. Whatever fails while they are used is reported as damage."""
     faults = (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError)
-    with open(path, "rb") as file:
+    with file_path("path", path).open("rb") as file:
         try:
             arrays: Any = np.lib.npyio.NpzFile(file)
             size = sum(member.file_size for member in arrays.zip.infolist())
@@ -124,7 +150,7 @@ def rebuild(description: dict[str, Any]) -> Problem:
         if not isinstance(value, dict):
             return value
         return (
-            _absent(name) if "$function" in value else {k: restore(k, v) for k, v in value.items()}
+            Absent(name) if "$function" in value else {k: restore(k, v) for k, v in value.items()}
         )
 
     return Problem(**restore("", description))
@@ -137,11 +163,14 @@ def curve(level: str, problem: Problem) -> sympy.Expr:
     return parse(Parser.sum, level, scope)
 
 
-def _absent(name: str) -> Callable[..., Any]:
-    def function(*_: Any) -> Any:
-        raise ProblemError(
-            f"{name!r} was a Python function, which a saved file cannot hold. Build the Problem "
-            "again, and pass that one."
-        )
+@dataclass(frozen=True)
+class Absent:
+    """It stands for a Python function in a loaded problem. Unlike a closure, it can be pickled."""
 
-    return function
+    name: str
+
+    def __call__(self, *_: Any) -> Any:
+        raise ProblemError(
+            f"{self.name!r} was a Python function, which a saved file cannot hold. Build the "
+            "Problem again, and pass that one."
+        )

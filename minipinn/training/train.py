@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import ConvergenceWarning, check_memory, whole_number
+from minipinn.checks import ConvergenceWarning, as_switch, check_memory, whole_number
 from minipinn.fourier.network import Network
 from minipinn.fourier.patches import Patches
 from minipinn.optim.base import Optimizer, State
@@ -70,6 +70,7 @@ def train(
     """
     domain = require_problem(problem).equations.region
     steps, seed = whole_number("steps", steps, least=0), whole_number("seed", seed, least=0)
+    progress = as_switch("progress", progress)
     if not isinstance(optimizer, Optimizer):
         raise TypeError(f"optimizer must be one such as Adam(1e-3); got {optimizer!r}.")
     if not isinstance(network, Network | Solution):
