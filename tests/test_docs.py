@@ -1,11 +1,14 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 import minipinn as mp
+from minipinn.solution.status import Status
+from minipinn.solver.constants import Constants
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "tutorials" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -13,6 +16,10 @@ PAGES = [ROOT / "README.md", ROOT / "tutorials" / "README.md", *sorted(ROOT.glob
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def section(text, title):
+    return text.split(f"\n## {title}\n")[1].split("\n## ")[0]
 
 
 def test_the_readme_example_gives_ten_digits():
@@ -42,10 +49,48 @@ def test_the_example_of_choosing_runs():
     assert names["better"].error() < 1e-3
 
 
-def test_the_reading_guide_names_code_that_exists():
-    text = (ROOT / "docs" / "reading.md").read_text(encoding="utf-8")
+def test_the_example_of_solve_runs():
+    names = {}
+    exec(blocks(ROOT / "docs" / "solve.md", "python")[0], names)
+    assert names["u"](x=0.5, y=0.5) == pytest.approx(0.25, abs=1e-3)  # by symmetry
+
+
+def test_the_manual_has_every_status_and_only_real_budgets():
+    solve, reference = (
+        (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("solve.md", "reference.md")
+    )
+    assert set(re.findall(r'`"(\w+)"`', solve + reference)) >= set(Status)
+    names = re.findall(r"`([a-z_]+)`", section(solve, "Budgets"))
+    assert names and {name for name in names if not hasattr(Constants, name)} == set()
+
+
+def test_the_reading_guide_lists_the_files_that_train_enters():
+    conditions = ["u(t=0) = -sin(pi*x)", "u = 0 on boundary"]
+    problem = mp.Problem("u_t + u*u_x = 0.1*u_xx", {"t": (0, 1), "x": (-1, 1)}, conditions)
+    network, optimizer, files = mp.FourierNet(20, mp.Informed(0.1)), mp.Adam(1e-3), set()
+    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+    try:
+        mp.train(problem, network, optimizer, 3, points=(10, 10), progress=False)
+    finally:
+        sys.setprofile(None)
+    package = Path(mp.__file__).parent
+    entered = {f.relative_to(package).as_posix() for f in map(Path, files) if package in f.parents}
+    entered.add("kernels/native.py")  # which an install without the C core skips
+    lines = sum((package / file).read_bytes().count(b"\n") for file in entered)
+
+    guide = (ROOT / "docs" / "reading.md").read_text(encoding="utf-8")
+    text = section(guide, "The path through `train`")
+    assert set(re.findall(r"`([\w/]+\.py)`", text)) == entered
+    assert f"the {len(entered)} files" in text
+    stated = re.search(r"about ([\d,]+) lines", text)[1]
+    assert int(stated.replace(",", "")) == pytest.approx(lines, rel=0.05)
+
+
+@pytest.mark.parametrize("page", ["reading.md", "papers.md"])
+def test_the_guides_name_code_that_exists(page):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     found = re.findall(r"`([\w/]+\.(?:py|toml|c|h))(?:: (\w+))?`", text)
-    assert len(found) > 30
+    assert len(found) > 20
     for file, name in found:
         source = (ROOT / ("" if "csrc" in file else "minipinn") / file).read_text(encoding="utf-8")
         assert re.search(rf"^(def|class) {name}\b", source, re.MULTILINE) or not name
