@@ -116,7 +116,8 @@ class Substructured:
         for k, (J, floor) in enumerate(zip(blocks, floors, strict=True)):
             J *= np.sqrt(self.counts[rows[k]])[:, None]
             shared = ends[parts[k]] - starts[k]
-            key = b"".join(a.tobytes() for a in (J.sum(axis=0), J.sum(axis=1), floor, shared))
+            uneven = J @ np.cos(np.arange(J.shape[1]))  # in plain sums, two changes could cancel
+            key = b"".join(a.tobytes() for a in (J.sum(axis=0), uneven, floor, shared))
             if (local := (earlier or {}).get(key) or self.locals.get(key)) is None:
                 local = Local(J, floor, shared)
                 self.work += local.work
