@@ -1,5 +1,6 @@
 """Settings for every test: no windows, and property tests that try the same cases each run."""
 
+import os
 from collections.abc import Iterator
 
 import hypothesis
@@ -9,6 +10,18 @@ import pytest
 matplotlib.use("Agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
+    """The whole suite runs on two workers. Tests chosen by path run in this process, unless -n."""
+    return 0 if config.option.file_or_dir else 2
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Workers inherit one thread each, since more would only compete for the cores."""
+    if config.option.numprocesses:
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MINIPINN_THREADS"):
+            os.environ.setdefault(name, "1")
 
 
 @pytest.fixture(autouse=True)
