@@ -28,6 +28,7 @@ class Estimate:
     misfit: float = 0.0  # to the data
     data_weight: float = 1.0
     work: float = 0.0  # operations
+    factoring: float = 0.0  # those that a window like this one could save, if it is linear
 
     @property
     def several(self) -> bool:
@@ -42,7 +43,8 @@ class Situation(NamedTuple):
     zero_set: bool = False  # is it the zero set that grows?
     divisible: bool = True  # may its patches be split?
     graded: bool = False  # has the mesh been graded towards boundary layers?
-    remaining: float = 0.0  # of the time
+    duration: float = np.inf  # of all the time
+    remaining: float = 0.0  # of that
     floor: float = 0.0  # the error that earlier windows have already made
     spent: float = 0.0  # operations, before these estimates
     memory: float = np.inf  # in bytes

@@ -49,6 +49,7 @@ class Adaptation:
         self.situation = Situation(
             shortest=SHORTEST * equations.region.rounding,
             time=time.axis if time else None,
+            duration=equations.region.lengths[time.axis] if time else np.inf,
             zero_set=plan.basis.on_zero_set,
             divisible=plan.divisible,
             spent=spent,
@@ -126,7 +127,7 @@ class Adaptation:
 
     def in_windows(self, march: March, start: Start, to_beat: float) -> Status:
         policy, t, cells = self.policy, march.time.axis, self.cells
-        length = duration = self.equations.region.lengths[t]
+        length = duration = self.situation.duration
         while True:
             shortest = self.situation.shortest.copy()
             shortest[t] = SHORTEST * ROUNDING * max(abs(march.now), EARLY * duration)
@@ -152,7 +153,10 @@ class Adaptation:
             met = status == Status.CONVERGED
             length, floor, tail = policy.next_window(done.estimate, met, late, self.situation)
             self.situation = self.situation._replace(floor=floor)
-            cells = refine.merged(done, march, tail, self.limits, policy)
+            cells = refine.merged(done, cells, march, tail, self.limits, policy)
+            unmerged = list(done.mesh.by_cell)
+            if policy.worth_keeping(done.estimate) and len(cells) > policy.thinning * len(unmerged):
+                cells = unmerged
             magnitudes = {
                 key: size or start.magnitudes[key] for key, size in done.magnitudes.items()
             }

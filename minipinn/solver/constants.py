@@ -59,6 +59,7 @@ class Constants:
     very_smooth: float = 0.01  # with a decay below this, digits are cheap,
     bargain: float = 6.0  # and this many times as much may be spent on each aim
     decent: float = 1e-4  # an error that is good enough for most purposes
+    coarse: float = 3e-3  # and one that will do for a picture
     budgets: tuple[float, float] = (30 * SECOND, 70 * SECOND)  # with such an error, and without
     windows: int = 20  # a window's fit is judged as if so many were needed,
     fits_per_window: int = 2  # each with this many fits
@@ -68,7 +69,7 @@ class Constants:
     overhead: float = 2e7  # operations that Python costs for one pass over one patch
     per_entry: float = 20.0  # and that the kernels cost for one feature at one point
     passes: int = 5  # over the patches in a fit, besides those of Gauss-Newton
-    memory_share: float = 0.35  # of the limit on memory, for one factorisation
+    memory_share: float = 0.3  # of the limit on memory, for one factorisation
     bytes_per_entry: float = 50.0  # of memory, for a single patch's unknowns squared
 
     # Progress.
@@ -97,7 +98,7 @@ class Constants:
     smooth: float = 0.04  # a decay above this means a singularity
     depth: int = 2  # halvings at a time towards it,
     small: float = 0.2  # or up to twice as many, once its patch is this share of the largest
-    lattice_sizes: Limits = ((17, 41), (13, 25), (7, 13), (5, 9))
+    lattice_sizes: Limits = ((17, 41), (13, 25), (7, 11), (5, 9))
     zero_set_sizes: Limits = ((17, 41), (17, 41), (17, 25), (7, 11))
     in_time: tuple[int, ...] = (21, 15, 9, 7)  # the most along a costly window, on the lattice
     enrichment: float = 1.25
@@ -106,5 +107,7 @@ class Constants:
     # From one window to the next.
     stretch: tuple[float, float] = (0.7, 3.0)  # the least and the most that its length changes by
     steady: float = 1.3  # a smaller growth is declined, so that the factors can be reused
+    dear: float = 0.5 * SECOND  # to keep factors that cost this much, its patches stay as they are,
+    thinning: float = 0.6  # unless merging would leave this share of them, or less
     order_in_time: int = 10  # the error goes like a window's length to this power
     margins: tuple[float, float] = (3.0, 10.0)  # it is planned to beat its aim: in time, in space

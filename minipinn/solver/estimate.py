@@ -125,6 +125,7 @@ def examine(
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,
         work=newton.work + one_pass * (c.passes + newton.evaluations),
+        factoring=fit.factors.work * newton.system.linear,
     )
     return Result(
         mesh=mesh,

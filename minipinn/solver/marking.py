@@ -79,7 +79,9 @@ def by_patch(now: Estimate, excess: float, situation: Situation, c: Constants) -
     for k in np.flatnonzero(now.indicators >= threshold):
         sizes, axes, depth = _change(now, int(k), excess, situation, c)
         if situation.time in axes:
-            shorten, sizes[situation.time] = min(shorten, 0.5**depth), now.sizes[k, situation.time]
+            sizes[situation.time] = now.sizes[k, situation.time]
+            if now.tails[k, situation.time] > c.needy_in_time * now.tails.max():
+                shorten = min(shorten, 0.5**depth)
             axes = tuple(l for l in axes if l != situation.time)
         if axes or (sizes != now.sizes[k]).any():
             changes[int(k)] = Change(sizes, axes, depth)

@@ -57,7 +57,8 @@ class Policy(Constants):
             return Status.UNDETERMINED
         if now.error <= max(self.aim(history, situation), situation.floor):
             return Status.CONVERGED
-        if misses and min(estimate.error for estimate in history) <= self.tol:
+        floored = misses or now.residual < 10 * self.rounding
+        if floored and min(estimate.error for estimate in history) <= self.tol:
             return Status.CONVERGED
         if misses >= self.patience:
             return Status.STALLED
@@ -67,10 +68,16 @@ class Policy(Constants):
         steady = situation.time is None and not now.misfit
         if steady and resolved and misses and now.residual > self.tol:
             return Status.CONTRADICTORY
-        fits = 1 if situation.time is None else self.fits_per_window
-        if fits * self.effort(history, situation) > self.budgets[int(now.error > self.decent)]:
-            return Status.EXHAUSTED
-        return None
+        effort = self.effort(history, situation)
+        if situation.time is None:
+            spent = effort > self.budgets[int(now.error > self.decent)]
+        else:
+            # One poor window spoils all that follow, so it is given up late.
+            spent = sum(estimate.work for estimate in history) > self.budgets[0] or any(
+                self.fits_per_window * effort > budget and now.error < error
+                for budget, error in zip(self.budgets, (self.decent, self.coarse), strict=True)
+            )
+        return Status.EXHAUSTED if spent else None
 
     def effort(self, history: History, situation: Situation) -> float:
         """The operations spent so far; or in time, those for the windows still to come."""
@@ -81,11 +88,8 @@ class Policy(Constants):
 
     def aim(self, history: History, situation: Situation) -> float:
         """The error to refine to. It rises with the effort."""
-        now, effort, marching = (
-            history[-1],
-            self.effort(history, situation),
-            situation.time is not None,
-        )
+        now, t, effort = history[-1], situation.time, self.effort(history, situation)
+        marching = t is not None
         if now.several and situation.divisible:
             # While even the worst patch is smooth, digits are cheap.
             aims = self.rough_aims[marching:]
@@ -95,8 +99,8 @@ class Policy(Constants):
         factor = next(
             factor for limit, factor in aims if effort <= limit * (self.bargain if bargain else 1)
         )
-        if marching and not now.several:  # errors add up over the windows
-            factor /= self.margins[0]
+        if marching and not now.several and now.lengths[0, t] < situation.duration:
+            factor /= self.margins[0]  # errors add up over the windows
         return max(self.tol * factor, 10 * self.rounding)
 
     def misses(self, history: History) -> int:
@@ -119,22 +123,30 @@ class Policy(Constants):
             return None
         return Grade({int(l): self.layer_patch * now.layers[l] for l in axes})
 
+    def worth_keeping(self, done: Estimate) -> bool:
+        """Should the next window have the same shape, to reuse this one's factors?"""
+        return done.several and done.factoring > self.dear
+
     def next_window(
         self, done: Estimate, met: bool, late: bool, situation: Situation
     ) -> NextWindow:
         """Plan the window after `done`, which `met` its aim or not. `late`: it is behind budget."""
         t, (in_time, in_space) = situation.time, self.margins
         # An error once made stays, so later windows need not be much better than earlier ones.
-        floor = max(
-            situation.floor, done.error * (self.easing if late else 1 / in_space if met else 1)
-        )
+        made = done.error * (self.easing if late else 1 / in_space if met else 1)
+        floor = max(situation.floor, min(made, max(self.coarse, self.tol)))
         aim = max(self.aim([done], situation), floor)
 
         tails = done.tails + self.rounding * done.indicators[:, None]
         due_to_time = done.error * tails[:, t].max() / tails.max() / self.needy_in_time
         order = min(self.order_in_time, done.sizes[:, t].min())
         stretch = np.clip((aim / in_time / due_to_time) ** (1 / order), *self.stretch)
-        if 1 / self.steady < stretch < self.steady and not done.several:
+        # Equal windows of a linear problem share one factorisation. Where that is most of the
+        # cost, a window that fails is nearly free, and only a much longer one is worth having.
+        few = situation.zero_set and situation.remaining < self.windows * done.lengths[0, t]
+        if not done.several and 1 / self.steady < stretch < (np.inf if few else self.steady):
+            stretch = 1
+        if self.worth_keeping(done) and stretch < self.steady**2:
             stretch = 1
         allowed = done.tails.max() * max(1, aim / done.error) / in_space
         return NextWindow(float(done.lengths[0, t] * stretch), floor, allowed)

@@ -96,16 +96,23 @@ def graded(mesh: Mesh, widths: dict[int, float], size: int) -> list[Cell]:
 
 
 def merged(
-    done: Result, march: March, allowed: float, limits: tuple[int, int], c: Constants
+    done: Result,
+    began: Sequence[Cell],
+    march: March,
+    allowed: float,
+    limits: tuple[int, int],
+    c: Constants,
 ) -> list[Cell]:
     """The cells for the window after `done`, merged where a front has passed.
 
     Two siblings merge if, on their parent's box, the tails of the latest state fall below `allowed`
-    within the most features that a patch may have.
+    within the most features that a patch may have. A cell that the window `began` with and had
+    to split is where the front is going, so it stays split.
     """
     mesh, t, (least, most) = done.mesh, march.time.axis, limits
     cells, space = list(mesh.by_cell), np.arange(mesh.region.d) != t
-    cut_cells = {patch.cell for patch in mesh.patches if patch.is_cut}
+    old = {cell.path for cell in (began if len(march.done) > 1 else cells)}
+    kept = {patch.cell for patch in mesh.patches if patch.is_cut or patch.cell.path not in old}
 
     def needed(boxes: Array) -> np.ndarray:
         """The features (boxes, d) that each would need."""
@@ -122,7 +129,7 @@ def merged(
     while pairs := [
         i
         for i, (a, b) in enumerate(itertools.pairwise(cells))
-        if len(a.path) > 1 and a.path[:-1] == b.path[:-1] and not {a, b} & cut_cells
+        if len(a.path) > 1 and a.path[:-1] == b.path[:-1] and not {a, b} & kept
     ]:
         boxes = np.array([[cells[i].box[0], cells[i + 1].box[1]] for i in pairs])
         fitting = [
