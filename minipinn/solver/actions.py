@@ -42,6 +42,7 @@ class Situation(NamedTuple):
     time: int | None = None  # the axis that is cut into windows, if any
     zero_set: bool = False  # is it the zero set that grows?
     divisible: bool = True  # may its patches be split?
+    determined: bool = True  # False if a condition is known to be missing
     graded: bool = False  # has the mesh been graded towards boundary layers?
     duration: float = np.inf  # of all the time
     remaining: float = 0.0  # of that

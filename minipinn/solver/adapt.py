@@ -9,6 +9,7 @@ from minipinn.checks import memory_limit
 from minipinn.fourier.marching import March, Time
 from minipinn.fourier.patches import Patches
 from minipinn.optim.substructuring import TooLarge
+from minipinn.problem.counting import missing_condition
 from minipinn.problem.domain import ROUNDING
 from minipinn.problem.equations import Equations
 from minipinn.solution.accuracy import field_sizes
@@ -52,6 +53,7 @@ class Adaptation:
             duration=equations.region.lengths[time.axis] if time else np.inf,
             zero_set=plan.basis.on_zero_set,
             divisible=plan.divisible,
+            determined=not missing_condition(equations),
             spent=spent,
             memory=policy.memory_share * memory_limit(),
         )

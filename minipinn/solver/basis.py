@@ -75,9 +75,11 @@ class Basis:
     def extension(self, n: np.ndarray) -> Array:
         """T for each axis: the least at which the error of extending, tan(π/4T)^n, is negligible.
 
-        Each derivative costs about two digits. With one axis there is no need to be thrifty.
+        A derivative costs about two digits, but past sixteen in all, more features add little.
+        With one axis there is no need to be thrifty.
         """
-        floor = 10.0 ** -(2 * self.orders + (12 if len(n) > 1 else 20))
+        orders = np.minimum(self.orders, 2) if len(n) > 1 else self.orders
+        floor = 10.0 ** -(2 * orders + (12 if len(n) > 1 else 20))
         return np.where(
             self.periodic, 1.0, np.minimum(np.pi / 4 / np.arctan(floor ** (1 / n)), LONGEST)
         )

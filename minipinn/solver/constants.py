@@ -44,6 +44,7 @@ class Constants:
     fading: float = 0.7  # of a patch's error, its volume to this power outlasts the window
     memory: float = 1e-3  # a field that has died away counts as this share of its peak
     top: float = 0.8  # a tail starts at this share of the degree
+    per_order: float = 4.0  # a tail harms the residual this much more for each derivative
     slack: float = 100.0  # on one patch, the propagated error may exceed the aim by this factor
     singular: float = 1e9  # a larger condition number means that the answer is not determined,
     cured: float = 1000.0  # unless refining lowers it by this factor
@@ -57,7 +58,7 @@ class Constants:
         (float("inf"), 30),
     )
     very_smooth: float = 0.01  # with a decay below this, digits are cheap,
-    bargain: float = 6.0  # and this many times as much may be spent on each aim
+    allowance: float = 6.0  # and this many times as much may be spent on each aim
     decent: float = 1e-4  # an error that is good enough for most purposes
     coarse: float = 3e-3  # and one that will do for a picture
     budgets: tuple[float, float] = (30 * SECOND, 70 * SECOND)  # with such an error, and without

@@ -68,6 +68,9 @@ def examine(
 
     # 2. The residual and the tails of each patch, and their weights in the error.
     tail, decay = tails.of_mesh(mesh, model, rows.amplitudes, c.top)
+    if march and several:  # a shorter window would not cure a residual that comes from space
+        orders = mesh.patches[0].basis.orders
+        tail[:, march.time.axis] /= c.per_order ** (orders.max() - orders[march.time.axis])
     dwarfing = 1.0 if before or several else accuracy.dwarfing(rows.sources)
     found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
     spread = np.maximum(found.rms, c.rounding)

@@ -55,6 +55,8 @@ class Policy(Constants):
         ]
         if len(loose) > 1 and loose[-1] == now.condition > loose[-2] / self.cured:
             return Status.UNDETERMINED
+        if not situation.determined and (now.residual < self.tol or now.several):
+            return Status.UNDETERMINED
         if now.error <= max(self.aim(history, situation), situation.floor):
             return Status.CONVERGED
         floored = misses or now.residual < 10 * self.rounding
@@ -73,6 +75,7 @@ class Policy(Constants):
             spent = effort > self.budgets[int(now.error > self.decent)]
         else:
             # One poor window spoils all that follow, so it is given up late.
+            effort /= self.allowance if self.digits_are_cheap(now, situation) else 1
             spent = sum(estimate.work for estimate in history) > self.budgets[0] or any(
                 self.fits_per_window * effort > budget and now.error < error
                 for budget, error in zip(self.budgets, (self.decent, self.coarse), strict=True)
@@ -89,19 +92,21 @@ class Policy(Constants):
     def aim(self, history: History, situation: Situation) -> float:
         """The error to refine to. It rises with the effort."""
         now, t, effort = history[-1], situation.time, self.effort(history, situation)
-        marching = t is not None
-        if now.several and situation.divisible:
-            # While even the worst patch is smooth, digits are cheap.
-            aims = self.rough_aims[marching:]
-            bargain = not marching and now.decay[np.argmax(now.indicators)].min() < self.very_smooth
+        if not (now.several and situation.divisible):
+            aims, cheap = self.smooth_aims, t is not None
         else:
-            aims, bargain = self.smooth_aims, marching
-        factor = next(
-            factor for limit, factor in aims if effort <= limit * (self.bargain if bargain else 1)
-        )
-        if marching and not now.several and now.lengths[0, t] < situation.duration:
+            aims = self.rough_aims if t is None else self.rough_aims[1:]
+            cheap = self.digits_are_cheap(now, situation)
+        allowance = self.allowance if cheap else 1
+        factor = next(factor for limit, factor in aims if effort <= limit * allowance)
+        if cheap and t is not None and now.lengths[0, t] < situation.duration:
             factor /= self.margins[0]  # errors add up over the windows
         return max(self.tol * factor, 10 * self.rounding)
+
+    def digits_are_cheap(self, now: Estimate, situation: Situation) -> bool:
+        """They are while even the worst patch is smooth, unless every window is dear."""
+        dear = situation.time is not None and now.sizes.shape[1] > 2
+        return not dear and now.decay[np.argmax(now.indicators)].min() < self.very_smooth
 
     def misses(self, history: History) -> int:
         """The fits since the last that made progress. The count starts anew at the first split."""

@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from minipinn.checks import ConvergenceWarning, ProblemError, positive_number, whole_number
+from minipinn.checks import (
+    ConvergenceWarning,
+    ProblemError,
+    as_switch,
+    positive_number,
+    whole_number,
+)
 from minipinn.fourier.marching import time_of
 from minipinn.optim.least_squares import few_threads
 from minipinn.problem.collocation import require_usable
@@ -43,6 +49,7 @@ def solve(
     the best result is returned with `converged` False. Ctrl-C returns the best so far.
     """
     require_problem(problem)
+    progress = as_switch("progress", progress)
     tol = positive_number("tol", tol, most=0.1)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:
@@ -118,6 +125,8 @@ def _search(
         ended = run.status == Status.CONVERGED or (
             run.status == Status.EXHAUSTED and plan.divisible
         )
+        if not run.situation.determined:
+            return
         if run.complete and (ended or _own_error(run) <= policy.tol):
             return
 
