@@ -37,6 +37,11 @@ class Fault(NamedTuple):
     message: str
 
 
+def promised(tol: float) -> float:
+    """The largest error that counts as converged."""
+    return min(ALLOWED * tol, max(LOOSE, LOOSEST * tol))
+
+
 def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     """The status, the message and the estimated error. The first check to find a fault words it."""
     equations, windows, error = run.equations, run.windows, run.error
@@ -163,7 +168,7 @@ def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
             f"Gauss-Newton found no solution near its guess. {where} There may be none; if there "
             "is, pass a better guess=, such as a milder problem's solution, or correct `infer`.",
         )
-    if run.error <= min(ALLOWED * tol, max(LOOSE, LOOSEST * tol)):
+    if run.error <= promised(tol):
         return None
     if run.error < AT_ROUNDING:
         return Fault(Status.STALLED, f"Rounding keeps the error above tol = {tol:g}. Raise tol.")
