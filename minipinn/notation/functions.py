@@ -193,7 +193,7 @@ def _numpy_operation(node: sympy.Basic) -> Callable[..., Any]:
     return operation
 
 
-def evaluate(formula: sympy.Basic, values: Values, n: int) -> Any:
+def evaluate(formula: sympy.Basic, values: Values, n: int | tuple[int, ...]) -> Any:
     """`formula` at n points, as an (n,) array."""
     return np.broadcast_to(bind(formula, values)({}), n)
 
@@ -207,41 +207,10 @@ def real_value(number: sympy.Basic) -> float:
 
 
 class PythonFunction(sympy.Function):
-    """The base of the functions that `from_python` makes."""
+    """The base of the functions that `from_python`, in python.py, makes."""
 
     is_real = True
     is_number = False
     label: str
-
-
-def from_python(
-    name: str, function: Callable[..., Any], lengths: tuple[float, ...]
-) -> type[sympy.Function]:
-    """A Python function of the coordinates as a SymPy function. `lengths` are the box's sides."""
-
-    def numeric(*x: Any) -> Any:
-        x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
-        try:
-            return np.broadcast_to(function(*x), x[0].shape).astype(float, casting="same_kind")
-        except (TypeError, ValueError) as error:
-            if isinstance(error, ProblemError):
-                raise
-            raise ProblemError(
-                f"The function given for {name!r} failed: {error}. It must take {len(x)} NumPy "
-                "arrays, the coordinates in `domain` order, and return one real array of their "
-                "shape. numpy.vectorize adapts a function of single numbers."
-            ) from error
-
-    def fdiff(call: sympy.Function, argindex: int) -> sympy.Expr:
-        """Sixth-order central differences: about 12 digits for a smooth function."""
-        l = argindex - 1
-        h = 1e-3 * lengths[l]
-
-        def slope(*x: Any) -> Any:
-            f = {k: numeric(*x[:l], x[l] + k * h, *x[l + 1 :]) for k in (-3, -2, -1, 1, 2, 3)}
-            return (45 * (f[1] - f[-1]) - 9 * (f[2] - f[-2]) + (f[3] - f[-3])) / (60 * h)
-
-        return from_python(f"{name}_{argindex}", slope, lengths)(*call.args)
-
-    members = {"label": name, "numeric": staticmethod(numeric), "fdiff": fdiff}
-    return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)
+    source: Any  # the python.Source that it is, or is a derivative of
+    order: int  # of that derivative

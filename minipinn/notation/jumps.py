@@ -9,13 +9,19 @@ import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.notation.functions import Floor
+from minipinn.notation.python import scanned
 from minipinn.notation.terms import Flux, Term
 
 ROUNDING = 1e-12  # a smaller gap between two branches is no jump
 
 
-def jumps(formula: sympy.Basic, x: sympy.Symbol) -> Iterator[sympy.Expr]:
-    """For each jump that a change of x can cross, the formula whose value decides the branch."""
+def jumps(formula: sympy.Basic, x: sympy.Symbol, scan: bool = True) -> Iterator[sympy.Expr]:
+    """For each jump that a change of x can cross, the formula whose value decides the branch.
+
+    With `scan`, those in Python functions count too. A kink is a jump in a derivative.
+    """
+    for call, seen in scanned([formula] * scan):
+        yield from (f for f in seen.jumps + seen.kinks * bool(call.order) if f.has(x))
     for part in formula.atoms(sympy.sign, sympy.Heaviside, Floor):
         if part.args[0].has(x, Term):
             yield part.args[0]

@@ -50,7 +50,7 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     """The equations, the conditions, the region and the parameters, one to a row."""
     named = {name: _by_name(name, scope) for name in keywords["parameters"]}
     meanings = {symbol: scope.values[name] for name, symbol in named.items()}
-    symbolic = _ByName(scope.box, scope.fields, scope.values | named, meanings)
+    symbolic = _ByName(scope.box, scope.fields, scope.values | named, meanings=meanings)
     rows = []
     for text in [*keywords["equation"], *keywords["conditions"]]:
         try:

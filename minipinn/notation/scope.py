@@ -32,6 +32,8 @@ class Scope:
     box: dict[str, tuple[float, float]] = field(default_factory=dict)
     fields: tuple[str, ...] = ()
     values: dict[str, sympy.Expr] = field(default_factory=dict)
+    cuts: list[sympy.Expr] = field(default_factory=list)  # of the region, once they are read
+    scan: bool = True  # does a derivative heed the jumps in Python functions?
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -113,7 +115,7 @@ class Scope:
 
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
         """Does `formula` jump along this axis? The jump's place must be known in advance."""
-        levels = list(jumps(formula, coordinate(self.names[axis])))
+        levels = list(jumps(formula, coordinate(self.names[axis]), self.scan))
         for level in levels:
             if not level.free_symbols <= set(map(coordinate, self.box)):
                 raise ProblemError(

@@ -5,15 +5,16 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, as_float
-from minipinn.notation.functions import from_python
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
+from minipinn.notation.python import Source, from_python
 from minipinn.notation.scope import Scope, number
 from minipinn.notation.terms import coordinate
 from minipinn.notation.tokens import NAME
@@ -72,15 +73,15 @@ def declare(
 
 def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
     """Text, a number, or a Python function of the coordinates, with one value at each point."""
-    return pointwise(scalar(_parameter(name, value, scope)), f"`{name}`")
+    return pointwise(scalar(_parameter(name, value, replace(scope, scan=False))), f"`{name}`")
 
 
 def _parameter(name: str, value: Any, scope: Scope) -> sympy.Expr:
     """As `formula`, but it may be a vector, or differentiate across a jump."""
     if callable(value):
         names = _arguments(name, value, scope)
-        lengths = tuple(scope.box[axis][1] - scope.box[axis][0] for axis in names)
-        return from_python(name, value, lengths)(*map(coordinate, names))
+        box = np.array([scope.box[axis] for axis in names]).T
+        return from_python(Source(name, value, tuple(map(coordinate, names)), box, scope.cuts))
     return (
         parse(Parser.sum, value, scope) if isinstance(value, str) else constant(name, value, scope)
     )

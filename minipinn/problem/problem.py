@@ -86,6 +86,7 @@ class Problem:
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
 
         region = self._read_region()
+        scope.cuts += region.cuts
         self.exact_formulas = self._read_exact()  # by field
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
         self._check_fields(residuals)

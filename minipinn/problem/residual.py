@@ -80,7 +80,7 @@ def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[
     """One residual for each face or curve on which each condition holds."""
     read = []  # each residual, and whether it is `on rest`
     for text in texts:
-        statement = parse(Parser.statement, text, scope)
+        statement = parse(Parser.statement, text, replace(scope, scan=False))
         read += [(r, statement.on == "rest") for r in _condition(text, statement, scope, domain)]
     taken = [edge for r, on_rest in read if not on_rest for edge in _edges(r, scope)]
     return [

@@ -2,7 +2,7 @@
 
 Every where, abs, sign, min, max and floor changes branch on a surface φ(x) = 0. φ is called a
 level function. If it depends on one coordinate the surface is a set of planes, and otherwise a
-curve.
+curve. A Python function has no text, and its level functions come from a scan.
 """
 
 import itertools
@@ -13,6 +13,7 @@ import sympy
 
 from minipinn.kernels import Array
 from minipinn.notation.functions import AsReal, Floor
+from minipinn.notation.python import scanned
 from minipinn.notation.terms import coordinate
 from minipinn.problem.domain import Domain
 
@@ -22,13 +23,15 @@ APART = 1e-11  # planes closer than this share of the axis are one plane
 Plane = tuple[int, float]  # an axis, and a value on it
 
 
-def levels(formula: sympy.Basic, region: Domain) -> list[sympy.Expr]:
+def levels(formula: sympy.Basic, region: Domain, scan: bool = True) -> list[sympy.Expr]:
     """The level functions of the switches in `formula` that depend on the coordinates alone."""
     found = [test.lhs - test.rhs for test in formula.atoms(sympy.Rel)]
     found += [part.args[0] for part in formula.atoms(sympy.Abs, sympy.sign, sympy.Heaviside)]
     found += [sympy.sin(sympy.pi * part.args[0]) for part in formula.atoms(Floor)]
     for part in formula.atoms(sympy.Min, sympy.Max):
         found += [a - b for a, b in itertools.combinations(part.args, 2)]
+    for _, seen in scanned([formula] * scan):
+        found += seen.jumps + seen.kinks + seen.graded
     x = set(map(coordinate, region.names))
     return sorted({f for f in found if f.free_symbols and f.free_symbols <= x}, key=str)
 
@@ -85,7 +88,7 @@ def _roots(level: sympy.Expr, l: int, region: Domain) -> Array:
         root = float(-level.xreplace({coordinate(region.names[l]): sympy.S.Zero}) / slope)
         return np.array([root] * bool(low <= root <= high))
     # However narrow |x − c| < ε or (x − c)² < ε is, it holds at the kink or the turning point.
-    hints = [value for _, value in surfaces(levels(level, region), region)[0]]
+    hints = [value for _, value in surfaces(levels(level, region, scan=False), region)[0]]
     axes = list(region.low[:, None])
     axes[l] = np.union1d(np.linspace(low, high, SCAN), hints)
     axes[l] = np.union1d(axes[l], region.crossings(slope, axes)[:, l])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minipinn.kernels import Operators, Points
+from minipinn.notation import python
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.collocation import Block, on_grid
@@ -49,6 +50,7 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     fault = (
         _interrupted(interrupted)
         or _missing(equations)
+        or _unsolved(equations)
         or _undefined(worst)
         or _unfinished(run)
         or _wrong_size(run)
@@ -64,8 +66,9 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     if fault and fault.status == Status.UNDETERMINED:
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
+    missed = python.could_be_missed(residual.formula for residual in equations.residuals)
     if fault:
-        return fault.status, f"Not converged ({figures}). {fault.message}", error
+        return fault.status, f"Not converged ({figures}). {fault.message}{missed}", error
 
     patches = max(len(window.mesh.patches) for window in windows)
     effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
@@ -73,7 +76,7 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
     return (
         Status.CONVERGED,
-        f"Converged with {effort}: {figures}.{scatter}{_as_typed(equations)}",
+        f"Converged with {effort}: {figures}.{scatter}{_as_typed(equations)}{missed}",
         error,
     )
 
@@ -99,6 +102,12 @@ def _interrupted(interrupted: bool) -> Fault | None:
 
 def _missing(equations: Equations) -> Fault | None:
     return Fault(Status.UNDETERMINED, text) if (text := missing_condition(equations)) else None
+
+
+def _unsolved(equations: Equations) -> Fault | None:
+    """A curve in a Python function matters unless the function is only read on another curve."""
+    text = python.unsolved(r.formula for r in equations.residuals if r.level is None)
+    return Fault(Status.STALLED, text) if text else None
 
 
 def _undefined(worst: Result) -> Fault | None:

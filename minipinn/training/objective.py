@@ -1,5 +1,6 @@
 """From a problem and a network to what an optimiser needs: a loss, and the first parameters."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from minipinn.deep.model import Deep, DeepNet
 from minipinn.fourier.loss import FourierLoss, balanced
 from minipinn.fourier.network import FourierNet, Network, Series
 from minipinn.kernels import Array
+from minipinn.notation.jumps import jumps
+from minipinn.notation.terms import Flux, coordinate
 from minipinn.problem import collocation
 from minipinn.problem.collocation import PointCount, collocate
 from minipinn.problem.problem import Problem
@@ -92,11 +95,15 @@ def _check_fit(
 ) -> None:
     """Refuse a network that cannot fit the problem, or is too large for the memory."""
     for residual in problem.equations.residuals:
-        if residual.divergence_form is not None:
-            raise ProblemError(
+        if (form := residual.divergence_form) is not None:
+            message = (
                 f"{residual.text!r} differentiates across a jump. Its solution has a kink there, "
                 "which one smooth network cannot follow. Use solve: it puts a patch on each side."
             )
+            x = [*map(coordinate, problem.domain)]
+            if any([*jumps(F, x[l], scan=False)] for F, l in (f.args for f in form.atoms(Flux))):
+                raise ProblemError(message)
+            warnings.warn(message, stacklevel=4)  # the jump is in a Python function
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n

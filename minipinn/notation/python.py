@@ -1,0 +1,198 @@
+"""A Python function in a formula. It has no text to read, so scan.py finds where it switches."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+
+from minipinn.checks import ProblemError
+from minipinn.kernels import Array
+from minipinn.notation.functions import PythonFunction, evaluate
+from minipinn.notation.scan import Findings, scan
+
+STEP, PER_SCALE = 1e-3, 50  # differences step by this share of the axis, or of the finest scale
+SHRINKINGS = 16  # quarterings of that step, until seven points fit between two jumps
+ON_CURVE = 1e-11  # the misfit of points that lie on a quadric, relative to their spread
+
+# Row m holds the weights of f(0), …, f(6) in f'(m). They are exact for polynomials of degree 6.
+WEIGHTS = np.array(
+    [
+        [-147, 360, -450, 400, -225, 72, -10],
+        [-10, -77, 150, -100, 50, -15, 2],
+        [2, -24, -35, 80, -30, 8, -1],
+        [-1, 9, -45, 0, 45, -9, 1],
+    ]
+)
+WEIGHTS = np.vstack([WEIGHTS, -WEIGHTS[2::-1, ::-1]]) / 60
+
+
+class Switches(NamedTuple):
+    """What the scan of one call found, as level functions of its coordinates."""
+
+    x: list[sympy.Symbol]
+    found: Findings
+    jumps: list[sympy.Expr]
+    kinks: list[sympy.Expr]
+    graded: list[sympy.Expr]
+    unsolved: list[Array]  # points of jumps and features for which there is no level function
+
+
+@dataclass(eq=False)
+class Source:
+    """A user's function of the coordinates x, in a box (2, d)."""
+
+    name: str
+    function: Callable[..., Any]
+    x: tuple[sympy.Symbol, ...]
+    box: Array
+    cuts: list[sympy.Expr]  # of the region. The list is filled once `where` has been read.
+    scans: dict[Any, Switches] = field(default_factory=dict)
+
+    def __call__(self, *x: Any) -> Any:
+        x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
+        try:
+            return np.broadcast_to(self.function(*x), x[0].shape).astype(float, casting="same_kind")
+        except (TypeError, ValueError) as error:
+            if isinstance(error, ProblemError):
+                raise
+            raise ProblemError(
+                f"The function given for {self.name!r} failed: {error}. It must take {len(x)} "
+                "NumPy arrays, the coordinates in `domain` order, and return one real array of "
+                "their shape. numpy.vectorize adapts a function of single numbers."
+            ) from error
+
+    def switches(self, arguments: tuple[sympy.Expr, ...]) -> Switches:
+        """Scan once for each place that it is called on: f(0, x) is scanned along x alone."""
+        key = tuple(float(a) if a.is_number else None for a in arguments), len(self.cuts)
+        if key not in self.scans:
+            self.scans[key] = self._scanned(key[0])
+        return self.scans[key]
+
+    def _scanned(self, fixed: tuple[float | None, ...]) -> Switches:
+        free = [l for l, value in enumerate(fixed) if value is None]
+        x, box = [self.x[l] for l in free], self.box[:, free]
+
+        def sample(points: Array) -> Array:
+            """The function is called only inside the region."""
+            given = iter(points.T)
+            columns = [next(given) if a is None else np.full(len(points), a) for a in fixed]
+            inside = np.ones(len(points), dtype=bool)
+            for column, (low, high) in zip(points.T, box.T, strict=True):
+                inside &= (low < column) & (column < high)
+            for cut in (cut for cut in self.cuts if cut.free_symbols <= set(self.x)):
+                inside &= evaluate(cut, dict(zip(self.x, columns, strict=True)), len(points)) < 0
+            values = np.full(len(points), np.nan)
+            if inside.any():
+                values[inside] = self(*(column[inside] for column in columns))
+            return np.where(np.isinf(values), np.nan, values)
+
+        found = scan(sample, box)
+        jumps, kinks, graded = (
+            [x[l] - value for l, value in planes]
+            for planes in (found.jumps, found.kinks, found.graded)
+        )
+        curves = _quadric(np.array(found.curved), x) if found.curved else []
+        unsolved = found.crowded + ([] if curves else found.curved)
+        return Switches(x, found, jumps + curves, kinks, graded, unsolved)
+
+    def slope(self, f: Callable[..., Any], l: int, x: Array) -> Array:
+        """∂f/∂x_l at x (d, n), by sixth-order differences: about 12 digits for a smooth function.
+
+        The seven points are centred if they can be, and otherwise moved off a jump or a kink.
+        """
+        seen, (low, high) = self.switches(self.x), self.box[:, l]
+        levels = [level for level in seen.jumps + seen.kinks if level.has(self.x[l])]
+        levels += [self.x[l] - low, high - self.x[l]] * bool(levels)  # a table ends with the box
+        step = min(STEP * (high - low), seen.found.scales[l] / PER_SCALE)
+        h, own = np.full(x.shape[1], step), np.full(x.shape[1], 3)  # x is point `own` of the seven
+
+        def moved(offsets: np.ndarray) -> list[Array]:
+            return [x[m] + offsets * h * (m == l) for m in range(len(x))]
+
+        for _ in range(SHRINKINGS if levels else 0):
+            values = dict(zip(self.x, moved(np.arange(-6, 7)[:, None]), strict=True))
+            sides = np.array([evaluate(level, values, (13, len(h))) >= 0 for level in levels])
+            same = (sides == sides[:, 6:7]).all(axis=0)  # (13, n)
+            before, after = (run.cumprod(axis=0).sum(axis=0) for run in (same[5::-1], same[7:]))
+            own = np.minimum(np.maximum(3, 6 - after), before)
+            if (fits := before + after >= 6).all():
+                break
+            h = np.where(fits, h, h / 4)
+        samples = np.array([f(*moved(k - own)) for k in range(7)])
+        return (WEIGHTS[own].T * (samples - samples[3])).sum(axis=0) / h
+
+
+def from_python(source: Source) -> sympy.Expr:
+    """The function as a SymPy call on its coordinates."""
+
+    def named(name: str, numeric: Callable[..., Any], order: int) -> type[sympy.Function]:
+        def fdiff(call: sympy.Function, argindex: int) -> sympy.Expr:
+            def slope(*columns: Any) -> Any:
+                x = np.array(np.broadcast_arrays(*columns), dtype=float)
+                slopes = source.slope(numeric, argindex - 1, x.reshape(len(x), -1))
+                return slopes.reshape(x.shape[1:])
+
+            return named(f"{name}_{argindex}", slope, order + 1)(*call.args)
+
+        members = {"label": name, "source": source, "order": order, "fdiff": fdiff}
+        members["numeric"] = staticmethod(numeric)
+        return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)
+
+    return named(source.name, source, 0)(*source.x)
+
+
+def _quadric(points: Array, x: list[sympy.Symbol]) -> list[sympy.Expr]:
+    """The one plane or quadric Σ cₐ·zᵃ = 0 through the points (n, d), or none.
+
+    z is x, centred and scaled. c is the null vector of the matrix of the monomials zᵃ.
+    """
+    centre, spread = points.mean(axis=0), np.ptp(points, axis=0)
+    z = (points - centre) / np.where(spread > 0, spread, 1)
+    for degree in (1, 2):
+        terms = list(itertools.combinations_with_replacement(range(len(x) + 1), degree))
+        matrix = np.c_[z, np.ones(len(z))][:, terms].prod(axis=2)  # (n, terms)
+        if len(np.unique(z.round(6), axis=0)) <= len(terms):
+            break
+        _, s, (*_, c) = np.linalg.svd(matrix, full_matrices=False)
+        if s[-1] < ON_CURVE * s[0] < s[-2]:
+            factors = [*((x[l] - centre[l]) / spread[l] for l in range(len(x))), 1]
+            monomials = [sympy.Mul(*(factors[l] for l in term)) for term in terms]
+            return [sum(a * m for a, m in zip(c, monomials, strict=True) if abs(a) > ON_CURVE)]
+    return []
+
+
+def scanned(formulas: Iterable[sympy.Basic]) -> list[tuple[PythonFunction, Switches]]:
+    """Each call of a Python function that varies in these formulas, with what its scan found."""
+    calls = {call for f in formulas for call in f.atoms(PythonFunction) if call.free_symbols}
+    return [(call, call.source.switches(call.args)) for call in sorted(calls, key=str)]
+
+
+def could_be_missed(formulas: Iterable[sympy.Basic]) -> str:
+    """For each Python function, a sentence on the narrowest feature that its scan was sure of."""
+    sentences = set()
+    for call, seen in scanned(formulas):
+        name, spacing = repr(call.source.name), seen.found.spacing
+        widths = ", ".join(f"{h:.1g} in {x}" for x, h in zip(seen.x, spacing, strict=True))
+        sentences.add(
+            f" In the Python function {name}, a feature narrower than {widths} could be missed."
+            if np.isfinite(spacing).all()
+            else f" The Python function {name} failed when it was scanned, so a jump or a feature "
+            "between the points could be missed."
+        )
+    return "".join(sorted(sentences))
+
+
+def unsolved(formulas: Iterable[sympy.Basic]) -> str:
+    """A sentence on a jump or a feature that was seen but has no patches; empty if none is."""
+    for call, seen in scanned(formulas):
+        for point in seen.unsolved:
+            place = ", ".join(f"{x}={value:.4g}" for x, value in zip(seen.x, point, strict=True))
+            return (
+                f"The Python function {call.source.name!r} jumps or is very steep near {place}, "
+                "along a curve or at too many places for the patches to follow, so the error may "
+                "exceed the estimate. Write it as a formula, with where() for each jump."
+            )
+    return ""
