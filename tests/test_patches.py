@@ -13,7 +13,6 @@ LINE, SQUARE = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}
 BOX = {"x": (-1, 1), "y": (-1, 1)}
 ZERO, GIVEN = "u = 0 on boundary", "u = g on boundary"
 NOTE = r"solved as typed.*div\(k\*grad\(u\)\)"
-NO_PLACE = pytest.mark.xfail(reason="the message names no place", raises=AssertionError)
 UNBALANCED = mp.Problem("-laplacian(u) = 1", SQUARE, "u_n = 0 on boundary")
 L_SHAPE = mp.Problem(
     "laplacian(u) = 0",
@@ -210,7 +209,6 @@ def test_a_backward_blow_up_keeps_the_later_times():
     assert s(t=1.1) == pytest.approx(10, rel=1e-8) and np.isnan(s(t=0.5))
 
 
-@pytest.mark.xfail(reason="the message says that later values are NaN", raises=AssertionError)
 def test_a_backward_march_that_stops_says_which_times_are_missing():
     s = fails(mp.Problem("u' = -u^2", {"t": (0, 2)}, "u(2) = 1"), "unfinished", tol=1e-4)
     assert "earlier values are NaN" in s.message
@@ -247,7 +245,6 @@ def test_a_source_that_the_fluxes_do_not_balance_has_no_digit_right():
     assert fails(UNBALANCED, "contradictory").estimate > 1
 
 
-@NO_PLACE
 def test_a_source_that_the_fluxes_do_not_balance_says_where_it_is_worst():
     assert set(worst_place(fails(UNBALANCED, "contradictory"))) == {"x", "y"}
 
@@ -283,7 +280,6 @@ def test_ctrl_c_keeps_the_best_patches(monkeypatch):
     assert len(s.history.loss) == 2 and 1e-7 < s.error() < min(0.01, 10 * s.estimate)
 
 
-@NO_PLACE
 def test_ctrl_c_says_where_the_result_is_worst(monkeypatch):
     interrupt(monkeypatch, lambda fits, _: fits == 2)
     assert np.hypot(*worst_place(fails(L_SHAPE, "interrupted")).values()) < 0.2

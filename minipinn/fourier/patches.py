@@ -66,11 +66,17 @@ class Patches:
         if self.reached is not None:
             wanted &= _within(x, *self.reached)
         x = np.clip(x, self.boxes[:, 0].min(axis=0), self.boxes[:, 1].max(axis=0))
-        sides, own_sides = (self.region.sides(self.curves, at) for at in (x, self.anchors))
-        found, settled = np.full(len(x), -1), np.zeros(len(x), dtype=bool)
+        levels = np.reshape(
+            [self.region.evaluate(c, x) for c in self.curves], (len(self.curves), len(x))
+        ).T
+        own_sides = self.region.sides(self.curves, self.anchors)
+        found, least = np.full(len(x), -1), np.full(len(x), np.inf)
         for k, inside in self._search(x, np.flatnonzero(wanted), 0, len(self.pieces)):
-            inside = inside[~settled[inside]]
-            found[inside], settled[inside] = k, (sides[inside] == own_sides[k]).all(axis=1)
+            # Rounding can put a point of an edge outside every piece. Take the one it misses least.
+            wrong = (levels[inside] > 0) != own_sides[k]
+            miss = np.nansum(wrong * (np.abs(levels[inside]) + np.finfo(float).tiny), axis=1)
+            better = (miss < least[inside]) | (found[inside] < 0)
+            found[inside[better]], least[inside[better]] = k, miss[better]
         if (lost := wanted & (found < 0)).any():
             from scipy.spatial import KDTree
 

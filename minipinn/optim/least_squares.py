@@ -78,6 +78,11 @@ class Dense:
             self.damping = damping
             self.qr.damp(RIDGE + np.r_[np.zeros(self.others), damping / self.constant_norms])
 
+    @property
+    def constant_factor(self) -> Array:
+        """R such that a change δ of the constants costs ‖R·δ‖, once the others have adapted."""
+        return np.triu(self.qr.R[self.others :, self.others :]) * self.constant_norms
+
     def solve(self, y: Array) -> Array:
         return self.qr.solve(y)
 
@@ -103,6 +108,10 @@ class Bordered:
     def damp(self, damping: Array) -> None:
         stacked = np.vstack([self.P, np.diag(damping + RIDGE * self.constant_norms)])
         self.Q, self.R = np.linalg.qr(stacked)
+
+    @property
+    def constant_factor(self) -> Array:
+        return self.R
 
     def solve(self, y: Array) -> Array:
         if not self.C.size:

@@ -8,6 +8,6 @@ mark      policy.py and marking.py, with the types of actions.py and the numbers
 refine    refine.py, on the cells of mesh.py
 
 Before the loop, geometry.py reads the planes and curves from the text, plans.py chooses among the
-features of basis.py, and guesses.py gives a start. After it, verdict.py judges the result, and
-solve.py returns it.
+features of basis.py, and guesses.py gives a start. After it, verdict.py judges the result, with
+misfit.py for the data and identify.py for the constants, and solve.py returns it.
 """

@@ -18,6 +18,7 @@ from minipinn.solver import marking, refine
 from minipinn.solver.actions import Estimate, Grade, Reweight, Situation, Stop
 from minipinn.solver.estimate import Result, examine
 from minipinn.solver.guesses import Held
+from minipinn.solver.identify import is_loose
 from minipinn.solver.mesh import Cell, Mesh, in_window
 from minipinn.solver.newton import Kept, Newton, Start
 from minipinn.solver.nodes import Nodes
@@ -87,6 +88,8 @@ class Adaptation:
             self.report(now)
 
             # 3. Mark.
+            if is_loose(now, self.policy):  # no refinement would fix the constants
+                self.situation = self.situation._replace(determined=False)
             action = self.policy.decide(history, self.situation)
             if isinstance(action, Stop):
                 if action.status == Status.UNDETERMINED:  # the verdict must see this fit

@@ -34,6 +34,7 @@ class Result:
     """A fit, and what its examination found."""
 
     mesh: Mesh
+    theta: Array  # the coefficients, then the constants
     model: Patches
     constants: Array
     estimate: Estimate
@@ -132,6 +133,7 @@ def examine(
     )
     return Result(
         mesh=mesh,
+        theta=fit.theta,
         model=model,
         constants=constants,
         estimate=estimate,

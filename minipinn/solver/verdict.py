@@ -1,27 +1,30 @@
-"""Say whether a result of `solve` can be trusted and, if not, why not and what to try."""
+"""Say whether a result of `solve` can be trusted and, if not, why not and what to try.
+
+A check finds a symptom in the run. The text of the problem then rules causes in or out, so that the
+message names one: a linear problem has no use for a guess, and cannot form a shock.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+import sympy
 
 from minipinn.kernels import Operators, Points
 from minipinn.notation import python
 from minipinn.notation.jumps import jumps
-from minipinn.notation.terms import coordinate, terms_of
-from minipinn.problem.collocation import Block, on_grid
-from minipinn.problem.counting import missing_condition
-from minipinn.problem.data import MEASURED
+from minipinn.notation.terms import coordinate, is_linear, terms_of
+from minipinn.problem.collocation import Block, at_random, on_grid
+from minipinn.problem.counting import floating, missing_condition, surplus
 from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import field_sizes, rms
 from minipinn.solution.status import Status
 from minipinn.solver.adapt import Adaptation
-from minipinn.solver.estimate import Result
+from minipinn.solver.estimate import SAMPLES, Result
+from minipinn.solver.identify import UNCERTAIN, Sensitivity
+from minipinn.solver.misfit import Misfit, misfits
 
-CONTRADICTION = (
-    "The equation and the conditions may contradict each other: look for one condition too many, "
-    "a source that the fluxes do not balance, or a resonance."
-)
+UNRESOLVED = "The solution probably changes there faster than the patches can follow."
 ALLOWED = 100  # a result is converged if its estimated error is below this many times tol,
 LOOSE, LOOSEST = 1e-3, 3  # but once that passes the first figure, below the second times tol
 AT_ROUNDING = 1e-11  # an error below this is put down to rounding
@@ -29,8 +32,10 @@ NO_SIZE, DWARFING = 1e-30, 1e8  # a field is zero, or absurd, at these multiples
 SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
 SMALL, LARGE = 1e-3, 0.1  # residuals that still mean a solution, and that mean none
 VIOLATED, VIOLATED_SHARE = 0.01, 0.1  # a condition fails if it is this far off on this share of it
-PATTERN, HOPELESS = 0.02, 0.75  # the most of the data's spread that a misfit may share, and have
-UNCERTAIN = 0.3  # the largest relative error that noise may cause
+PATTERN, HOPELESS = 0.02, 0.75  # the largest pattern and misfit, as shares of the data's spread
+GROWN = 100  # a field that ends at this many times its usual size is blowing up
+RESONANT = 1e6  # a condition number above this, with a residual that stays, means a resonance
+DOMINANT = 10  # a field is named if its error is this many times that of every other
 
 
 class Fault(NamedTuple):
@@ -45,27 +50,29 @@ def promised(tol: float) -> float:
 
 def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     """The status, the message and the estimated error. The first check to find a fault words it."""
-    equations, windows, error = run.equations, run.windows, run.error
+    equations, windows = run.equations, run.windows
     worst = max(windows, key=lambda window: window.estimate.error)
+    data = misfits(worst)
     fault = (
-        _interrupted(interrupted)
+        _interrupted(interrupted, worst)
         or _missing(equations)
         or _unsolved(equations)
         or _undefined(worst)
         or _unfinished(run)
-        or _wrong_size(run)
+        or _wrong_size(run, worst)
+        or _poor_fit(run, worst, data)
+        or _loose_constants(run, worst, data)
         or _undetermined(run, worst)
         or _violated(run)
         or _inaccurate(run, worst)
-        or _poor_fit(equations, worst)
+        or _sparse(worst, data)
     )
-    scatter = ""
-    if equations.data:
-        error, misfit = max(error, _uncertainty(equations, worst)), _misfit(equations, worst)[0]
-        scatter = f" The data scatters about the result by {100 * misfit:.2g}% of its spread."
-    if fault and fault.status == Status.UNDETERMINED:
+    error = float(np.max([run.error, _uncertainty(worst, data)]))
+    if np.isnan(error) or (fault and fault.status == Status.UNDETERMINED):
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
+    if AT_ROUNDING < error == run.error:
+        figures += _mostly_in(worst) + " so far" * (not run.complete and error < np.inf)
     missed = python.could_be_missed(residual.formula for residual in equations.residuals)
     if fault:
         return fault.status, f"Not converged ({figures}). {fault.message}{missed}", error
@@ -74,30 +81,16 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
     effort += f" on {patches} patches" * (patches > 1)
     effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
-    return (
-        Status.CONVERGED,
-        f"Converged with {effort}: {figures}.{scatter}{_as_typed(equations)}{missed}",
-        error,
-    )
+    notes = _scatter(data) + _as_typed(equations) + missed
+    return Status.CONVERGED, f"Converged with {effort}: {figures}.{notes}", error
 
 
-def _as_typed(equations: Equations) -> str:
-    """k·u_xx and (k·u_x)_x differ where k jumps, and the second is usually what is meant."""
-    names = equations.region.names
-    for residual in (r for r in equations.residuals if r.kind == "equation"):
-        for term in terms_of(residual.formula) if residual.divergence_form is None else ():
-            twice = [x for x, k in zip(names, term.orders, strict=True) if k == 2 and x != "t"]
-            if twice and list(jumps(residual.formula.diff(term), coordinate(twice[0]))):
-                return (
-                    " A coefficient that jumps multiplies a second derivative, and was solved as "
-                    "typed. To keep the flux continuous instead, write div(k*grad(u))."
-                )
-    return ""
+# The checks.
 
 
-def _interrupted(interrupted: bool) -> Fault | None:
-    message = "Interrupted. This is the best so far, and NaN at times not yet reached."
-    return Fault(Status.INTERRUPTED, message) if interrupted else None
+def _interrupted(interrupted: bool, worst: Result) -> Fault | None:
+    message = "Interrupted. This is the best so far, and NaN at any time not yet reached."
+    return Fault(Status.INTERRUPTED, f"{message} {_where(worst)}") if interrupted else None
 
 
 def _missing(equations: Equations) -> Fault | None:
@@ -113,96 +106,79 @@ def _unsolved(equations: Equations) -> Fault | None:
 def _undefined(worst: Result) -> Fault | None:
     if worst.estimate.residual < np.inf:
         return None
+    (text, place), equations = worst.worst, worst.mesh.equations
+    if _has_root(equations):
+        cause = "A field turns negative inside a fractional power or a logarithm. Write abs(u), or "
+        cause += "pass a positive guess=."
+    else:
+        cause = "One of its terms overflows or divides by zero there."
     return Fault(
-        Status.DIVERGED,
-        f"{worst.worst[0]!r} has no value at the result: look for a fractional power or a "
-        "logarithm of a field that turns negative. Write abs(u), or pass a positive guess=.",
+        Status.DIVERGED, f"{text!r} has no value near {equations.region.name(place)}. {cause}"
     )
 
 
 def _unfinished(run: Adaptation) -> Fault | None:
     if run.march is None or run.complete:
         return None
-    region, last, t = run.equations.region, run.windows[-1], run.march.time.axis
+    region, last, (t, direction) = run.equations.region, run.windows[-1], run.march.time
+    stop = f"Stopped at {region.names[t]} = {run.march.now:.6g}; "
+    stop += f"{'later' if direction > 0 else 'earlier'} values are NaN."
     if last.mesh.region.lengths[t] < SHORT * region.lengths[t]:
-        cause = (
-            "The solution may blow up there, form a shock, or turn negative inside a fractional "
-            "power or a logarithm."
-        )
+        cause = _singularity(run)
     elif run.status == Status.EXHAUSTED:
-        cause = f"The budget of work or memory is spent. {_where(last)}"
+        cause = f"The budget of work or memory is spent. {_where(last)} Raise tol."
     elif last.estimate.residual > LARGE or not last.estimate.settled:
-        cause = f"{_where(last)} {CONTRADICTION}"
+        fault = _contradiction(run, _where(last))
+        cause = fault.message if fault else f"{_where(last)} {_singularity(run)}"
     else:
-        cause = "Errors have swamped it: the problem is under-determined, ill-posed or chaotic."
-    end = f"{region.names[t]} = {run.march.now:.6g}"
-    return Fault(
-        Status.UNFINISHED,
-        f"Stopped at {end}; later values are NaN. {cause} Try a shorter interval.",
-    )
+        cause = f"Errors have swamped it. {_growth(run)}"
+    return Fault(Status.UNFINISHED, f"{stop} {cause}")
 
 
-def _wrong_size(run: Adaptation) -> Fault | None:
+def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
     """Compare the fields with the size that the sources gave reason to expect."""
     ratios = [field_sizes(w.magnitudes) / field_sizes(run.first.magnitudes) for w in run.windows]
     if np.max(ratios) < NO_SIZE:
+        remedy = "one more condition, such as a value at an inner point, would fix the amplitude"
         return Fault(
             Status.UNDETERMINED,
             "The result is the zero solution, since no condition or source is non-zero. If there "
-            "is another, one more condition, such as a value at an inner point, would fix the "
-            "amplitude; in a nonlinear problem, pass guess=.",
+            f"is another, {remedy if _is_linear(run.equations) else 'pass a guess= near it'}.",
         )
     absurd = ratios[0].max() > DWARFING and run.error > ALLOWED * run.policy.tol
-    return Fault(Status.CONTRADICTORY, CONTRADICTION) if absurd else None
+    symptom = f"The result dwarfs its sources. {_where(worst)}"
+    return _contradiction(run, symptom, singular=True) if absurd else None
+
+
+def _loose_constants(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None:
+    if not run.equations.constants or worst.estimate.residual > max(SMALL, run.policy.tol):
+        return None
+    if not (text := Sensitivity(worst, run.policy, _noise(worst, data)).loose()):
+        return None
+    return Fault(
+        Status.UNDETERMINED,
+        f"The {'data does' if data else 'conditions do'} not fix the constants: {text}. Give one a "
+        "value in `parameters`, or measure something that depends on it.",
+    )
 
 
 def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
-    condition = max(window.estimate.condition for window in run.windows)
+    equations, condition = run.equations, max(w.estimate.condition for w in run.windows)
     if worst.estimate.residual > SMALL or condition < run.policy.singular:
         return None
-    unknowns = ", or the data does not fix the constants in `infer`" * bool(run.equations.constants)
+    if loose := floating(equations):
+        cause = "Only derivatives of {} are given{}, so give its value at one point.".format(*loose)
+    elif equations.data:
+        cause = "Add a condition, or data where there is none."
+    elif len(equations.formulas) < len(equations.fields):
+        cause = "There are fewer equations than fields."
+    else:
+        cause = f"They differ most near {_weakest(worst)}: add a condition there."
     return Fault(
         Status.UNDETERMINED,
         "The problem looks under-determined: very different functions fit it equally well, and "
-        f"this is one of them. Probably a condition is missing{unknowns}. A field that appears "
-        "only in derivatives needs its value at one point.",
+        f"this is one of them. {cause}",
     )
-
-
-def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
-    tol, estimate, where = run.policy.tol, worst.estimate, _where(worst)
-    if not estimate.settled:
-        return Fault(
-            Status.DIVERGED,
-            f"Gauss-Newton found no solution near its guess. {where} There may be none; if there "
-            "is, pass a better guess=, such as a milder problem's solution, or correct `infer`.",
-        )
-    if run.error <= promised(tol):
-        return None
-    if run.error < AT_ROUNDING:
-        return Fault(Status.STALLED, f"Rounding keeps the error above tol = {tol:g}. Raise tol.")
-    if estimate.error <= ALLOWED * tol and run.error > ALLOWED * max(
-        estimate.error, estimate.residual
-    ):
-        return Fault(
-            Status.SENSITIVE,
-            "The residual is small, but the solution is very sensitive to small changes, as in "
-            "chaos or near a resonance. Check the conditions, or shorten the interval.",
-        )
-    stalled = run.status == Status.STALLED
-    if run.status == Status.CONTRADICTORY or estimate.residual > (SMALL if stalled else 1):
-        return Fault(Status.CONTRADICTORY, f"Refining does not help. {where} {CONTRADICTION}")
-    reason = "Refining no longer helps" if stalled else "The budget of work or memory is spent"
-    return Fault(
-        Status.STALLED if stalled else Status.EXHAUSTED,
-        f"{reason}. {where} If this accuracy will do, raise tol; if not, smooth the jump or the "
-        "corner there, or shrink the domain.",
-    )
-
-
-def _where(result: Result) -> str:
-    text, place = result.worst
-    return f"It is worst in {text!r}, near {result.mesh.region.name(place)}."
 
 
 def _violated(run: Adaptation) -> Fault | None:
@@ -231,55 +207,194 @@ def _violated(run: Adaptation) -> Fault | None:
                 nearby[term] = np.maximum(np.abs(F), sizes.get((term.field, term.orders), 0))
         misses = np.abs(block.value(values)) / accuracy.scale(block, values, nearby)[0]
         if np.mean(misses > VIOLATED) > VIOLATED_SHARE:
-            return Fault(Status.CONTRADICTORY, f"{residual.text!r} does not hold. {CONTRADICTION}")
+            failure = f"{residual.text!r} does not hold."
+            return _contradiction(run, failure) or Fault(Status.STALLED, f"{failure} {UNRESOLVED}")
     return None
 
 
-def _poor_fit(equations: Equations, result: Result) -> Fault | None:
-    if not equations.data:
+def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
+    tol, estimate, where = run.policy.tol, worst.estimate, _where(worst)
+    if not estimate.settled:
+        remedy = "other guesses in `infer`" if run.equations.constants else "a guess= nearer to it"
+        return _contradiction(run, where, singular=False) or Fault(
+            Status.DIVERGED,
+            f"Gauss-Newton found no solution near its guess. {where} There may be none; if there "
+            f"is, pass {remedy}.",
+        )
+    if run.error <= promised(tol):
         return None
-    misfit, systematic = _misfit(equations, result)
-    if systematic > PATTERN or misfit > HOPELESS:
+    if run.error < AT_ROUNDING:
+        return Fault(Status.STALLED, f"Rounding keeps the error above tol = {tol:g}. Raise tol.")
+    if estimate.error <= ALLOWED * tol and run.error > ALLOWED * max(
+        estimate.error, estimate.residual
+    ):
+        symptom = "The residual is small, but the solution is very sensitive to it."
+        return Fault(Status.SENSITIVE, f"{symptom} {_growth(run)}")
+    stalled = run.status in (Status.STALLED, Status.CONTRADICTORY)
+    stays = run.status == Status.CONTRADICTORY or estimate.residual > SMALL
+    if stays and (fault := _contradiction(run, f"Refining does not help. {where}")):
+        return fault
+    reason = "Refining no longer helps" if stalled else "The budget of work or memory is spent"
+    remedy = "If this accuracy will do, raise tol." if run.error < LARGE else UNRESOLVED
+    return Fault(Status.STALLED if stalled else Status.EXHAUSTED, f"{reason}. {where} {remedy}")
+
+
+def _poor_fit(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None:
+    if worst.estimate.residual > max(SMALL, promised(run.policy.tol)):
+        return None  # the equations do not hold, so the model is not what misses
+    equations = run.equations
+    for misfit in filter(_is_poor, data):
+        # The fit is the best of all if the constants enter as plain sources in a linear problem.
+        unknowns = set(map(coordinate, equations.constants))
+        slopes = [r.formula.diff(t) for r in equations.residuals for t in unknowns]
+        best = _is_linear(equations) and not any(terms_of(s) or s.has(*unknowns) for s in slopes)
         return Fault(
             Status.MISFIT,
-            f"The result misses the data by {misfit:.1%} of its spread, which noise does not "
-            "explain. Check the equation, conditions and units, or try other guesses in `infer`.",
+            f"The model does not fit: {misfit.field} misses the data by {misfit.size:.1%} of its "
+            f"spread, most near {equations.region.name(misfit.place)}, which noise does not "
+            "explain. Check the equation and its units"
+            + (", or try other guesses in `infer`." if unknowns and not best else "."),
         )
-    if _uncertainty(equations, result) > UNCERTAIN:
+    return None
+
+
+def _sparse(worst: Result, data: list[Misfit]) -> Fault | None:
+    if _uncertainty(worst, data) > UNCERTAIN:
         return Fault(
             Status.UNDETERMINED,
             "The problem is under-determined: the data is too sparse or too noisy to fix the "
-            "solution everywhere, or some constant in `infer`. Add conditions or data.",
+            f"solution, above all near {_weakest(worst)}. Add conditions or data.",
         )
     return None
 
 
-def _uncertainty(equations: Equations, result: Result) -> float:
-    """The relative error that the noise causes. Averaging n measurements divides it by √n."""
-    assert equations.data is not None
-    return (
-        result.estimate.condition
-        * result.estimate.misfit
-        / np.sqrt(len(next(iter(equations.data.values()))))
+# The causes.
+
+
+def _contradiction(run: Adaptation, symptom: str, singular: bool | None = None) -> Fault | None:
+    """A fault, if there is a reason why no function should fit. A large residual is not one."""
+    equations = run.equations
+    if singular is None:
+        singular = max(window.estimate.condition for window in run.windows) > RESONANT
+    if text := surplus(equations):
+        cause = f"{text}. Remove one"
+    elif loose := floating(equations):
+        cause = "only derivatives of {} are given{}, so the fluxes must balance the source"
+        cause = cause.format(*loose)
+    elif singular and run.march is None and _is_linear(equations):
+        cause = "this is a resonance, where the problem has a solution without its sources"
+    else:
+        return None
+    claim = "The equation and the conditions may contradict each other"
+    return Fault(Status.CONTRADICTORY, f"{symptom} {claim}: {cause}.")
+
+
+def _singularity(run: Adaptation) -> str:
+    """Why a march cannot pass a certain time."""
+    equations, last = run.equations, run.windows[-1]
+    sizes = np.array([field_sizes(window.magnitudes) for window in run.windows])
+    growth = sizes[-1] / sizes[np.searchsorted(np.cumsum(run.shares), 0.5)]  # since half-time
+    if growth.max() > GROWN:
+        return (
+            f"{equations.fields[growth.argmax()]} seems to blow up there: end the interval earlier."
+        )
+    if _has_root(equations) and growth.min() < 1:
+        return "A field seems to reach zero inside a fractional power or a logarithm."
+    if _is_linear(equations):
+        return UNRESOLVED
+    if equations.region.d > 1:
+        return f"A shock seems to form near {equations.region.name(last.worst[1])}: add viscosity."
+    return "A derivative seems to become infinite there: end the interval earlier."
+
+
+def _growth(run: Adaptation) -> str:
+    """Why a small residual causes a large error."""
+    if run.march is None:
+        return f"The problem is nearly singular, most so near {_weakest(run.windows[0])}."
+    kind = "unstable" if _is_linear(run.equations) else "unstable or chaotic"
+    return f"Small errors grow along the way, since the solution is {kind}. Shorten the interval."
+
+
+def _is_linear(equations: Equations) -> bool:
+    return all(is_linear(residual.formula) for residual in equations.residuals)
+
+
+def _has_root(equations: Equations) -> bool:
+    """Is a field inside a fractional power or a logarithm?"""
+    parts = [p for r in equations.residuals for p in r.formula.atoms(sympy.Pow, sympy.log)]
+    return any(terms_of(p.args[0]) and not (p.is_Pow and (p.exp % 1).is_zero) for p in parts)
+
+
+# The data.
+
+
+def _is_poor(misfit: Misfit) -> bool:
+    return misfit.pattern > PATTERN or misfit.size > HOPELESS
+
+
+def _noise(result: Result, data: list[Misfit]) -> float:
+    """The relative uncertainty of the data's mean. Averaging n measurements divides it by √n."""
+    return result.estimate.misfit / np.sqrt(min((misfit.points for misfit in data), default=1))
+
+
+def _uncertainty(result: Result, data: list[Misfit]) -> float:
+    """The relative error that the data causes. A pattern does not average out."""
+    if not data:
+        return 0.0
+    patterned = any(misfit.pattern or _is_poor(misfit) for misfit in data)
+    return max(result.estimate.condition * _noise(result, data), patterned * result.estimate.misfit)
+
+
+# Places and notes.
+
+
+def _where(result: Result) -> str:
+    text, place = result.worst
+    return f"It is worst in {text!r}, near {result.mesh.region.name(place)}."
+
+
+def _errors(result: Result) -> tuple[Points, np.ndarray]:
+    """Points of the fit's region, and there a sample of each field's relative error (fields, n)."""
+    region, sizes = result.mesh.region, field_sizes(result.magnitudes)
+    points = at_random(region, SAMPLES, np.random.default_rng(0))(
+        result.mesh.equations.residuals[0]
     )
+    points = points if len(points) else Points(result.places)
+    identity = Operators.derivatives((0,) * region.d)
+    errors = [result.propagated.apply(f, identity, points)[0] for f in range(len(sizes))]
+    return points, np.abs(errors) / sizes[:, None]
 
 
-def _misfit(equations: Equations, result: Result) -> tuple[float, float]:
-    """The misfit, relative to the data's spread, and the part that neighbouring points share."""
-    from scipy.spatial import KDTree
+def _weakest(result: Result) -> str:
+    points, errors = _errors(result)
+    return result.mesh.region.name(points.x[errors.max(axis=0).argmax()])
 
-    region, figures = equations.region, []
-    for residual in equations.residuals:
-        if (x := residual.x) is None:
-            continue
-        y, field = residual.given[MEASURED](x), terms_of(residual.formula)[0].field
-        identity = Operators.derivatives((0,) * region.d)
-        fitted = result.model.apply(equations.fields.index(field), identity, Points(x))[0]
-        miss = (fitted - y) / (np.std(y) or rms(fitted) or 1)
-        nearest = KDTree(x / region.lengths).query(x / region.lengths, k=2)[1].clip(max=len(x) - 1)
-        neighbour = np.where(nearest[:, 0] == np.arange(len(x)), nearest[:, 1], nearest[:, 0])
-        # For noise alone the mean product is zero, give or take about 1.3·misfit²/√n.
-        chance = min(5 / np.sqrt(len(x)), 1) * rms(miss) ** 2
-        figures.append((rms(miss), np.sqrt(max(np.mean(miss * miss[neighbour]) - chance, 0))))
-    misfit, systematic = np.max(figures, axis=0)
-    return misfit, systematic
+
+def _mostly_in(result: Result) -> str:
+    if len(fields := result.mesh.equations.fields) == 1:
+        return ""
+    sizes = list(map(rms, _errors(result)[1]))
+    *_, second, first = np.argsort(sizes)
+    return f", mostly in {fields[first]}" * (sizes[first] > DOMINANT * sizes[second])
+
+
+def _scatter(data: list[Misfit]) -> str:
+    if not data:
+        return ""
+    size, slight = max(misfit.size for misfit in data), any(misfit.pattern for misfit in data)
+    manner = ", with a slight pattern" * (slight and size > SMALL)
+    return f" The data scatters about the result by {100 * size:.2g}% of its spread{manner}."
+
+
+def _as_typed(equations: Equations) -> str:
+    """k·u_xx and (k·u_x)_x differ where k jumps, and the second is usually what is meant."""
+    names = equations.region.names
+    for residual in (r for r in equations.residuals if r.kind == "equation"):
+        for term in terms_of(residual.formula) if residual.divergence_form is None else ():
+            twice = [x for x, k in zip(names, term.orders, strict=True) if k == 2 and x != "t"]
+            if twice and list(jumps(residual.formula.diff(term), coordinate(twice[0]))):
+                return (
+                    " A coefficient that jumps multiplies a second derivative, and was solved as "
+                    "typed. To keep the flux continuous instead, write div(k*grad(u))."
+                )
+    return ""
