@@ -35,10 +35,17 @@ def time_of(equations: Equations) -> Time | None:
 
     Time is the coordinate named t, or the only one.
     """
-    region, residuals = equations.region, equations.residuals
-    if equations.constants or equations.data or (region.d > 1 and "t" not in region.names):
+    names = equations.region.names
+    if len(names) > 1 and "t" not in names:
         return None
-    t = region.names.index("t") if region.d > 1 else 0
+    return one_sided(equations, names.index("t") if len(names) > 1 else 0)
+
+
+def one_sided(equations: Equations, t: int) -> Time | None:
+    """Axis t and a direction, if all the conditions along it lie at one end."""
+    region, residuals = equations.region, equations.residuals
+    if equations.constants or equations.data:
+        return None
     times = [{dict(term.at).get(t) for term in terms_of(r.formula)} - {None} for r in residuals]
     edges = [*region.cuts, *(r.level for r in residuals if r.level is not None)]
     if region.periodic[t] or any(t in region.axes_of(edge) for edge in edges):

@@ -19,6 +19,7 @@ class Status(StrEnum):
     EXHAUSTED = "exhausted"  # the budget of work or memory is spent
     UNFINISHED = "unfinished"  # the time windows could not reach the end
     UNDETERMINED = "undetermined"  # the problem does not fix its answer
+    ILL_POSED = "ill-posed"  # its answer does not depend continuously on its data
     CONTRADICTORY = "contradictory"  # no function satisfies all of it
     SENSITIVE = "sensitive"  # the residual is small, but the error may not be
     MISFIT = "misfit"  # it misses the data by more than noise explains

@@ -24,6 +24,8 @@ class Estimate:
     layers: Array  # (d,) the share of each axis that a boundary layer would take, if it had one
     residual: float  # the largest of the equations, conditions and joins
     condition: float = 1.0  # error per unit of residual
+    rate: float = 0.0  # at which a disturbance grows in time; negative if all decay
+    ill_posed: bool = False
     settled: bool = True  # did Gauss-Newton reach a minimum?
     misfit: float = 0.0  # to the data
     data_weight: float = 1.0

@@ -8,13 +8,14 @@ import numpy as np
 from minipinn.checks import memory_limit
 from minipinn.fourier.marching import March, Time
 from minipinn.fourier.patches import Patches
+from minipinn.kernels import Array
 from minipinn.optim.substructuring import TooLarge
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.domain import ROUNDING
 from minipinn.problem.equations import Equations
 from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.status import Status
-from minipinn.solver import marking, refine
+from minipinn.solver import hidden, marking, refine
 from minipinn.solver.actions import Estimate, Grade, Reweight, Situation, Stop
 from minipinn.solver.estimate import Result, examine
 from minipinn.solver.guesses import Held
@@ -27,6 +28,7 @@ from minipinn.solver.policy import Policy
 
 SHORTEST = 100  # a patch spans at least this many steps that rounding could blur
 EARLY = 1e-4  # floats are finer near t = 0, and a window may use that down to this share of time
+NO_ANSWER = (Status.UNDETERMINED, Status.ILL_POSED)
 
 
 class Adaptation:
@@ -62,6 +64,7 @@ class Adaptation:
         self.cells = refine.first_cells(plan, self.situation.time, self.limits, policy)
         self.windows: list[Result] = []  # the best fit of each window; the last may be unfinished
         self.status = Status.INTERRUPTED  # until it ends by itself
+        self.missed: tuple[str, Array] | None = None  # a feature that its points never showed
         self.kept = Kept()
 
     def run(self, start: Start, to_beat: float) -> None:
@@ -78,10 +81,12 @@ class Adaptation:
         earlier, start, history = list(self.windows), first, list[Estimate]()
         while True:
             # 1. Fit. 2. Estimate.
+            mesh = self.exposed(mesh)
             try:
                 now = self.fit(mesh, start, earlier[-1] if earlier else None, bool(history))
             except TooLarge:
                 return Status.EXHAUSTED
+            history = [e for e in history if not self.policy.too_long(e, self.situation)]
             if not any(estimate.error < now.estimate.error for estimate in history):
                 self.windows = [*earlier, now]
             history.append(now.estimate)
@@ -92,7 +97,7 @@ class Adaptation:
                 self.situation = self.situation._replace(determined=False)
             action = self.policy.decide(history, self.situation)
             if isinstance(action, Stop):
-                if action.status == Status.UNDETERMINED:  # the verdict must see this fit
+                if action.status in NO_ANSWER:  # the verdict must see this fit
                     self.windows = [*earlier, now]
                 return action.status
 
@@ -108,6 +113,17 @@ class Adaptation:
             else:
                 length = action.shorten * float(mesh.region.lengths[self.situation.time])
                 mesh = self.window(refine.refined(now, action.changes), length)
+
+    def exposed(self, mesh: Mesh) -> Mesh:
+        """`mesh`, split or shortened until its points show every narrow feature of the text."""
+        t, shortest = self.situation.time, self.situation.shortest
+        while mesh.geometry.narrow:
+            cells, too_long, missed = hidden.exposed(mesh, t, shortest, self.limits)
+            self.missed = self.missed or missed
+            if not too_long:
+                return mesh.with_cells(cells)
+            mesh = self.window(cells, float(mesh.region.lengths[t]) / 2)
+        return mesh
 
     def fit(self, mesh: Mesh, start: Start, before: Result | None, optional: bool) -> Result:
         allowed = self.situation.memory, self.policy.largest_fit if optional else np.inf
@@ -147,7 +163,7 @@ class Adaptation:
             failed = (
                 done.estimate.error > min(to_beat, policy.hopeless) or not done.estimate.settled
             )
-            if failed or status == Status.UNDETERMINED or done.error > policy.swamped:
+            if failed or status in NO_ANSWER or done.error > policy.swamped:
                 return Status.UNFINISHED
             if self.spent > policy.easing * policy.marching_budget:
                 return Status.EXHAUSTED

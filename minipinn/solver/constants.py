@@ -42,7 +42,7 @@ class Constants:
     safety: float = 3.0  # the random shifts of the rows are this many times their residual
     local: float = 0.1  # the error within a patch, per unit of its residual
     fading: float = 0.7  # of a patch's error, its volume to this power outlasts the window
-    memory: float = 1e-3  # a field that has died away counts as this share of its peak
+    faded: float = 1e-3  # a field that has died away counts as this share of its peak
     top: float = 0.8  # a tail starts at this share of the degree
     per_order: float = 4.0  # a tail harms the residual this much more for each derivative
     slack: float = 100.0  # on one patch, the propagated error may exceed the aim by this factor
@@ -80,6 +80,9 @@ class Constants:
     thin: float = 1e-3  # a boundary layer thinner than this share of the box may go unseen
     layer_patch: float = 16.0  # the patch at a face is then at most this many times its width
     unstable: float = 10.0  # a window is too long if its error exceeds its residual this much
+    e_folds: float = 5.0  # in one window, a disturbance may grow by e to this power,
+    follow_decay: bool = False  # and, if it will grow again, decay by no more
+    second_march: float = 10 * SECOND  # there is none if the first cost more than this
     swamped: float = 100.0  # marching ends when the estimated error is this large
 
     # One patch.

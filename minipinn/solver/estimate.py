@@ -17,7 +17,7 @@ from minipinn.fourier.system import Values
 from minipinn.kernels import Array, Operators, Points
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes, rms
-from minipinn.solver import residuals, tails
+from minipinn.solver import residuals, stability, tails
 from minipinn.solver.actions import Estimate
 from minipinn.solver.constants import Constants
 from minipinn.solver.mesh import Mesh
@@ -27,6 +27,7 @@ from minipinn.solver.rows import Rows, typical_constants
 
 SAMPLES = 2000  # random points at which the size of a field, or of its error, is measured
 SAMPLES_IN_A_PATCH = 24
+FROZEN = 24  # points at which the coefficients are frozen, to find how a disturbance grows
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,12 @@ def examine(
     model, constants = mesh.model(fit.theta), fit.theta[mesh.space.constants]
     unseen, several = Nodes(mesh, checking=True), len(mesh.patches) > 1
     F = unseen.system.inputs(fit.theta)
-    inside, everywhere, by_volume = _sample(unseen, rng)
+    chosen, inside, everywhere, by_volume = _sample(unseen, rng)
 
     # 1. The size of each field and derivative. One that has died away is measured against a small
     #    part of what it once was.
     peaks = before.peaks if before else np.zeros(len(mesh.equations.fields))
-    least = np.maximum(c.memory * peaks, _on_conditions(unseen, F) if several else 0)
+    least = np.maximum(c.faded * peaks, _on_conditions(unseen, F) if several else 0)
     magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, inside, least)
     sizes = accuracy.field_sizes(magnitudes)
     usable = ((sizes > 0) & (sizes < np.inf)).all()
@@ -111,6 +112,14 @@ def examine(
         own = max(own, c.local * float(np.linalg.norm(weights * spread)))
     else:
         local, own = spread[0], max(spread[0], own / c.slack)
+
+    # 4. Growth that the features might not show. A poor fit says nothing of it.
+    residual = max(figure for kind, figure in found.figures.items() if kind != "data")
+    rate, ill_posed, frozen = 0.0, False, (unseen, F, chosen[:FROZEN])
+    if newton.system.linear or residual < c.usable:
+        rate = stability.rate(*frozen, march.time) if march else 0.0
+        ill_posed = any(stability.ill_posed(*frozen, way) for way in mesh.geometry.one_sided)
+
     entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
     one_pass = c.overhead * len(mesh.patches) + c.per_entry * entries
     estimate = Estimate(
@@ -123,8 +132,10 @@ def examine(
         unknowns=np.array(mesh.space.widths),
         lengths=mesh.lengths,
         layers=_layers(unseen, F),
-        residual=max(figure for kind, figure in found.figures.items() if kind != "data"),
+        residual=residual,
         condition=condition,
+        rate=rate,
+        ill_posed=ill_posed,
         settled=fit.settled,
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,
@@ -183,8 +194,8 @@ def _layers(unseen: Nodes, F: Values) -> Array:
     return widths / lengths
 
 
-def _sample(unseen: Nodes, rng: np.random.Generator) -> tuple[Points, Points, Array]:
-    """Points at random in the region; and as many in every patch, with weights for an L² norm."""
+def _sample(unseen: Nodes, rng: np.random.Generator) -> tuple[np.ndarray, Points, Points, Array]:
+    """Points at random, by index too; and as many in every patch, with weights for an L² norm."""
     runs, x, volumes = unseen.runs[0], unseen.blocks[0].points.x, unseen.mesh.volumes
     patch, counts = runs.patches[runs.run, 0], np.bincount(runs.run)
     chances = volumes[patch] / counts[runs.run]
@@ -193,7 +204,7 @@ def _sample(unseen: Nodes, rng: np.random.Generator) -> tuple[Points, Points, Ar
     by_patch = np.repeat(np.cumsum(counts), each) - 1 - rng.integers(np.repeat(counts, each))
     weights = np.sqrt(len(counts) * volumes[patch[by_patch]])
     first, second = (Located(x[chosen], pieces=patch[chosen]) for chosen in (by_volume, by_patch))
-    return first, second, weights
+    return by_volume, first, second, weights
 
 
 def _on_conditions(unseen: Nodes, F: Values) -> Array:

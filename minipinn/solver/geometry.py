@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import sympy
 
+from minipinn.fourier.marching import Time, one_sided
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.terms import coordinate, normal
 from minipinn.problem import switches
 from minipinn.problem.equations import Equations
 from minipinn.problem.joins import joins
+from minipinn.problem.narrow import Narrow, features
 from minipinn.problem.residual import Residual
 
 SURVEY = {2: 17, 3: 9, 4: 7}  # points an axis with which a box is searched for curves
@@ -73,6 +75,22 @@ class Geometry:
         if self.planes or len(self.around_holes(box, None)) > 1:
             return False
         return len(self.pieces(box)) < 2
+
+    @functools.cached_property
+    def narrow(self) -> list[Narrow]:
+        """Narrow features, and the two sides of any curve too small for its outline to be found."""
+        found = features(self.equations)
+        for curve, (x, _) in zip(self.curves, self.outlines, strict=False):
+            for side in (curve > 0, curve < 0) if not len(x) else ():
+                signal = sympy.Piecewise((1, side), (0, True))
+                found.append(Narrow(signal, 0.0, (), f"{curve} = 0"))
+        return found
+
+    @functools.cached_property
+    def one_sided(self) -> list[Time]:
+        """The axes that have all their conditions at one end, and some other axis beside them."""
+        ways = [one_sided(self.equations, l) for l in range(self.region.d)]
+        return [way for way in ways if way and self.region.d > 1]
 
     def joins(self, surface: int | sympy.Expr) -> list[Residual]:
         """The residuals on the faces across an axis, or on a curve."""

@@ -26,7 +26,8 @@ def as_one(history: Sequence[Estimate], stuck: bool, situation: Situation, c: Co
     unknowns = now.unknowns.max() * (1 + c.growth)
     costly, unresolved = unknowns > c.cheap, tails.max() > c.unresolved
     errors = [np.inf, np.inf, *(estimate.error for estimate in history)]
-    gains = np.nan_to_num(np.divide(errors[-3:-1], errors[-2:]), nan=np.inf)  # of the last two fits
+    with np.errstate(all="ignore"):  # the gains of the last two fits
+        gains = np.nan_to_num(np.divide(errors[-3:-1], errors[-2:]), nan=np.inf)
 
     def everywhere(sizes: np.ndarray, shorten: float = 1.0) -> Refine:
         return Refine(dict.fromkeys(range(len(now.sizes)), Change(sizes)), shorten)

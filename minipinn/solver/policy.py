@@ -1,7 +1,7 @@
 """The policy: pure functions from the estimates so far to the next action."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ class Policy(Constants):
         # Data of weight w pulls the residual up to about w²·misfit. More features would only fit
         # the noise, so lower w instead, until the equations hold.
         pull = now.data_weight**2 * now.misfit
+        if self.too_long(now, situation):
+            return Refine(shorten=max(self.longest(now, situation) / now.lengths[0, t], 1 / 64))
         if status := self.reason_to_stop(history, situation):
             stuck = status in (Status.STALLED, Status.CONTRADICTORY)
             return (stuck and self.layers(now, situation)) or Stop(status)
@@ -48,6 +50,23 @@ class Policy(Constants):
             action = Refine(action.changes if action.shorten == 1 or now.several else {})
         return action if action.changes or action.shorten < 1 else Stop(Status.STALLED)
 
+    def too_long(self, now: Estimate, situation: Situation) -> bool:
+        """Then its estimate cannot be believed."""
+        t = situation.time
+        return t is not None and now.lengths[0, t] > self.steady * self.longest(now, situation)
+
+    def longest(self, now: Estimate, situation: Situation) -> float:
+        """The longest window in which the features can follow a disturbance."""
+        rate = abs(now.rate) if self.follow_decay else now.rate
+        if rate <= 0 or now.ill_posed:
+            return np.inf
+        return max(self.e_folds / rate, situation.shortest[situation.time])
+
+    def stricter(self, error: float) -> "Policy":
+        """For a second march, after small errors grew to `error` in the first."""
+        tol = max(self.tol * min(self.tol / error, 1 / self.unstable), self.rounding)
+        return replace(self, tol=tol, follow_decay=True, faded=0.0)
+
     def reason_to_stop(self, history: History, situation: Situation) -> Status | None:
         now, misses = history[-1], self.misses(history)
         loose = [
@@ -55,8 +74,8 @@ class Policy(Constants):
         ]
         if len(loose) > 1 and loose[-1] == now.condition > loose[-2] / self.cured:
             return Status.UNDETERMINED
-        if not situation.determined and (now.residual < self.tol or now.several):
-            return Status.UNDETERMINED
+        if (now.ill_posed or not situation.determined) and (now.residual < self.tol or now.several):
+            return Status.ILL_POSED if now.ill_posed else Status.UNDETERMINED
         if now.error <= max(self.aim(history, situation), situation.floor):
             return Status.CONVERGED
         floored = misses or now.residual < 10 * self.rounding
@@ -154,4 +173,5 @@ class Policy(Constants):
         if self.worth_keeping(done) and stretch < self.steady**2:
             stretch = 1
         allowed = done.tails.max() * max(1, aim / done.error) / in_space
-        return NextWindow(float(done.lengths[0, t] * stretch), floor, allowed)
+        length = min(done.lengths[0, t] * stretch, self.longest(done, situation))
+        return NextWindow(float(length), floor, allowed)

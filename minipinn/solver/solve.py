@@ -125,10 +125,27 @@ def _search(
         ended = run.status == Status.CONVERGED or (
             run.status == Status.EXHAUSTED and plan.divisible
         )
-        if not run.situation.determined:
+        if _amplified(run):
+            stricter = policy.stricter(run.error)
+            again = Adaptation(equations, plan, time, stricter, rng, report, run.spent)
+            runs.append(again)
+            again.run(first, np.inf)
+            again.policy = policy  # it is judged by what was asked for
+            run = min(again, run, key=lambda run: (not run.complete, run.error))
+            runs[-2:] = [run]
+        if not run.situation.determined or run.status == Status.ILL_POSED:
             return
         if run.complete and (ended or _own_error(run) <= policy.tol):
             return
+
+
+def _amplified(run: Adaptation) -> bool:
+    """Did small errors grow too large in a cheap march? Then smaller ones may do."""
+    if not run.windows or run.march is None or run.spent > run.policy.second_march:
+        return False
+    grows = any(window.estimate.rate > 0 for window in run.windows)
+    own = max(window.estimate.error for window in run.windows)
+    return grows and run.error > run.policy.unstable * max(own, run.policy.tol)
 
 
 def _own_error(run: Adaptation) -> float:

@@ -1,0 +1,94 @@
+"""How fast a small disturbance grows, from the symbol of the linearised equations.
+
+Freeze their coefficients at a point, and try exp(s·t + ik·x). That is a solution if the symbol
+vanishes at (s, ik), and it grows at the rate Re s. Features cannot follow a growth of many powers
+of e, and then no residual shows it. If Re s has no bound as k rises, the problem is ill-posed.
+"""
+
+import numpy as np
+
+from minipinn.fourier.marching import Time
+from minipinn.fourier.system import Values
+from minipinn.kernels import Array
+from minipinn.notation.terms import terms_of
+from minipinn.problem.equations import Equations
+from minipinn.solution.accuracy import rms
+from minipinn.solver.nodes import Nodes
+
+MODES = np.r_[0, np.geomspace(1, 1000, 13)]  # half-waves across the box, beyond the lowest
+FINE = np.array([1e5, 1e7])  # at these, only the highest derivatives count
+UNBOUNDED = 3  # a rate that rises this much from the one to the other has no bound,
+DAMPED = 0.1  # unless it is below this share of |s|, as rounding or a lower term would leave it
+
+
+def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
+    """The largest Re s, over the `chosen` points; the mean, if that is negative everywhere.
+
+    Odd derivatives in space only carry a disturbance along, so they are left out. The points are
+    averaged by root mean square, since a disturbance does not stay in a thin layer.
+    """
+    equations = nodes.mesh.equations
+    k = _lowest(equations) + np.pi * _directions(equations, time, MODES)
+    rates = _roots(nodes, F, chosen, time, k, even=True).real.max(axis=(1, 2), initial=-np.inf)
+    return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
+
+
+def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
+    """Hadamard's test: do ever shorter waves grow ever faster, at most of the points?"""
+    k = _directions(nodes.mesh.equations, time, FINE)
+    s = _roots(nodes, F, chosen, time, k, even=False)
+    rates = np.where(s.real > DAMPED * np.abs(s), s.real, 0).max(axis=2, initial=0)
+    fine, finer = rates.reshape(len(chosen), len(FINE), -1).swapaxes(0, 1)
+    return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
+
+
+def _directions(equations: Equations, time: Time, modes: Array) -> Array:
+    """Each mode along each other axis, as wave vectors (modes × axes, d)."""
+    region = equations.region
+    units = np.delete(np.diag(1 / region.lengths), time.axis, axis=0) if region.d > 1 else [[0]]
+    return np.multiply.outer(modes, units).reshape(-1, region.d)
+
+
+def _lowest(equations: Equations) -> Array:
+    """The least wave vector (d,): each face on which every field is held adds a quarter-wave."""
+    held: dict[tuple[int, float], set[str]] = {}
+    region = equations.region
+    for r in (r for r in equations.residuals if len(r.at) == 1 and r.part is None):
+        (term, *others), (l, value) = terms_of(r.formula), r.at[0]
+        if not others and not any(term.orders) and value in region.box[:, l] and not r.unless:
+            held.setdefault((l, value), set()).add(term.field)
+    axes = [l for (l, _), fields in held.items() if len(fields) == len(equations.fields)]
+    return np.bincount(axes, minlength=region.d) * np.pi / 2 / region.lengths
+
+
+def _roots(
+    nodes: Nodes, F: Values, chosen: np.ndarray, time: Time, k: Array, even: bool
+) -> np.ndarray:
+    """The s (points, wave vectors, roots), as eigenvalues of the companion matrix."""
+    equations, t = nodes.mesh.equations, time.axis
+    orders = [equations.order(field, t) for field in equations.fields]
+    tops = np.cumsum(np.add(orders, 1)) - 1  # a column for each field's u, u_t, …, up to its top
+    states = np.delete(np.arange(tops[-1] + 1), tops)
+    symbol = np.zeros((len(chosen), len(k), len(equations.formulas), tops[-1] + 1), dtype=complex)
+    for i, (block, values) in enumerate(zip(nodes.blocks[: symbol.shape[2]], F, strict=False)):
+        for term in block.outputs:
+            f, powers = equations.fields.index(term.field), np.delete(term.orders, t)
+            slope = np.broadcast_to(block.slopes[term](values), len(block.points))[chosen]
+            if not even or not (powers % 2).any():
+                factors = np.prod((1j * np.delete(k, t, axis=1)) ** powers, axis=1)
+                symbol[:, :, i, tops[f] - orders[f] + term.orders[t]] += np.outer(slope, factors)
+
+    # Solve for each field's top derivative, in units that make the rows and columns alike.
+    symbol = np.nan_to_num(symbol, posinf=0, neginf=0)
+    symbol /= _largest(symbol[..., tops], 3)
+    units = _largest(symbol[..., tops], 2)
+    columns = np.zeros((*symbol.shape[:2], symbol.shape[3], len(states)), dtype=complex)
+    columns[:, :, states] = np.eye(len(states))
+    columns[:, :, tops] = -np.linalg.pinv(symbol[..., tops] / units) @ symbol[..., states]
+    columns[:, :, tops] /= units.swapaxes(2, 3)
+    return time.direction * np.linalg.eigvals(np.nan_to_num(columns[:, :, states + 1]))
+
+
+def _largest(matrices: np.ndarray, axis: int) -> Array:
+    sizes = np.abs(matrices).max(axis=axis, keepdims=True)
+    return np.where(sizes > 0, sizes, 1.0)
