@@ -19,7 +19,6 @@ from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
 STEEP = 30  # a function is narrow if its slope would cover its range in 1/STEEP of an axis
-NEGLIGIBLE = 1e-12  # the share of its steepest slope below which it has died away
 HALVINGS = 44  # down to rounding
 MOST_BOXES = 2048  # at a time; the most promising are kept
 FIRST_LOOK = 64  # random points, which show the least range that a function has
@@ -29,7 +28,7 @@ SWITCHES = (sympy.Piecewise, sympy.Abs, sympy.sign, sympy.Heaviside, Floor, AsRe
 
 class Narrow(NamedTuple):
     signal: sympy.Expr  # large at the feature, and nowhere else
-    floor: float  # smaller values of it do not matter
+    peak: float  # about its largest value
     at: Place  # it matters only on this face
     text: str  # what the user typed, in which it lies
 
@@ -47,7 +46,7 @@ def features(equations: Equations) -> list[Narrow]:
                 least = np.array([STEEP * seen / region.lengths[l]])
                 (peak,), _ = largest(slope, region, region.box[None], least)
                 if least[0] < peak < np.inf:  # a singularity has no width, and shows from afar
-                    found[slope, at] = Narrow(slope, NEGLIGIBLE * peak, at, text)
+                    found[slope, at] = Narrow(slope, peak, at, text)
     return list(found.values())
 
 

@@ -76,6 +76,10 @@ def examine(
     dwarfing = 1.0 if before or several else accuracy.dwarfing(rows.sources)
     found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
     spread = np.maximum(found.rms, c.rounding)
+    # A fit may stay smooth by ignoring a rough coefficient, whose own tails then name the axis.
+    for of_text, its_decay in tails.of_features(mesh, c.top) if several else ():
+        of_text = np.minimum(of_text, spread[:, None])
+        tail, decay = np.maximum(tail, of_text), np.where(of_text > tail, its_decay, decay)
     lasts = lasting(mesh.volumes, march.age(mesh.region) if march else 1.0, c)
     weights = lasts * np.sqrt(mesh.volumes)
 

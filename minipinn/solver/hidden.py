@@ -16,6 +16,7 @@ from minipinn.solver.mesh import Cell, Mesh
 from minipinn.solver.tails import samples
 
 SHOWN = 1 / 4  # points show a feature if they see this share of its height
+NEGLIGIBLE = 1e-12  # below this share of its peak, a feature has died away
 POINTS = 12  # an axis. Every patch is checked at more than these,
 POINTS_ALONE = 64  # and a single patch in one or two coordinates at more than these
 MOST_CELLS = (600, 400, 150, 40)  # by the number of coordinates
@@ -59,7 +60,7 @@ def _hiding(
     boxes, axes = np.reshape([c.box for c in cells], (-1, 2, region.d)), region.axes_of(feature.signal)
     unit = tensor_product([samples(count if l in axes else 1, False) for l in range(region.d)])
     shown = narrow.size(feature.signal, region, boxes[:, :1] + unit * np.diff(boxes, axis=1))
-    least = np.maximum(shown.max(axis=1) / SHOWN, feature.floor)
+    least = np.maximum(shown.max(axis=1) / SHOWN, NEGLIGIBLE * feature.peak)
     found, places = narrow.largest(feature.signal, region, boxes, least)
     return [(cells[i], places[i]) for i in np.flatnonzero(found > least)]
 

@@ -6,7 +6,7 @@ a degree is the size of all the coefficients from there on.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from minipinn.fourier.patches import Located, groups
 from minipinn.kernels import Array, Operators, Points, tensor_product
 from minipinn.notation.functions import evaluate
 from minipinn.notation.terms import coordinate, terms_of
-from minipinn.problem.collocation import Model, on_grid
+from minipinn.problem.collocation import Formulas, Model, on_grid
 from minipinn.problem.equations import Equations
 from minipinn.solver.mesh import Mesh
 
@@ -106,6 +106,15 @@ def of_mesh(mesh: Mesh, model: Model, amplitudes: Array, share: float) -> tuple[
             top[own, l] = found[each, (share * degree).astype(int)]
             middle[own, l] = found[each, (share * degree / 2).astype(int)]
     return top, top / np.maximum(middle, np.finfo(float).tiny)
+
+
+def of_features(mesh: Mesh, share: float) -> Iterator[tuple[Array, Array]]:
+    """The same for each narrow feature of the text, relative to its peak."""
+    for feature in mesh.geometry.narrow:
+        peaks = np.full((len(mesh.patches), 1), feature.peak)
+        for l, value in feature.at:
+            peaks[(value < mesh.frames[:, 0, l]) | (value > mesh.frames[:, 1, l])] = np.inf
+        yield of_mesh(mesh, Formulas(mesh.region, (feature.signal,)), peaks, share)
 
 
 def data_sizes(equations: Equations, kinds: Sequence[str], accuracy: float) -> np.ndarray:
