@@ -17,6 +17,7 @@ class Estimate:
     indicators: Array  # (patches,) each patch's part of the error, judged by its residual
     tails: Array  # (patches, d) the same, judged by its top coefficients on each axis
     decay: Array  # (patches, d) those coefficients over the ones of half the degree
+    roughness: Array  # (patches, d) those tails or the text's, whatever the patch's size
     cut: np.ndarray  # (patches,) does a curve cut it?
     sizes: np.ndarray  # (patches, d) its features on each axis
     unknowns: np.ndarray  # (patches,)

@@ -64,6 +64,7 @@ class Adaptation:
         self.cells = refine.first_cells(plan, self.situation.time, self.limits, policy)
         self.windows: list[Result] = []  # the best fit of each window; the last may be unfinished
         self.status = Status.INTERRUPTED  # until it ends by itself
+        self.checked: float | None = None  # the error, if a second opinion has been had
         self.missed: tuple[str, Array] | None = None  # a feature that its points never showed
         self.kept = Kept()
 
@@ -200,7 +201,10 @@ class Adaptation:
     @property
     def error(self) -> float:
         """The estimated relative L² error, over all the windows."""
-        errors = np.array([window.error for window in self.windows])
+        return self.checked or self.overall(np.array([window.error for window in self.windows]))
+
+    def overall(self, errors: Array) -> float:
+        """The relative L² error of the whole, from that of each window."""
         sizes = np.array([field_sizes(window.magnitudes) for window in self.windows])
         weights = self.shares[:, None] * (sizes / sizes.max(axis=0)) ** 2  # (windows, fields)
         whole = np.sqrt(errors**2 @ weights / weights.sum(axis=0)).max()

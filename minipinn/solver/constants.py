@@ -49,6 +49,13 @@ class Constants:
     singular: float = 1e9  # a larger condition number means that the answer is not determined,
     cured: float = 1000.0  # unless refining lowers it by this factor
 
+    # The second opinion, from a richer fit.
+    richer: float = 1.25  # times the features an axis
+    worth_checking: tuple[float, float] = (5e-12, 1e-10)  # the least error: in 1-D, and beyond
+    checking_budget: float = 5 * SECOND
+    unshared: float = 2.0  # the error is this many times the difference of the fits,
+    caution: float = 100.0  # and at least the propagated error over this
+
     # Effort. While fits are cheap, aim far below tol. Later, settle for what counts as converged.
     smooth_aims: Aims = ((0.6 * SECOND, 1 / 300), (8 * SECOND, 1 / 30), (float("inf"), 1 / 10))
     rough_aims: Aims = (
@@ -97,6 +104,7 @@ class Constants:
     # Several patches.
     marking: float = 0.1  # refine those whose indicator is at least this share of the largest,
     marking_singular: float = 0.3  # or this share, if the largest is at a singularity
+    polluted: float = 0.01  # a residual has its cause elsewhere if the tails are below this share
     needy: float = 0.1  # refine the axes whose tail is at least this share of the largest,
     needy_in_time: float = 0.5  # or this for time, since a shorter window costs every patch
     smooth: float = 0.04  # a decay above this means a singularity

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from minipinn.fourier.marching import March
-from minipinn.fourier.patches import Located, Patches
+from minipinn.fourier.patches import Patches
 from minipinn.fourier.system import Values
-from minipinn.kernels import Array, Operators, Points
+from minipinn.kernels import Array
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes, rms
 from minipinn.solver import residuals, stability, tails
@@ -24,9 +24,8 @@ from minipinn.solver.mesh import Mesh
 from minipinn.solver.newton import Fit, Newton
 from minipinn.solver.nodes import Nodes
 from minipinn.solver.rows import Rows, typical_constants
+from minipinn.solver.sample import Sample, draw
 
-SAMPLES = 2000  # random points at which the size of a field, or of its error, is measured
-SAMPLES_IN_A_PATCH = 24
 FROZEN = 24  # points at which the coefficients are frozen, to find how a disturbance grows
 
 
@@ -40,6 +39,8 @@ class Result:
     constants: Array
     estimate: Estimate
     magnitudes: Magnitudes
+    scaled_by: Magnitudes  # those that the fit assumed
+    sample: Sample
     amplitudes: Array  # (patches, fields) as in rows.py
     peaks: Array  # (fields,) the largest size of each field, in this window or an earlier one
     figures: dict[str, float]  # the largest relative residual of each kind
@@ -57,13 +58,13 @@ def examine(
     model, constants = mesh.model(fit.theta), fit.theta[mesh.space.constants]
     unseen, several = Nodes(mesh, checking=True), len(mesh.patches) > 1
     F = unseen.system.inputs(fit.theta)
-    chosen, inside, everywhere, by_volume = _sample(unseen, rng)
+    sample = draw(unseen, rng)
 
     # 1. The size of each field and derivative. One that has died away is measured against a small
     #    part of what it once was.
     peaks = before.peaks if before else np.zeros(len(mesh.equations.fields))
     least = np.maximum(c.faded * peaks, _on_conditions(unseen, F) if several else 0)
-    magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, inside, least)
+    magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, sample.uniform, least)
     sizes = accuracy.field_sizes(magnitudes)
     usable = ((sizes > 0) & (sizes < np.inf)).all()
     rows = Rows(unseen, F, magnitudes if usable else start.magnitudes, 1.0, c)
@@ -76,8 +77,10 @@ def examine(
     dwarfing = 1.0 if before or several else accuracy.dwarfing(rows.sources)
     found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
     spread = np.maximum(found.rms, c.rounding)
+    roughness = tail
     # A fit may stay smooth by ignoring a rough coefficient, whose own tails then name the axis.
-    for of_text, its_decay in tails.of_features(mesh, c.top) if several else ():
+    for of_text, its_decay in tails.of_features(mesh, c.top):
+        roughness = np.maximum(roughness, of_text)
         of_text = np.minimum(of_text, spread[:, None])
         tail, decay = np.maximum(tail, of_text), np.where(of_text > tail, its_decay, decay)
     lasts = lasting(mesh.volumes, march.age(mesh.region) if march else 1.0, c)
@@ -87,12 +90,10 @@ def examine(
     # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
     matters = c.column_floor / fit.factors.constant_norms * (mesh.equations.guesses == 0)
     typical = np.r_[sizes, np.maximum(typical_constants(mesh.equations, constants), matters)]
-    identity = Operators.derivatives((0,) * mesh.region.d)
 
     def size(theta: Array) -> float:
         """The largest relative change of a field or a constant."""
-        moved = mesh.model(theta)
-        changes = [rms(by_volume * moved.apply(f, identity, everywhere)) for f in range(len(sizes))]
+        changes = sample.norms(mesh.model(theta))
         ratios = np.abs(np.r_[changes, theta[mesh.space.constants]]) / np.where(typical, typical, 1)
         return float(np.nan_to_num(ratios.max(), nan=np.inf))
 
@@ -119,7 +120,7 @@ def examine(
 
     # 4. Growth that the features might not show. A poor fit says nothing of it.
     residual = max(figure for kind, figure in found.figures.items() if kind != "data")
-    rate, ill_posed, frozen = 0.0, False, (unseen, F, chosen[:FROZEN])
+    rate, ill_posed, frozen = 0.0, False, (unseen, F, sample.chosen[:FROZEN])
     if newton.system.linear or residual < c.usable:
         rate = stability.rate(*frozen, march.time) if march else 0.0
         ill_posed = any(stability.ill_posed(*frozen, way) for way in mesh.geometry.one_sided)
@@ -130,6 +131,7 @@ def examine(
         error=own,
         indicators=weights * spread,
         tails=weights[:, None] * tail,
+        roughness=roughness,
         decay=decay,
         cut=np.array([patch.is_cut for patch in mesh.patches]),
         sizes=np.array([patch.basis.sizes for patch in mesh.patches]),
@@ -153,6 +155,8 @@ def examine(
         constants=constants,
         estimate=estimate,
         magnitudes=magnitudes,
+        scaled_by=start.magnitudes,
+        sample=sample,
         amplitudes=rows.amplitudes,
         peaks=np.maximum(peaks, sizes),
         figures=found.figures,
@@ -196,19 +200,6 @@ def _layers(unseen: Nodes, F: Values) -> Array:
             found = (sizes[-1] / sizes[:-1]) ** (1 / np.arange(len(sizes) - 1, 0, -1))
             widths[l] = np.min(found[found > 0], initial=widths[l])
     return widths / lengths
-
-
-def _sample(unseen: Nodes, rng: np.random.Generator) -> tuple[np.ndarray, Points, Points, Array]:
-    """Points at random, by index too; and as many in every patch, with weights for an L² norm."""
-    runs, x, volumes = unseen.runs[0], unseen.blocks[0].points.x, unseen.mesh.volumes
-    patch, counts = runs.patches[runs.run, 0], np.bincount(runs.run)
-    chances = volumes[patch] / counts[runs.run]
-    by_volume = rng.choice(len(x), SAMPLES, p=chances / chances.sum())
-    each = max(SAMPLES // len(counts), SAMPLES_IN_A_PATCH)
-    by_patch = np.repeat(np.cumsum(counts), each) - 1 - rng.integers(np.repeat(counts, each))
-    weights = np.sqrt(len(counts) * volumes[patch[by_patch]])
-    first, second = (Located(x[chosen], pieces=patch[chosen]) for chosen in (by_volume, by_patch))
-    return by_volume, first, second, weights
 
 
 def _on_conditions(unseen: Nodes, F: Values) -> Array:

@@ -5,6 +5,7 @@ A smooth solution converges fastest under the first, and a rough one only under 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -74,10 +75,15 @@ def _first_split(now: Estimate, situation: Situation, c: Constants) -> Change:
 def by_patch(now: Estimate, excess: float, situation: Situation, c: Constants) -> Refine:
     """Refine the worst patches. `excess` is the error over the aim."""
     # Next to a singularity the residuals are large too, but refining there would not help.
-    singular = (now.decay[np.argmax(now.indicators)] > c.smooth).all()
-    threshold = (c.marking_singular if singular else c.marking) * now.indicators.max()
+    indicators, worst = now.indicators, np.argmax(now.indicators)
+    # Least squares spreads the residual of a rough patch over smooth ones. Then look for the cause.
+    if situation.time is None and now.tails[worst].max() < c.polluted * indicators[worst]:
+        now = replace(now, tails=now.roughness)
+        indicators = now.roughness.max(axis=1)
+    singular = (now.decay[np.argmax(indicators)] > c.smooth).all()
+    threshold = (c.marking_singular if singular else c.marking) * indicators.max()
     changes, shorten = {}, 1.0
-    for k in np.flatnonzero(now.indicators >= threshold):
+    for k in np.flatnonzero(indicators >= threshold):
         sizes, axes, depth = _change(now, int(k), excess, situation, c)
         if situation.time in axes:
             sizes[situation.time] = now.sizes[k, situation.time]

@@ -85,7 +85,7 @@ class Policy(Constants):
             return Status.STALLED
         # If the fit is fully resolved and yet the residual stays, no refinement can remove it. In
         # time, a window that is too long for an unstable solution looks the same.
-        resolved = now.tails.max() < self.resolved * now.indicators.max()
+        resolved = now.roughness.max() < self.resolved * now.indicators.max()
         steady = situation.time is None and not now.misfit
         if steady and resolved and misses and now.residual > self.tol:
             return Status.CONTRADICTORY

@@ -15,6 +15,7 @@ from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes
 from minipinn.solver.constants import Constants
+from minipinn.solver.mesh import Mesh
 from minipinn.solver.nodes import Nodes
 
 
@@ -30,7 +31,8 @@ class Rows:
         terms: Sequence[Mapping] = [accuracy.by_term(block, magnitudes) for block in nodes.blocks]
         if self.several:
             self.amplitudes = _amplitudes(nodes, F, magnitudes)
-            terms = _terms(nodes, self.amplitudes, mesh.lengths)
+            weights = 2 ** np.floor(np.log2(_thinness(mesh)) / 2)  # its root, as a power of two
+            terms = _terms(nodes, self.amplitudes / weights[:, None], mesh.lengths)
         self.scales, self.sources = zip(
             *map(accuracy.scale, nodes.blocks, F, terms, (runs.run for runs in nodes.runs)),
             strict=True,
@@ -104,6 +106,17 @@ def _amplitudes(nodes: Nodes, F: Values, magnitudes: Magnitudes) -> Array:
             balanced = np.fmin(balanced, U * (parts.sum(axis=1, keepdims=True) - parts) / parts)
         U = np.maximum(U, np.nan_to_num(balanced, posinf=0))
     return 2 ** np.round(np.log2(U))
+
+
+def _thinness(mesh: Mesh) -> Array:
+    """For each patch, the energy ∫|∇u|² of a unit change across it, if that is above one.
+
+    It is large on a thin patch that much flux must cross. Without this weight, a fit could lose
+    all of that flux there, at almost no cost in its residual.
+    """
+    space = [l for l, name in enumerate(mesh.region.names) if name != "t" or mesh.region.d == 1]
+    h = (mesh.lengths / mesh.geometry.region.lengths)[:, space]
+    return np.maximum(h.prod(axis=1) / h.min(axis=1) ** 2, 1)
 
 
 def _terms(nodes: Nodes, U: Array, h: Array) -> Values:

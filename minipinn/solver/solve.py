@@ -1,5 +1,6 @@
 """solve: run each plan in turn, and report the best."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,7 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solver import guesses, plans, verdict
 from minipinn.solver.adapt import Adaptation
+from minipinn.solver.enriched import second_opinion
 from minipinn.solver.estimate import Result
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.nodes import Nodes
@@ -81,6 +83,8 @@ def solve(
                 "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
             )
         best = min((run for run in runs[::-1] if run.windows), key=_own_error)
+        with contextlib.suppress(KeyboardInterrupt):
+            best.checked = second_opinion(best)
         model = best.model()
         status, message, estimate = verdict.judge(best, runs[-1].status == Status.INTERRUPTED)
 
