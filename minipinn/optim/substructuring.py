@@ -27,6 +27,8 @@ RIDGE = 1e-14  # for columns of norm one
 SHIFT = 1e-13  # added to K's diagonal, whose entries are at most 2, to keep it positive definite
 MAX_REFINEMENTS = 8
 SETTLED = 1e-7  # a correction this small leaves an error of about its square
+SLOW = 0.05  # a correction above this share of the last means that refinement is too slow,
+LONGEST = 1e4  # and it may be lengthened by this factor
 COPY = 200  # moving an entry of K takes as long as this many operations
 
 Indices = np.ndarray
@@ -157,9 +159,14 @@ class Substructured:
     def weakest(self, rng: np.random.Generator) -> Array:
         """The x that the rows determine least, by inverse iteration, scaled so that ‖J·x‖ = 1."""
         traces = self._inverse(self._inverse(rng.normal(size=self.size)))
+        parts, cost = self._alone(traces)
+        return self._coefficients(parts) / (cost or 1.0)
+
+    def _alone(self, traces: Array) -> tuple[list[Array], float]:
+        """The right sides that these λ give by themselves, and the residual that is left."""
         parts = self._with_traces([np.zeros(len(local.Q)) for local in self.factors], traces)
         left = [local.remainder(part) for local, part in zip(self.factors, parts, strict=True)]
-        return self._coefficients(parts) / (np.linalg.norm(np.concatenate(left)) or 1.0)
+        return parts, float(np.linalg.norm(np.concatenate(left)))
 
     def _merge(self, first: Front, second: Front) -> Front:
         """Eliminate the λ between two groups of blocks."""
@@ -200,11 +207,15 @@ class Substructured:
                     left = local.remainder(left)
                 g[own] -= signs * left[local.shared]
             step = self._inverse(g)
-            parts, size = self._with_traces(parts, step), np.abs(step).max(initial=0)
+            size = np.abs(step).max(initial=0)
             first = size if count == 0 else first
-            if size <= SETTLED * first or not size < last / 2:
+            # The shift shortens the step along a very weak direction. A line search restores it.
+            if size > SLOW * last:
+                step *= min(g @ step / (self._alone(step)[1] ** 2 or np.inf), LONGEST)
+                size = np.abs(step).max()
+            parts, last = self._with_traces(parts, step), size if count == 0 else min(size, last)
+            if size <= SETTLED * first:
                 break
-            last = size
         return parts
 
     def _shared_out(self, y: Array) -> list[Array]:

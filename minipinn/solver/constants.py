@@ -84,7 +84,7 @@ class Constants:
     gain: float = 0.7  # a fit has made progress if it leaves this share of the error, or less
     patience: int = 12  # fits in a row without progress
     resolved: float = 1e-4  # tails this far below the residual cannot be its cause
-    thin: float = 1e-3  # a boundary layer thinner than this share of the box may go unseen
+    thin: tuple[float, float] = (5e-3, 1e-3)  # a thinner boundary layer may go unseen: steady, or not
     layer_patch: float = 16.0  # the patch at a face is then at most this many times its width
     unstable: float = 10.0  # a window is too long if its error exceeds its residual this much
     e_folds: float = 5.0  # in one window, a disturbance may grow by e to this power,

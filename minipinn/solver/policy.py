@@ -142,7 +142,8 @@ class Policy(Constants):
 
         Least squares does not show where such a layer is: it spreads the residual everywhere.
         """
-        axes = [l for l in np.flatnonzero(now.layers < self.thin) if l != situation.time]
+        thin = self.thin[situation.time is not None]
+        axes = [l for l in np.flatnonzero(now.layers < thin) if l != situation.time]
         if not axes or situation.graded or not situation.divisible:
             return None
         return Grade({int(l): self.layer_patch * now.layers[l] for l in axes})

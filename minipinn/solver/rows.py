@@ -32,7 +32,7 @@ class Rows:
         if self.several:
             self.amplitudes = _amplitudes(nodes, F, magnitudes)
             weights = 2 ** np.floor(np.log2(_thinness(mesh)) / 2)  # its root, as a power of two
-            terms = _terms(nodes, self.amplitudes / weights[:, None], mesh.lengths)
+            terms = _terms(nodes, self.amplitudes, mesh.lengths, weights)
         self.scales, self.sources = zip(
             *map(accuracy.scale, nodes.blocks, F, terms, (runs.run for runs in nodes.runs)),
             strict=True,
@@ -119,8 +119,8 @@ def _thinness(mesh: Mesh) -> Array:
     return np.maximum(h.prod(axis=1) / h.min(axis=1) ** 2, 1)
 
 
-def _terms(nodes: Nodes, U: Array, h: Array) -> Values:
-    """U/hᵅ for each term of each block, at each point."""
+def _terms(nodes: Nodes, U: Array, h: Array, weights: Array | float = 1.0) -> Values:
+    """U/hᵅ for each term of each block, at each point; over `weights` for a derivative."""
     result: Values = []
     for block in nodes.blocks:
         result.append({})
@@ -129,5 +129,6 @@ def _terms(nodes: Nodes, U: Array, h: Array) -> Values:
             for share in probe.patches:
                 patch[share.chosen] = share.patch
             for term in probe.outputs:
-                result[-1][term] = (U[:, probe.field] / np.prod(h**term.orders, axis=1))[patch]
+                sizes = U[:, probe.field] / np.prod(h**term.orders, axis=1)
+                result[-1][term] = (sizes / weights if any(term.orders) else sizes)[patch]
     return result
