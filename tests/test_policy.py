@@ -35,6 +35,7 @@ def estimate(error=1e-3, shares=(1,), tails=1, decay=SMOOTH, sizes=LEAST, length
         "unknowns": sizes.prod(axis=1),
         "lengths": np.full(shape, lengths, dtype=float),
         "layers": np.ones(2),
+        "roughness": indicators[:, None] * np.full(shape, tails),
         "residual": error,
     }
     return Estimate(**fields | others)

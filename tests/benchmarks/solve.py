@@ -2,24 +2,76 @@
 
 python tests/benchmarks/solve.py quick     Table 1 and tests/data/cases.toml, seeds 0 to 4
 python tests/benchmarks/solve.py long      the rest of the catalogue, beside the classical solvers
+python tests/benchmarks/solve.py rough     tests/data/rough.toml and slow.toml, against their targets
+python tests/benchmarks/solve.py flows     two steady flows, against finite elements
+python tests/benchmarks/solve.py scaling   one fit on ever more patches
+python tests/benchmarks/solve.py crowded   a solve while another process holds a core
+python tests/benchmarks/solve.py ablation  each heuristic taken out, on a problem that needs it
 python tests/benchmarks/solve.py fastlsq   linear problems beside FastLSQ (pip install fastlsq)
 """
 
+import functools
 import resource
+import subprocess
 import sys
 import time
 import tomllib
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import minipinn as mp
 from minipinn.catalog.reference import Cavity, Evolution
 from minipinn.problem.collocation import at_random, collocate
+from minipinn.solution.status import Status
+from minipinn.solver import adapt
+from minipinn.solver.actions import Stop
+from minipinn.solver.policy import Policy
 
-NAMES = mp.catalog.names()
+TABLE_1 = [name for name in mp.catalog.names() if "gd" in mp.catalog._entry(name)]
+
+# Each heuristic, the constants that take it out, and problems that may need it.
+ABLATIONS = {
+    "conservation": ({"conservation": 0}, ["l-shape-corner"]),
+    "grading towards layers": ({"thin": (0, 0)}, ["convected-plate"]),
+    "several halvings at a time": ({"depth": 1, "small": 0}, ["l-shape-corner"]),
+    "stricter marking at a singularity": ({"marking_singular": 0.1}, ["l-shape-corner", "hot-edge"]),
+    "enriching smooth patches": ({"smooth": 0}, ["burgers-shock"]),
+    "choosing the axis": ({"needy": 0}, ["convected-plate", "heat-multiscale"]),
+    "looking for a residual's cause": ({"polluted": 0}, ["thin-wire"]),
+    "errors that fade in time": ({"fading": 0}, ["flux-into-a-cold-rod"]),
+    "a floor under a faded field": ({"faded": 0}, ["switched-bath", "warming-sphere"]),
+    "starting from the last fit": ({"usable": 0}, ["kovasznay", "burgers-shock"]),
+    "reusing a window's factors": ({"similar": 1e-9}, ["membrane"]),
+    "shortening an unstable window": ({"unstable": np.inf}, ["fast-growth", "logistic"]),
+    "enriching while unresolved": ({"unresolved": np.inf}, ["short-waves", "driven-wave-4"]),
+    "a floor under the columns": ({"column_floor": 1e-100}, ["helmholtz", "wave-multiscale"]),
+    "fewer features after a split": ({"halved": 1}, ["convected-plate", "burgers-shock"]),
+    "weighting tails by order": ({"per_order": 1}, ["kdv"]),
+    "limiting growth in a window": ({"e_folds": np.inf}, ["small-seed"]),
+}
+
+
+def read(*files):
+    paths = [Path(__file__).parents[1] / "data" / f"{file}.toml" for file in files]
+    return {k: v for path in paths for k, v in tomllib.loads(path.read_text("utf-8")).items()}
+
+
+def error_of(u, case):
+    """Against `exact`, or else against the values in `right`."""
+    if "right" not in case:
+        return u.error()
+    x = {name: case["right"][name] for name in u.problem.domain}
+    right = {name: values for name, values in case["right"].items() if name not in x}
+    found = np.array([u[name](**x) for name in right])
+    return np.linalg.norm(found - [*right.values()]) / np.linalg.norm([*right.values()])
+
+
+def peak():
+    return f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"  # Linux
 
 
 def timed(function, *arguments, **keywords):
@@ -41,9 +93,8 @@ def relative_error(problem, fields):
 
 
 def quick():
-    cases = tomllib.loads((Path(__file__).parents[1] / "data" / "cases.toml").read_text("utf-8"))
-    problems = {name: mp.catalog.get(name) for name in NAMES[:12]}
-    problems |= {name: mp.Problem(**keywords) for name, keywords in cases.items()}
+    problems = {name: mp.catalog.get(name) for name in TABLE_1}
+    problems |= {name: mp.Problem(**keywords) for name, keywords in read("cases").items()}
     for name, problem in problems.items():
         runs, seconds = zip(*(solve(problem, seed) for seed in range(5)), strict=True)
         worst, converged = max(u.error() for u in runs), sum(u.converged for u in runs)
@@ -52,11 +103,10 @@ def quick():
 
 
 def long():
-    for name in NAMES[12:]:
+    for name in (name for name in mp.catalog.names() if name not in TABLE_1):
         problem = mp.catalog.get(name)
         u, seconds = solve(problem)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # on Linux
-        print(f"{name}: {u.error():.1e} in {seconds:.1f} s, peak so far {peak:.2f} GB. {u.message}")
+        print(f"{name}: {u.error():.1e} in {seconds:.1f} s, {peak()}. {u.message}")
         if isinstance(problem.exact, Evolution):  # a coarser run, judged against the full one
             points, steps = problem.exact.points, problem.exact.steps
             steps = max(500, steps // 4000 * 1000)
@@ -72,6 +122,73 @@ def long():
             f"  classical: {error:.1e} in {theirs:.2f} s, {seconds / theirs:.0f}x faster",
             flush=True,
         )
+
+
+def rough(files=("rough", "slow")):
+    for name, case in read(*files).items():
+        u, seconds = solve(mp.Problem(**case["problem"]))
+        target = "(target {error:.0e} in {seconds} s)".format(**case) if "error" in case else ""
+        print(
+            f"{name:22} {error_of(u, case):.1e} in {seconds:.1f} s {target}, {u.status}, "
+            f"estimate {u.estimate:.0e}, {peak()}",
+            flush=True,
+        )
+
+
+def flows():
+    rough(["flows"])
+
+
+def scaling():
+    """Planes in the text make the patches, and a loose tol stops at the first fit."""
+    times = []
+    for n in (6, 19):
+        source = f"mod(floor({n}*x) + floor({n}*y), 2)"
+        equation = f"(2 + x*y)*laplacian(u) = 1 + 1e-9*{source}"  # no two patches are alike
+        problem = mp.Problem(equation, {"x": (0, 1), "y": (0, 1)}, "u = 0 on boundary")
+        with mock.patch.object(Policy, "decide", lambda *_: Stop(Status.EXHAUSTED)):
+            times.append(min(solve(problem)[1] for _ in range(3)))
+        print(f"{n * n} patches: {times[-1]:.2f} s, {times[-1] / times[0]:.1f}x", flush=True)
+
+
+def crowded():
+    problems = {name: mp.catalog.get(name) for name in ("cubic", "klein-gordon")}
+    problems["hot-edge"] = mp.Problem(**read("rough")["hot-edge"]["problem"])
+    for name, problem in problems.items():
+        alone = min(solve(problem)[1] for _ in range(2))
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+            shared = max(solve(problem)[1] for _ in range(2))
+            other.kill()
+        print(f"{name}: {alone:.2f} s alone, {shared / alone:.1f}x beside a busy process")
+
+
+def ablation():
+    """Cost is counted in the operations of all fits, so that other processes do not matter."""
+    cases = read("rough", "slow") | {k: {"problem": v} for k, v in read("cases").items()}
+
+    @functools.cache
+    def run(name, *changes):
+        work, examine, case = [], adapt.examine, cases.get(name, {})
+
+        def counted(*arguments):
+            result = examine(*arguments)
+            work.append(result.estimate.work)
+            return result
+
+        with (
+            mock.patch("minipinn.solver.solve.Policy", functools.partial(Policy, **dict(changes))),
+            mock.patch.object(adapt, "examine", counted),
+        ):
+            u, _ = solve(mp.Problem(**case["problem"]) if case else mp.catalog.get(name))
+        return error_of(u, case), sum(work), u.status
+
+    for title, (changes, names) in ABLATIONS.items():
+        for name in names:
+            (error, work, _), (after, cost, status) = run(name), run(name, *changes.items())
+            figures = f"error {error:.0e} to {after:.0e}, {cost / work:.2f}x the work, {status}"
+            print(f"without {title}: {name}: {figures}", flush=True)
+            if not after < 10 * error or cost > 1.2 * work:
+                break
 
 
 def fastlsq():
@@ -122,4 +239,5 @@ def fastlsq():
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["quick"]:
-        {"quick": quick, "long": long, "fastlsq": fastlsq}[part]()
+        parts = (quick, long, rough, flows, scaling, crowded, ablation, fastlsq)
+        {function.__name__: function for function in parts}[part]()
