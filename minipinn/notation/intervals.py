@@ -47,7 +47,9 @@ def _monotone(f: Callable[..., Any], least: float = -np.inf, most: float = np.in
 
 def _rising(f: Callable[[Any, Any], Any]) -> Callable[..., Interval]:
     """For a function of many arguments that rises with each of them."""
-    return lambda *parts: Interval(*(functools.reduce(f, ends) for ends in zip(*parts, strict=True)))
+    return lambda *parts: Interval(
+        *(functools.reduce(f, ends) for ends in zip(*parts, strict=True))
+    )
 
 
 def _times(a: Interval, b: Interval) -> Interval:

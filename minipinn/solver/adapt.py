@@ -120,7 +120,9 @@ class Adaptation:
         t, shortest = self.situation.time, self.situation.shortest
         while mesh.geometry.narrow:
             cells, too_long, missed = hidden.exposed(mesh, t, shortest, self.limits)
-            self.missed = self.missed or missed
+            if missed:  # then no refinement can make the result trustworthy
+                self.missed, self.situation = missed, self.situation._replace(blind=True)
+                return mesh
             if not too_long:
                 return mesh.with_cells(cells)
             mesh = self.window(cells, float(mesh.region.lengths[t]) / 2)

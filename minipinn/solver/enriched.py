@@ -22,7 +22,11 @@ from minipinn.solver.nodes import Nodes
 def second_opinion(run: Adaptation) -> float | None:
     """The relative error of a finished run, if that is worth its cost."""
     c, d = run.policy, run.equations.region.d
-    if not run.complete or run.equations.data or run.status not in (Status.CONVERGED, Status.STALLED):
+    if (
+        not run.complete
+        or run.equations.data
+        or run.status not in (Status.CONVERGED, Status.STALLED)
+    ):
         return None
     cost = sum(window.estimate.work for window in run.windows) * c.richer ** (3 * d)
     if not c.worth_checking[d > 1] < run.error < c.usable or cost > c.checking_budget:
@@ -32,8 +36,12 @@ def second_opinion(run: Adaptation) -> float | None:
     for window in run.windows:
         equations = run.equations
         if march:
-            equations = march.until(window.mesh.region.box[:: march.time.direction][1, march.time.axis])
-        mesh = Mesh(equations, run.plan.geometry, [_richer(cell, c.richer) for cell in window.mesh.by_cell])
+            equations = march.until(
+                window.mesh.region.box[:: march.time.direction][1, march.time.axis]
+            )
+        mesh = Mesh(
+            equations, run.plan.geometry, [_richer(cell, c.richer) for cell in window.mesh.by_cell]
+        )
         start = Start(window.model, window.constants, window.scaled_by)
         try:
             fit = Newton(Nodes(mesh, False), start, c, kept, (run.situation.memory, np.inf)).fit()

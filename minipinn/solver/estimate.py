@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minipinn.fourier.marching import March
+from minipinn.fourier.marching import March, Time
 from minipinn.fourier.patches import Patches
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
@@ -46,6 +46,7 @@ class Result:
     figures: dict[str, float]  # the largest relative residual of each kind
     places: Array  # (patches, d) where each patch's residual is largest
     worst: tuple[str, Array]  # the text of the residual that does most harm, and the place (d,)
+    unbounded: list[Time]  # the directions in which the problem is ill-posed
     propagated: Patches  # a sample of the error, with the inherited part
     error: float  # the estimated relative L² error, with that part
 
@@ -120,10 +121,10 @@ def examine(
 
     # 4. Growth that the features might not show. A poor fit says nothing of it.
     residual = max(figure for kind, figure in found.figures.items() if kind != "data")
-    rate, ill_posed, frozen = 0.0, False, (unseen, F, sample.chosen[:FROZEN])
+    rate, unbounded, frozen = 0.0, [], (unseen, F, sample.chosen[:FROZEN])
     if newton.system.linear or residual < c.usable:
         rate = stability.rate(*frozen, march.time) if march else 0.0
-        ill_posed = any(stability.ill_posed(*frozen, way) for way in mesh.geometry.one_sided)
+        unbounded = [way for way in mesh.geometry.one_sided if stability.ill_posed(*frozen, way)]
 
     entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
     one_pass = c.overhead * len(mesh.patches) + c.per_entry * entries
@@ -141,7 +142,7 @@ def examine(
         residual=residual,
         condition=condition,
         rate=rate,
-        ill_posed=ill_posed,
+        ill_posed=bool(unbounded),
         settled=fit.settled,
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,
@@ -162,6 +163,7 @@ def examine(
         figures=found.figures,
         places=found.places,
         worst=found.worst,
+        unbounded=unbounded,
         propagated=mesh.model(propagated),
         error=max(size(propagated), local),
     )

@@ -57,7 +57,10 @@ def _hiding(
     """The cells that hold much more of the feature than their points show, and where."""
     for l, value in feature.at:
         cells = [cell for cell in cells if cell.box[0, l] <= value <= cell.box[1, l]]
-    boxes, axes = np.reshape([c.box for c in cells], (-1, 2, region.d)), region.axes_of(feature.signal)
+    boxes, axes = (
+        np.reshape([c.box for c in cells], (-1, 2, region.d)),
+        region.axes_of(feature.signal),
+    )
     unit = tensor_product([samples(count if l in axes else 1, False) for l in range(region.d)])
     shown = narrow.size(feature.signal, region, boxes[:, :1] + unit * np.diff(boxes, axis=1))
     least = np.maximum(shown.max(axis=1) / SHOWN, NEGLIGIBLE * feature.peak)

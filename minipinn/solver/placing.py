@@ -23,7 +23,7 @@ from minipinn.solver.mesh import Mesh, Patch
 # curve as they do towards a face, so a patch that a curve cuts needs more.
 DENSITY = {"alone": (1.15, 1.5), "among others": (1.0, 1.0), "cut": (1.6, 3.0), "1-D": (2.0, 2.0)}
 THIN = 0.4  # a piece that fills less of its frame than this gets a denser grid
-ROWS_PER_FEATURE = 3  # in three and four coordinates, a random part of the grid this large will do
+ROWS_PER_FEATURE = (3, 1.5)  # past two coordinates, a random part of a grid will do; less on a join
 ZOOMS, FILLED = 4, 0.8  # a grid is drawn again, so often, until its points fill this share of it
 CHECK_MORE = 4 / 3  # the check has this many times the points of the fit, on each axis
 LEAST_CHECKED = (9, 5)  # and at least those of this many features: up to 2-D, and beyond
@@ -135,7 +135,8 @@ class Placer:
         if not self.checking and region.d > 2 and (alone or not whole):
             basis, on_interface = patches[0].basis, curve is not None and len(patches) > 1
             sizes = np.sort((basis.lattice if inside else basis.widest)[free])[int(on_interface) :]
-            most = ROWS_PER_FEATURE * BALL[len(sizes)] * np.prod(sizes + 1.0) + 20
+            rows = ROWS_PER_FEATURE[len(patches) > 1]
+            most = rows * BALL[len(sizes)] * np.prod(sizes + 1.0) + 20
         if len(x) > most:  # the same choice for the same grid, so that its factors can be reused
             chosen = np.random.default_rng([len(x), *fixed]).choice(
                 len(x), int(most), replace=False

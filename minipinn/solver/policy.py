@@ -74,6 +74,8 @@ class Policy(Constants):
         ]
         if len(loose) > 1 and loose[-1] == now.condition > loose[-2] / self.cured:
             return Status.UNDETERMINED
+        if situation.blind:
+            return Status.EXHAUSTED
         if (now.ill_posed or not situation.determined) and (now.residual < self.tol or now.several):
             return Status.ILL_POSED if now.ill_posed else Status.UNDETERMINED
         if now.error <= max(self.aim(history, situation), situation.floor):
@@ -81,7 +83,9 @@ class Policy(Constants):
         floored = misses or now.residual < 10 * self.rounding
         if floored and min(estimate.error for estimate in history) <= self.tol:
             return Status.CONVERGED
-        if misses >= self.patience:
+        best = min(history, key=lambda estimate: estimate.error)
+        futile = now.unknowns.sum() > self.futile * best.unknowns.sum() and best.error < self.decent
+        if misses >= self.patience or futile:
             return Status.STALLED
         # If the fit is fully resolved and yet the residual stays, no refinement can remove it. In
         # time, a window that is too long for an unstable solution looks the same.

@@ -137,7 +137,7 @@ def _search(
             again.policy = policy  # it is judged by what was asked for
             run = min(again, run, key=lambda run: (not run.complete, run.error))
             runs[-2:] = [run]
-        if not run.situation.determined or run.status == Status.ILL_POSED:
+        if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
             return
         if run.complete and (ended or _own_error(run) <= policy.tol):
             return

@@ -19,10 +19,11 @@ from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import field_sizes, rms
 from minipinn.solution.status import Status
-from minipinn.solver.adapt import Adaptation
-from minipinn.solver.estimate import SAMPLES, Result
+from minipinn.solver.adapt import NO_ANSWER, Adaptation
+from minipinn.solver.estimate import Result
 from minipinn.solver.identify import UNCERTAIN, Sensitivity
 from minipinn.solver.misfit import Misfit, misfits
+from minipinn.solver.sample import SAMPLES
 
 UNRESOLVED = "The solution probably changes there faster than the patches can follow."
 ALLOWED = 100  # a result is converged if its estimated error is below this many times tol,
@@ -56,6 +57,8 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     fault = (
         _interrupted(interrupted, worst)
         or _missing(equations)
+        or _ill_posed(run)
+        or _too_narrow(run)
         or _unsolved(equations)
         or _undefined(worst)
         or _unfinished(run)
@@ -68,7 +71,7 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
         or _sparse(worst, data)
     )
     error = float(np.max([run.error, _uncertainty(worst, data)]))
-    if np.isnan(error) or (fault and fault.status == Status.UNDETERMINED):
+    if np.isnan(error) or run.missed or (fault and fault.status in NO_ANSWER):
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
     if AT_ROUNDING < error == run.error:
@@ -95,6 +98,30 @@ def _interrupted(interrupted: bool, worst: Result) -> Fault | None:
 
 def _missing(equations: Equations) -> Fault | None:
     return Fault(Status.UNDETERMINED, text) if (text := missing_condition(equations)) else None
+
+
+def _ill_posed(run: Adaptation) -> Fault | None:
+    if not (ways := [way for window in run.windows for way in window.unbounded]):
+        return None
+    region, (l, direction) = run.equations.region, ways[0]
+    start = f"{region.names[l]} = {region.box[::direction][0, l]:g}"
+    return Fault(
+        Status.ILL_POSED,
+        f"The problem is ill-posed: away from {start}, ever shorter waves grow ever faster, so the "
+        "last digits of the data decide the answer. This is a smooth one of many that fit. Check "
+        f"the signs, or move a condition to the other end of {region.names[l]}.",
+    )
+
+
+def _too_narrow(run: Adaptation) -> Fault | None:
+    if not run.missed:
+        return None
+    text, place = run.missed
+    return Fault(
+        Status.EXHAUSTED,
+        f"A feature of {text!r} is too narrow for patches to cover, near "
+        f"{run.equations.region.name(place)}. Widen it, or write a thin front as a jump with where.",
+    )
 
 
 def _unsolved(equations: Equations) -> Fault | None:

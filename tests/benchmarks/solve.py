@@ -38,7 +38,10 @@ ABLATIONS = {
     "conservation": ({"conservation": 0}, ["l-shape-corner"]),
     "grading towards layers": ({"thin": (0, 0)}, ["convected-plate"]),
     "several halvings at a time": ({"depth": 1, "small": 0}, ["l-shape-corner"]),
-    "stricter marking at a singularity": ({"marking_singular": 0.1}, ["l-shape-corner", "hot-edge"]),
+    "stricter marking at a singularity": (
+        {"marking_singular": 0.1},
+        ["l-shape-corner", "hot-edge"],
+    ),
     "enriching smooth patches": ({"smooth": 0}, ["burgers-shock"]),
     "choosing the axis": ({"needy": 0}, ["convected-plate", "heat-multiscale"]),
     "looking for a residual's cause": ({"polluted": 0}, ["thin-wire"]),
