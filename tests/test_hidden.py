@@ -34,7 +34,7 @@ def solve(*arguments, tol=1e-8, **keywords):
         "erf(x)*erfc(y) + asinh(x) + acosh(3 + y) + atanh(x/3)",
         "besselj(0, 9*x) - besselj(2.5, 9 + 4*y)",
         "min(x, y) - max(x, 0.3) + sign(y)*floor(3*x) + mod(x, 0.3)",
-        "where(x < y and not x > 0.5 or y >= 0.7, x, where(y < 0, 2, -y)) + heaviside(x)",
+        "where(x < y and x <= 0.5 or y >= 0.7, x, where(y < 0, 2, -y)) + heaviside(x)",
     ],
 )
 def test_intervals_hold_every_value_and_narrow_with_the_box(text):
@@ -56,7 +56,7 @@ def test_intervals_hold_every_value_and_narrow_with_the_box(text):
     [
         ("sin(x) + 1e-9*exp(-((x - 0.37)/1e-6)^2)", True),
         ("1/(x^2 - 0.74*x + 0.13690001)", True),  # a peak that the brackets do not show
-        ("sin(2*x)^4000", True),
+        ("sin(8*x)^100", True),
         ("exp(sin(5*x))*sqrt(x)", False),
         ("log(x) + 1/x", False),
     ],

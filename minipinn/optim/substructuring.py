@@ -211,7 +211,7 @@ class Substructured:
             first = size if count == 0 else first
             # The shift shortens the step along a very weak direction. A line search restores it.
             if size > SLOW * last:
-                step *= min(g @ step / (self._alone(step)[1] ** 2 or np.inf), LONGEST)
+                step *= min(float(g @ step) / (self._alone(step)[1] ** 2 or np.inf), LONGEST)
                 size = np.abs(step).max()
             parts, last = self._with_traces(parts, step), size if count == 0 else min(size, last)
             if size <= SETTLED * first:

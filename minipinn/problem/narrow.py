@@ -14,7 +14,7 @@ import sympy
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.functions import AsReal, Floor, PythonFunction
 from minipinn.notation.intervals import Interval, enclosure
-from minipinn.notation.terms import Place, coordinate, without_deltas
+from minipinn.notation.terms import Place, coordinate, terms_of, without_deltas
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
@@ -30,6 +30,7 @@ class Narrow(NamedTuple):
     signal: sympy.Expr  # large at the feature, and nowhere else
     peak: float  # about its largest value
     at: Place  # it matters only on this face
+    coefficient: bool  # does it multiply a field, or is it only a source?
     text: str  # what the user typed, in which it lies
 
 
@@ -46,7 +47,8 @@ def features(equations: Equations) -> list[Narrow]:
                 least = np.array([STEEP * seen / region.lengths[l]])
                 (peak,), _ = largest(slope, region, region.box[None], least)
                 if least[0] < peak < np.inf:  # a singularity has no width, and shows from afar
-                    found[slope, at] = Narrow(slope, peak, at, text)
+                    multiplies = any(formula.diff(term).has(part) for term in terms_of(formula))
+                    found[slope, at, multiplies] = Narrow(slope, peak, at, multiplies, text)
     return list(found.values())
 
 

@@ -17,7 +17,7 @@ from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.status import Status
 from minipinn.solver import hidden, marking, refine
 from minipinn.solver.actions import Estimate, Grade, Reweight, Situation, Stop
-from minipinn.solver.estimate import Result, examine
+from minipinn.solver.estimate import Result, beside, examine
 from minipinn.solver.guesses import Held
 from minipinn.solver.identify import is_loose
 from minipinn.solver.mesh import Cell, Mesh, in_window
@@ -87,6 +87,8 @@ class Adaptation:
                 now = self.fit(mesh, start, earlier[-1] if earlier else None, bool(history))
             except TooLarge:
                 return Status.EXHAUSTED
+            if history and self.march is None:
+                now = beside(now, self.windows[-1], self.policy)
             history = [e for e in history if not self.policy.too_long(e, self.situation)]
             if not any(estimate.error < now.estimate.error for estimate in history):
                 self.windows = [*earlier, now]

@@ -7,7 +7,7 @@ is huge if a condition is missing. Each time window adds its own error to the on
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -167,6 +167,15 @@ def examine(
         propagated=mesh.model(propagated),
         error=max(size(propagated), local),
     )
+
+
+def beside(now: Result, best: Result, c: Constants) -> Result:
+    """If two fits hold the equations equally well, the later is no surer than they are alike."""
+    if not now.estimate.several or now.estimate.residual < c.gain * best.estimate.residual:
+        return now
+    changes = now.sample.norms(now.model, minus=best.model) / accuracy.field_sizes(now.magnitudes)
+    estimate = replace(now.estimate, error=float(np.fmax(now.estimate.error, changes.max())))
+    return replace(now, estimate=estimate, error=max(now.error, estimate.error))
 
 
 def lasting(volumes: Array, age: float, c: Constants) -> Array:

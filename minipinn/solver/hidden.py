@@ -16,7 +16,7 @@ from minipinn.solver.mesh import Cell, Mesh
 from minipinn.solver.tails import samples
 
 SHOWN = 1 / 4  # points show a feature if they see this share of its height
-NEGLIGIBLE = 1e-12  # below this share of its peak, a feature has died away
+NEGLIGIBLE = (1e-12, 1e-18)  # the share of its peak at which a source, or a coefficient, has ended
 POINTS = 12  # an axis. Every patch is checked at more than these,
 POINTS_ALONE = 64  # and a single patch in one or two coordinates at more than these
 MOST_CELLS = (600, 400, 150, 40)  # by the number of coordinates
@@ -33,9 +33,11 @@ def exposed(mesh: Mesh, time: int | None, shortest: Array, limits: tuple[int, in
     region, cells = mesh.geometry.region, list(mesh.by_cell)
     unchecked, missed = cells, None
     while unchecked:
-        count = POINTS_ALONE if len(cells) == 1 and region.d < 3 else POINTS
         parts: dict[Cell, list[Cell]] = {}
         for feature in mesh.geometry.narrow:
+            # A tall coefficient sets the scale of the residual, which then looks small.
+            alone = len(cells) == 1 and region.d < 3 and not feature.coefficient
+            count = POINTS_ALONE if alone else POINTS
             for cell, place in _hiding(feature, region, unchecked, count):
                 axes = _blind_axes(feature, region, cell, place, count)
                 room = np.ptp(cell.box, axis=0) > 2 * shortest
@@ -63,7 +65,8 @@ def _hiding(
     )
     unit = tensor_product([samples(count if l in axes else 1, False) for l in range(region.d)])
     shown = narrow.size(feature.signal, region, boxes[:, :1] + unit * np.diff(boxes, axis=1))
-    least = np.maximum(shown.max(axis=1) / SHOWN, NEGLIGIBLE * feature.peak)
+    ended = NEGLIGIBLE[feature.coefficient] * feature.peak
+    least = np.maximum(shown.max(axis=1) / SHOWN, ended)
     found, places = narrow.largest(feature.signal, region, boxes, least)
     return [(cells[i], places[i]) for i in np.flatnonzero(found > least)]
 
@@ -75,7 +78,8 @@ def _blind_axes(
     along = np.eye(region.d, dtype=bool)[:, None]
     spread = cell.box[0] + samples(count, False)[:, None] * np.ptp(cell.box, axis=0)
     shown = narrow.size(feature.signal, region, np.where(along, spread, place)).max(axis=1)
-    return np.flatnonzero(shown < SHOWN * narrow.size(feature.signal, region, place)).tolist()
+    there = narrow.size(feature.signal, region, place)
+    return [l for l in range(region.d) if shown[l] < SHOWN * there]
 
 
 def _halved(

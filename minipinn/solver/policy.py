@@ -28,7 +28,9 @@ class Policy(Constants):
         # the noise, so lower w instead, until the equations hold.
         pull = now.data_weight**2 * now.misfit
         if self.too_long(now, situation):
-            return Refine(shorten=max(self.longest(now, situation) / now.lengths[0, t], 1 / 64))
+            return Refine(
+                shorten=max(self.longest(now, situation) / float(now.lengths[0, t]), 1 / 64)
+            )
         if status := self.reason_to_stop(history, situation):
             stuck = status in (Status.STALLED, Status.CONTRADICTORY)
             return (stuck and self.layers(now, situation)) or Stop(status)
@@ -60,7 +62,7 @@ class Policy(Constants):
         rate = abs(now.rate) if self.follow_decay else now.rate
         if rate <= 0 or now.ill_posed:
             return np.inf
-        return max(self.e_folds / rate, situation.shortest[situation.time])
+        return max(self.e_folds / rate, float(situation.shortest[situation.time]))
 
     def stricter(self, error: float) -> "Policy":
         """For a second march, after small errors grew to `error` in the first."""
@@ -81,7 +83,7 @@ class Policy(Constants):
         if now.error <= max(self.aim(history, situation), situation.floor):
             return Status.CONVERGED
         floored = misses or now.residual < 10 * self.rounding
-        if floored and min(estimate.error for estimate in history) <= self.tol:
+        if floored and min(estimate.error for estimate in history) <= min(self.tol, self.decent):
             return Status.CONVERGED
         best = min(history, key=lambda estimate: estimate.error)
         futile = now.unknowns.sum() > self.futile * best.unknowns.sum() and best.error < self.decent

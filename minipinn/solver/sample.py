@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minipinn.fourier.patches import Located, Patches
-from minipinn.kernels import Array, Operators
+from minipinn.kernels import Array, Operators, Points
 from minipinn.solution.accuracy import rms
 from minipinn.solver.nodes import Nodes
 
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
         identity, result = Operators.derivatives((0,) * model.region.d), []
         for field in range(len(model.pieces[0].a)):
             values = model.apply(field, identity, self.by_patch)
-            others = minus.apply(field, identity, self.by_patch) if minus else 0
+            others = minus.apply(field, identity, Points(self.by_patch.x)) if minus else 0
             result.append(rms(self.weights * (values - others)))
         return np.array(result)
 

@@ -120,7 +120,7 @@ def _too_narrow(run: Adaptation) -> Fault | None:
     return Fault(
         Status.EXHAUSTED,
         f"A feature of {text!r} is too narrow for patches to cover, near "
-        f"{run.equations.region.name(place)}. Widen it, or write a thin front as a jump with where.",
+        f"{run.equations.region.name(place)}. Widen it, or write a front as a jump with where.",
     )
 
 

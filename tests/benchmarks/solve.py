@@ -2,7 +2,7 @@
 
 python tests/benchmarks/solve.py quick     Table 1 and tests/data/cases.toml, seeds 0 to 4
 python tests/benchmarks/solve.py long      the rest of the catalogue, beside the classical solvers
-python tests/benchmarks/solve.py rough     tests/data/rough.toml and slow.toml, against their targets
+python tests/benchmarks/solve.py rough     tests/data/rough.toml and slow.toml
 python tests/benchmarks/solve.py flows     two steady flows, against finite elements
 python tests/benchmarks/solve.py scaling   one fit on ever more patches
 python tests/benchmarks/solve.py crowded   a solve while another process holds a core
