@@ -101,7 +101,8 @@ def _compare(arguments: argparse.Namespace) -> None:
         "untuned" if "adam" not in entry else "minipinn's" if "ours" in settings else "Paper A's"
     )
     print(f"{arguments.problem}: width {arguments.width}, Adam, {source} settings", flush=True)
-    setups = starts.setups(settings, arguments.width, arguments.steps)
+    on_edge = 100 if entry else None  # the catalogue keeps the points of Paper A's grid
+    setups = starts.setups(settings, arguments.width, arguments.steps, on_edge)
     for label in setups:
         print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(label, **settings[label.lower()]))
     seeds = range(arguments.seed, arguments.seed + whole_number("seeds", arguments.seeds))

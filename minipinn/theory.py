@@ -19,19 +19,20 @@ import numpy as np
 from minipinn.checks import ConvergenceWarning, check_memory, whole_number
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.symbol import symbol
-from minipinn.kernels import Array, tensor_product
+from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 from minipinn.notation.terms import is_linear
 from minipinn.optim import curvature
 from minipinn.optim.first_order import GD
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
-from minipinn.problem.collocation import PointCount, check_points, total
+from minipinn.problem.collocation import PointCount
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.spectral import dynamics
 from minipinn.training import backend as backends
 from minipinn.training import objective
+from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 from minipinn.training.train import train
 
@@ -69,10 +70,10 @@ def tangent_kernel(solution: Solution, *, points: PointCount | None = None) -> T
     Train for 0 steps to see the start. By default the points are the training points, or a grid
     of about 1,000 if there are more.
     """
-    own, domain = _settings(solution)["points"], solution.problem.equations.region
-    if points is None:
-        points = own if total(own) <= 1100 else (round(1000 ** (1 / domain.d)),) * domain.d
-    with _loss(solution, check_points(points, domain)) as (loss, theta):
+    count, d = _sampling(solution).count, solution.problem.equations.region.d
+    if points is None and count > 1100:
+        points = (round(1000 ** (1 / d)),) * d if d <= GRID_LIMIT else 1000
+    with _loss(solution, points) as (loss, theta):
         x = np.concatenate([block.points.x for block in loss.blocks])
         check_memory(5 * len(x) ** 2, f"A tangent kernel on {len(x)} points", "Use fewer points")
         J = loss.linearise(theta)[1][: len(x)]  # a further row would be a network's penalty
@@ -86,7 +87,7 @@ def stable_rate(solution: Solution) -> float:
 
     λ_max is the top eigenvalue of the Hessian of the loss (Paper A, section 6.1.1).
     """
-    with _loss(solution, _settings(solution)["points"]) as (loss, theta):
+    with _loss(solution) as (loss, theta):
         return curvature.stable_rate(loss, loss(theta))
 
 
@@ -208,19 +209,20 @@ def predict(
     return Prediction(np.array(list(errors)), w[shown], bounded, measured, run)
 
 
-def _settings(solution: Solution) -> dict[str, Any]:
+def _sampling(solution: Solution, points: PointCount | None = None) -> Sampling:
     if not isinstance(solution, Solution) or "points" not in solution._run:
         raise TypeError(
             "Pass a result of train. For the start of training, that is "
             "train(problem, network, optimizer, steps=0)."
         )
-    return solution._run
+    run = solution._run
+    return Sampling.asked(solution.problem.equations.region, points, None, run["seed"], run)
 
 
 @contextlib.contextmanager
-def _loss(solution: Solution, points: PointCount) -> Iterator[tuple[Any, Array]]:
+def _loss(solution: Solution, points: PointCount | None = None) -> Iterator[tuple[Any, Array]]:
     """The loss that `solution` was trained on, and its θ."""
-    techniques = Techniques(seed=solution._run["seed"])
+    sampling, techniques = _sampling(solution, points), Techniques()
     backend = backends.choose(None, objective.width(solution), techniques)
     with backends.precision(backend, techniques.dtype):
-        yield objective.build(solution.problem, solution, points, backend, techniques)
+        yield objective.build(solution.problem, solution, sampling, backend, techniques)

@@ -1,9 +1,11 @@
 """Everything about a training run but its problem and its seed."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from minipinn.checks import suggestion, whole_number
 from minipinn.fourier.network import Network
@@ -20,7 +22,9 @@ class Setup:
     optimizer: Optimizer
     steps: int
     _: KW_ONLY
-    points: PointCount | None = None
+    points: PointCount | Mapping[str, ArrayLike] | None = None
+    condition_points: int | None = None
+    resample: int | None = None
     backend: str | None = None
     record: int | tuple[int, ...] = ()
     weighting: Weighting = None

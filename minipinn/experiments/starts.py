@@ -30,13 +30,16 @@ def default_settings(problem: Problem) -> Settings:
     }
 
 
-def setups(settings: Settings, width: int, steps: int) -> dict[str, Setup]:
+def setups(
+    settings: Settings, width: int, steps: int, condition_points: int | None = None
+) -> dict[str, Setup]:
     """Adam with Paper A's decay (section 6.4.2). Step 0 is kept, for its frequencies."""
     return {
         label: Setup(
             FourierNet(width, init(settings[label.lower()]["sigma"])),
             Adam(settings[label.lower()]["lr"], decay=0.9, every=50),
             steps,
+            condition_points=condition_points,
             record=(0,),
         )
         for label, init in (("Gaussian", Gaussian), ("informed", Informed))

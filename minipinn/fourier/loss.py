@@ -44,6 +44,10 @@ class FourierLoss:
     def __call__(self, theta: Array) -> Iterate:
         return self._weighted(theta, self.weights)
 
+    def move(self, blocks: Sequence[Block]) -> None:
+        """Take these blocks as the loss's own: the same residuals, at other points."""
+        self.blocks, self.system = blocks, System(blocks, self.space)
+
     def gradient_norms(self, theta: Array) -> dict[str, float]:
         """‖∇L_kind‖, for each term of the loss before weighting."""
         gradients = {kind: self._weighted(theta, {kind: 1.0}).gradient for kind in self.weights}

@@ -8,7 +8,7 @@ import numpy as np
 
 from minipinn.checks import as_switch, positive_number, whole_number
 from minipinn.fourier.sampling import Initialiser
-from minipinn.kernels import Array, Frequencies, Kernels, Operators, Points, choose
+from minipinn.kernels import GRID_LIMIT, Array, Frequencies, Kernels, Operators, Points, choose
 from minipinn.problem.problem import Problem
 
 
@@ -28,7 +28,7 @@ class Series:
 
     @property
     def kernels(self) -> Kernels:
-        return choose(self.backend)
+        return choose("numpy" if self.w.shape[1] > GRID_LIMIT else self.backend)
 
     def apply(self, field: int, operators: Operators, points: Points) -> Array:
         """The operators applied to one field at the points, as (q, n)."""

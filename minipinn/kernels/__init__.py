@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from minipinn.kernels import twin
 from minipinn.kernels.native import Native, usable_builds
-from minipinn.kernels.points import Array, Points, grid, tensor_product
+from minipinn.kernels.points import GRID_LIMIT, Array, Points, grid, tensor_product
 from minipinn.kernels.twin import Frequencies, Gradient, Operators
 
 __all__ = [
+    "GRID_LIMIT",
     "Array",
     "Frequencies",
     "Kernels",

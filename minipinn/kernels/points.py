@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating]
 
 TILE, MAX_HALF = 5, 60  # MP_TILE and MP_MAX_HALF in csrc/minipinn.h
+GRID_LIMIT = 4  # coordinates in which a tensor grid is affordable; also MP_MAX_D, the C core's most
 
 
 @dataclass(frozen=True)

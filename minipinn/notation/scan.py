@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minipinn.kernels import Array, tensor_product
+from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 
 SAMPLES = (2**18, 2**16, 2**14, 2**12, 2**10)  # in the densest grid: the most that a function
 SECONDS = 0.1  # can be evaluated at in this time
@@ -57,12 +57,15 @@ class Findings:
 
 def scan(function: Sampler, box: Array) -> Findings:
     """Scan a box (2, d). A function that raises is left to fail where it is really needed."""
+    nothing = Findings(np.full(box.shape[1], np.inf), box[1] - box[0])
+    if box.shape[1] > GRID_LIMIT:
+        return nothing
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             return _scan(function, box)
         except Exception:
-            return Findings(np.full(box.shape[1], np.inf), box[1] - box[0])
+            return nothing
 
 
 def _scan(f: Sampler, box: Array) -> Findings:

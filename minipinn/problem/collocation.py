@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, whole_number
-from minipinn.kernels import Array, Operators, Points
+from minipinn.kernels import GRID_LIMIT, Array, Operators, Points
 from minipinn.notation.functions import Values, bind
 from minipinn.notation.terms import Place, Term, coordinate, is_linear, normal, terms_of
 from minipinn.problem.domain import Domain
@@ -21,6 +21,7 @@ PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
 Placer = Callable[[Residual], Points]
 
 DEFAULT_AXIS = {1: 100, 2: 100, 3: 30, 4: 12}  # points an axis, by the number of coordinates
+DEFAULT_SCATTERED = 10_000  # points in all, with more coordinates than that
 
 
 class Share(NamedTuple):
@@ -200,9 +201,14 @@ def at_random(domain: Domain, n: int, rng: np.random.Generator) -> Placer:
 
 def check_points(points: Any, domain: Domain) -> PointCount:
     if points is None:
-        return (DEFAULT_AXIS[domain.d],) * domain.d
+        return DEFAULT_SCATTERED if domain.d > GRID_LIMIT else (DEFAULT_AXIS[domain.d],) * domain.d
     if not isinstance(points, tuple | list):
         return whole_number("points", points)
+    if domain.d > GRID_LIMIT:
+        raise ValueError(
+            f"A grid has too many points in more than {GRID_LIMIT} coordinates. Give a number of "
+            "scattered ones, as in points=3000."
+        )
     if len(points) != domain.d:
         raise ValueError(
             f"points needs one count for each of {', '.join(domain.names)}; got {points}."

@@ -2,25 +2,28 @@
 
 import numpy as np
 
-from minipinn.kernels import Array, Points, tensor_product
+from minipinn.kernels import GRID_LIMIT, Array, Points, tensor_product
 from minipinn.notation.terms import terms_of
 from minipinn.problem.collocation import on_grid
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
+from minipinn.problem.scatter import scattered
 
 NODES = {1: 201, 2: 41, 3: 13, 4: 7}  # on each axis, by the number of coordinates
+SCATTERED = 200  # points on an edge, in more coordinates than that
 
 
 class Components:
     """The grid has a node between any two planes of the text, so it sees every flat gap or neck.
 
-    A curved one may slip between the nodes.
+    A curved one may slip between the nodes. In too many coordinates for a grid, the region counts
+    as one piece.
     """
 
     def __init__(self, equations: Equations) -> None:
         self.region = region = equations.region
-        self.axes, self.count = region.axes([NODES[region.d]] * region.d), 1
-        if not region.cuts:
+        self.axes, self.count = region.axes([NODES.get(region.d, 2)] * region.d), 1
+        if not region.cuts or region.d > GRID_LIMIT:
             return
         from scipy.sparse import coo_matrix, csgraph
         from scipy.spatial import KDTree
@@ -51,7 +54,10 @@ class Components:
         """Points (n, d) at which a condition reads a field. One that links two faces has both."""
         if residual.x is not None:
             return residual.x
-        x = on_grid(self.region, self.axes)(residual).x
+        if self.region.d > GRID_LIMIT:
+            x = scattered(self.region, residual, SCATTERED, np.random.default_rng(0)).x
+        else:
+            x = on_grid(self.region, self.axes)(residual).x
         others = {term.at for term in terms_of(residual.formula)} - {residual.at, ()}
         return np.concatenate([x, *(Points(x).moved(dict(at)).x for at in others)])
 

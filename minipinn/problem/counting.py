@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 import sympy
 
-from minipinn.kernels import Array, tensor_product
+from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 from minipinn.notation.functions import evaluate
 from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.components import Components
@@ -116,7 +116,11 @@ def _orders(equations: Equations) -> list[int]:
     from scipy.optimize import linear_sum_assignment
 
     region, count = equations.region, len(equations.fields)
-    x = tensor_product(list(np.linspace(region.low, region.high, 9).T))
+    axes = np.linspace(region.low, region.high, 9).T
+    if region.d > GRID_LIMIT:  # some of the grid's nodes
+        x = np.random.default_rng(0).permuted(np.tile(axes, 500), axis=1).T
+    else:
+        x = tensor_product(list(axes))
     known = region.values(x) | {
         coordinate(n): np.float64(g or 1) for n, g in equations.constants.items()
     }

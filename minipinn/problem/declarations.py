@@ -20,7 +20,7 @@ from minipinn.notation.terms import coordinate
 from minipinn.notation.tokens import NAME
 from minipinn.notation.vectors import scalar
 
-MAX_COORDINATES = 4  # MP_MAX_D in csrc/minipinn.h
+MAX_COORDINATES = 20  # the most that are tested. `solve` and the C core take fewer.
 
 
 def texts(keyword: str, value: Any) -> list[str]:

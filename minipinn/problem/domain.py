@@ -95,24 +95,27 @@ class Domain:
         return points.select(self.contains(points.x)) if self.cuts else points
 
     def crossings(self, level: sympy.Expr, axes: Sequence[Array]) -> Array:
-        """The points (n, d) where the lines of a grid cross the surface level = 0, by bisection."""
-
-        def sign(x: Array) -> Array:
-            return np.sign(self.evaluate(level, x))
-
+        """The points (n, d) where the lines of a grid cross the surface level = 0."""
         nodes = tensor_product(axes).reshape(*map(len, axes), self.d)
-        signs = sign(nodes.reshape(-1, self.d)).reshape(nodes.shape[:-1])
+        signs = np.sign(self.evaluate(level, nodes.reshape(-1, self.d))).reshape(nodes.shape[:-1])
         brackets = []
         for l in range(self.d):
             line, along = np.moveaxis(nodes, l, 0), np.moveaxis(signs, l, 0)
             crosses = along[:-1] * along[1:] < 0
-            brackets.append((line[:-1][crosses], line[1:][crosses], along[:-1][crosses]))
-        near, far, side = map(np.concatenate, zip(*brackets, strict=True))
-        for _ in range(BISECTIONS if len(near) else 0):
-            middle = (near + far) / 2
-            stays = (sign(middle) == side)[:, None]
-            near, far = np.where(stays, middle, near), np.where(stays, far, middle)
+            brackets.append((line[:-1][crosses], line[1:][crosses]))
+        near = self.bisected(level, *map(np.concatenate, zip(*brackets, strict=True)))
         return np.concatenate([nodes[signs == 0] if signs.any() else near[:0], near])
+
+    def bisected(self, level: sympy.Expr, near: Array, far: Array) -> Array:
+        """Where level = 0, between points `near` and `far` (n, d) at which its signs differ."""
+        if not len(near):
+            return near
+        side = np.sign(self.evaluate(level, near))
+        for _ in range(BISECTIONS):
+            middle = (near + far) / 2
+            stays = (np.sign(self.evaluate(level, middle)) == side)[:, None]
+            near, far = np.where(stays, middle, near), np.where(stays, far, middle)
+        return near
 
     def gradient(self, level: sympy.Expr, x: Array) -> Array:
         """∇level at the points x, as (n, d)."""

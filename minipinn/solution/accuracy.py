@@ -10,16 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.kernels import Array, Operators, Points
+from minipinn.kernels import GRID_LIMIT, Array, Operators, Points
 from minipinn.notation.functions import Values
 from minipinn.notation.terms import terms_of
-from minipinn.problem.collocation import Block, Model
+from minipinn.problem.collocation import Block, Model, Placer, on_grid
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
+from minipinn.problem.residual import Residual
+from minipinn.problem.scatter import scattered
 
 TOLERANCE = 1e-8  # a relative residual below this counts as converged
 CHECK_AXIS = {1: 4001, 2: 151, 3: 31, 4: 13}  # points an axis for checking, by dimension
+CHECK_INSIDE, CHECK_CONDITION = 10_000, 1000  # scattered points for that, in more dimensions
 
 OFFSET = 1e-3  # a field's variation counts as at least this share of its size
 BORROWED = 1e-2  # a field counts as at least this share of the size that would match the others
@@ -41,6 +44,18 @@ def unseen_axes(domain: Domain) -> list[Array]:
     """A fine uniform grid, shifted by an irrational part of a step to miss every training grid."""
     n = CHECK_AXIS[domain.d]
     return list(domain.low[:, None] + np.outer(domain.lengths, (np.arange(n) + 0.618034) / n))
+
+
+def unseen(domain: Domain) -> Placer:
+    """Points for checking: that grid, or in many dimensions scattered ones, the same each time."""
+    if domain.d <= GRID_LIMIT:
+        return on_grid(domain, unseen_axes(domain))
+
+    def place(residual: Residual) -> Points:
+        n = CHECK_INSIDE if residual.kind == "equation" else CHECK_CONDITION
+        return scattered(domain, residual, n, np.random.default_rng([0, 4]))  # not a run's stream
+
+    return place
 
 
 def derivatives_of(equations: Equations, name: str) -> list[tuple[int, ...]]:
@@ -163,7 +178,7 @@ class Error:
 
     def __init__(self, problem: Problem, fields: Sequence[str]) -> None:
         domain = problem.equations.region
-        self.points: Points = domain.grid(unseen_axes(domain))
+        self.points = unseen(domain)(problem.equations.residuals[0])
         self.fields = [problem.fields.index(name) for name in fields]
         self.exact = np.array(
             [domain.evaluate(problem.exact_formulas[name], self.points.x) for name in fields]

@@ -41,6 +41,11 @@ class Diagnostics:
     ) -> None:
         self._field, self._true, self._snapshots, self._window = field, true, snapshots, window
         domain = self._domain = field._problem.equations.region
+        if domain.d not in DEFAULT_AXIS:
+            raise ValueError(
+                f"Spectra need a grid, which is too large in {domain.d} coordinates. Use .error(), "
+                ".residual, or .plot() for slices."
+            )
         if points is not None and not isinstance(points, tuple | list):
             raise ValueError(f"points must be the shape of a grid, such as (64, 64); got {points}.")
         self._shape = tuple(points or (DEFAULT_AXIS[domain.d],) * domain.d)

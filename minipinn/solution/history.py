@@ -19,6 +19,7 @@ class History:
     loss:  the weighted total
     terms: each part of the loss before weighting: "equation", "initial", "boundary", "data"
     error, error_step: the relative L² error against `exact`, and the steps at which it was taken
+    parameters: each inferred constant, by name
 
     For `solve`, a step is one fit, the terms are relative residuals, and `loss` is their largest.
     """
@@ -27,6 +28,7 @@ class History:
     terms: dict[str, Array]
     error: Array = field(default_factory=lambda: np.empty(0))
     error_step: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
+    parameters: dict[str, Array] = field(default_factory=dict)
 
     @property
     def step(self) -> np.ndarray:
@@ -46,15 +48,17 @@ class History:
         done = len(self.loss) - 1
         earlier = self.error_step < done
 
-        def join(name: str) -> Array:
-            before = self.terms.get(name, np.full(done, np.nan))[:done]
-            return np.r_[before, later.terms.get(name, np.full(len(later.loss), np.nan))]
+        def joined(old: dict[str, Array], new: dict[str, Array]) -> dict[str, Array]:
+            """A curve that only one of them has is NaN in the other."""
+            before, after = np.full(done, np.nan), np.full(len(later.loss), np.nan)
+            return {k: np.r_[old.get(k, before)[:done], new.get(k, after)] for k in old | new}
 
         return History(
             np.r_[self.loss[:done], later.loss],
-            {name: join(name) for name in self.terms | later.terms},
+            joined(self.terms, later.terms),
             np.r_[self.error[earlier], later.error],
             np.r_[self.error_step[earlier], done + later.error_step],
+            joined(self.parameters, later.parameters),
         )
 
     def __repr__(self) -> str:

@@ -16,6 +16,7 @@ from minipinn.checks import (
     whole_number,
 )
 from minipinn.fourier.marching import time_of
+from minipinn.kernels import GRID_LIMIT
 from minipinn.optim.least_squares import few_threads
 from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem, require_problem
@@ -50,7 +51,12 @@ def solve(
     If `tol` is missed, or the result cannot be trusted, a ConvergenceWarning says what to try, and
     the best result is returned with `converged` False. Ctrl-C returns the best so far.
     """
-    require_problem(problem)
+    if len(require_problem(problem).domain) > GRID_LIMIT:
+        raise ProblemError(
+            f"solve takes up to {GRID_LIMIT} coordinates, since its points lie on grids; this "
+            f"problem has {len(problem.domain)}. Use train, on scattered points: "
+            "train(problem, deep.MLP([20, 20]), GaussNewton(), 200, points=3000)."
+        )
     progress = as_switch("progress", progress)
     tol = positive_number("tol", tol, most=0.1)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
@@ -59,6 +65,7 @@ def solve(
     policy = Policy(tol)
     runs: list[Adaptation] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
+    inferred: list[np.ndarray] = []  # and the constants
 
     # Overflow and NaN are expected on the way, and are caught in the residual.
     with (
@@ -69,6 +76,7 @@ def solve(
 
         def report(fit: Result) -> None:
             figures.append(fit.figures)
+            inferred.append(fit.constants)
             bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
             bar.update()
 
@@ -92,13 +100,14 @@ def solve(
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     kinds = dict.fromkeys(kind for row in figures for kind in row)
     terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
+    by_fit = dict(zip(problem.infer, np.array(inferred).T, strict=False))
     return Solution(
         problem,
         best.residual,
         status,
         message,
         dict(zip(problem.infer, best.windows[-1].constants.tolist(), strict=True)),
-        History(np.array([max(row.values()) for row in figures]), terms),
+        History(np.array([max(row.values()) for row in figures]), terms, parameters=by_fit),
         model,
         estimate=estimate,
     )

@@ -5,6 +5,7 @@
 It knows nothing of what is trained. A Monitor keeps the record, and may change the loss.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
@@ -33,7 +34,7 @@ class Run(NamedTuple):
     state: State
     steps: int
     status: Status
-    reason: str = ""  # in the optimiser's words, if it stalled
+    reason: str = ""  # in the words of the optimiser if it stalled, or of `watch`
 
 
 def descend(
@@ -44,8 +45,12 @@ def descend(
     steps: int,
     monitor: Monitor,
     progress: bool,
+    watch: Callable[[Run], str] | None = None,
 ) -> Run:
-    """Take up to `steps` steps from `now`. Ctrl-C ends the run, and keeps what was done."""
+    """Take up to `steps` steps from `now`. Ctrl-C ends the run, and keeps what was done.
+
+    `watch` sees the run after each step, and may end it by giving a reason.
+    """
     done = 0
     try:
         with tqdm(total=steps, desc="train", unit="step", disable=not progress) as bar:
@@ -57,6 +62,8 @@ def descend(
                 now, state, done = new, new_state, done + 1
                 bar.set_postfix_str(monitor.summary(), refresh=False)
                 bar.update()
+                if watch and (why := watch(Run(now, state, done, Status.COMPLETED))):
+                    return Run(now, state, done, Status.INTERRUPTED, why)
     except Finished as reason:
         return Run(now, state, done, Status.STALLED, str(reason))
     except KeyboardInterrupt:

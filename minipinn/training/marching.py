@@ -14,10 +14,8 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 
 
-def march(
-    problem: Problem, count: int, fit: Callable[[Problem], tuple[Solution, bool]]
-) -> tuple[Solution, bool]:
-    """Fit each window in turn, until one fails. Returns the whole, and whether it failed."""
+def march(problem: Problem, count: int, fit: Callable[[Problem], Solution]) -> Solution:
+    """Fit each window in turn, until one fails."""
     time = time_of(problem.equations)
     if time is None or time.direction < 0:
         raise ValueError(
@@ -27,7 +25,7 @@ def march(
     windows, parts = March(problem.equations, time), list[Solution]()
     for end in np.linspace(windows.now, windows.end, count + 1)[1:]:
         try:
-            part, failed = fit(problem._with(windows.until(end)))
+            part = fit(problem._with(windows.until(end)))
         except KeyboardInterrupt:  # before its first step, as while JAX compiles
             if not parts:
                 raise
@@ -36,7 +34,7 @@ def march(
             break
         windows.accept(part._model)
         parts.append(part)
-        if failed or part.status == Status.INTERRUPTED:
+        if part.status in (Status.DIVERGED, Status.OVERFITTED, Status.INTERRUPTED):
             break
 
     complete, residual = len(parts) == count, max(part.residual for part in parts)
@@ -51,4 +49,4 @@ def march(
     if complete and problem.exact_formulas:  # earlier entries are each over their own window
         history.error[-1] = accuracy.Error(problem, list(problem.exact_formulas))(whole)
     status = next((part.status for part in parts[::-1] if not part.converged), Status.CONVERGED)
-    return Solution(problem, residual, status, message, {}, history, whole), failed
+    return Solution(problem, residual, status, message, {}, history, whole)

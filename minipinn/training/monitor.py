@@ -47,7 +47,8 @@ class PinnMonitor:
         self.done, self.steps, self.record = done, steps, record
         known = list(problem.exact_formulas)
         self.error = accuracy.Error(problem, known) if known else None
-        self.rows = [(start.loss, *start.terms.values())]
+        self.inferred = list(problem.infer)
+        self.rows = [self._row(start)]
         self.errors: dict[int, float] = {}
         self.snapshots: dict[int, Model] = {}
 
@@ -55,13 +56,13 @@ class PinnMonitor:
         if step in self.record:
             self.snapshots[step] = self.loss.unpack(now.theta)[0]
         if step % max(1, self.steps // ERROR_SAMPLES) == 0:
-            self._record_error(now)
+            self.errors |= self._error_at(step, now)
         self.techniques.update(self.loss, now.theta, self.done + step)
 
     def after_step(self, step: int, new: Iterate) -> Status | None:
         if not new.finite or self._growth(new) > BLOW_UP:
             return Status.DIVERGED
-        self.rows.append((new.loss, *new.terms.values()))
+        self.rows.append(self._row(new))
         return None
 
     def summary(self) -> str:
@@ -74,17 +75,26 @@ class PinnMonitor:
         if run.status == Status.STALLED:
             return run.status, f"Stopped after {run.steps} steps: {run.reason}."
         if run.status == Status.INTERRUPTED:
-            return run.status, f"Interrupted after {run.steps} of {self.steps} steps."
+            cause = f": {run.reason.rstrip('.')}" if run.reason else ""
+            return run.status, f"Interrupted after {run.steps} of {self.steps} steps{cause}."
         if (growth := self._growth(run.now)) > DIVERGING:
             cause = f"Diverging: the loss grew {growth:.0e}-fold."
             return Status.DIVERGED, f"{cause} {_advice(optimizer)}"
         return run.status, f"Took {run.steps} step{'s' * (run.steps != 1)}."
 
-    def history(self, last: Iterate) -> History:
-        self._record_error(last)
-        loss, *terms = np.array(self.rows).T
-        errors, steps = np.array([*self.errors.values()]), np.array([*self.errors], dtype=int)
-        return History(loss, dict(zip(last.terms, terms, strict=True)), errors, steps)
+    def history(self, run: Run) -> History:
+        """Up to the last step of this run, which the monitor may have passed since."""
+        loss, *others = np.array(self.rows[: run.steps + 1]).T
+        terms = dict(zip(self.first_terms, others, strict=False))
+        constants = dict(zip(self.inferred, others[len(terms) :], strict=True))
+        errors = {step: error for step, error in self.errors.items() if step < run.steps}
+        errors |= self._error_at(run.steps, run.now)
+        steps = np.array([*errors], dtype=int)
+        return History(loss, terms, np.array([*errors.values()]), steps, constants)
+
+    def _row(self, now: Iterate) -> tuple[float, ...]:
+        constants = self.loss.unpack(now.theta)[1] if self.inferred else ()
+        return (now.loss, *now.terms.values(), *constants)
 
     def _growth(self, now: Iterate) -> float:
         """The loss as a multiple of the first one, both with the present weights."""
@@ -94,9 +104,8 @@ class PinnMonitor:
         )
         return new / first if first else 0.0
 
-    def _record_error(self, now: Iterate) -> None:
-        if self.error:
-            self.errors[len(self.rows) - 1] = self.error(self.loss.unpack(now.theta)[0])
+    def _error_at(self, step: int, now: Iterate) -> dict[int, float]:
+        return {step: self.error(self.loss.unpack(now.theta)[0])} if self.error else {}
 
 
 def _advice(optimizer: Optimizer) -> str:

@@ -15,31 +15,26 @@ from minipinn.fourier.network import FourierNet, Network, Series
 from minipinn.kernels import Array
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import Flux, coordinate
-from minipinn.problem import collocation
-from minipinn.problem.collocation import PointCount, collocate
 from minipinn.problem.problem import Problem
 from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
 from minipinn.training import backend as backends
+from minipinn.training.points import Sampling
 from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 
 def build(
     problem: Problem,
     network: Network | Solution,
-    points: PointCount,
+    sampling: Sampling,
     backend: str | None,
     techniques: Techniques,
 ) -> tuple[Any, Array]:
     """The weighted loss, and θ. A Solution keeps the weights that it was trained with."""
-    domain, seed = problem.equations.region, techniques.seed
-    _check_fit(problem, network, collocation.total(points), backend, techniques.batch)
-    model, constants, frozen = _starting_point(problem, network, points, seed)
-    if isinstance(points, int):
-        place = collocation.at_random(domain, points, np.random.default_rng([seed, 1]))
-    else:
-        place = collocation.on_grid(domain, domain.axes(points))
-    blocks = collocate(problem.equations, place, merge=True)
+    domain = problem.equations.region
+    _check_fit(problem, network, sampling.count, backend, techniques.batch)
+    model, constants, frozen = _starting_point(problem, network, sampling)
+    blocks = sampling.blocks(problem.equations)
     loss: Any
     if backend == "jax":
         loss = backends.jax().JaxLoss(blocks, model, frozen, domain, techniques)
@@ -107,6 +102,11 @@ def _check_fit(
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n
+    if backend == "c" and d > kernels.GRID_LIMIT:
+        raise ValueError(
+            f"The C core takes up to {kernels.GRID_LIMIT} coordinates, and this problem has {d}. "
+            'Use backend="jax", or leave backend out for NumPy.'
+        )
     if m is not None:
         floats += 12 * (d + 2 * len(problem.fields)) * m
         if backend != "jax" and kernels.choose(backend) is kernels.twin:
@@ -123,13 +123,10 @@ def _check_fit(
     )
 
 
-def _starting_point(
-    problem: Problem, network: Any, points: PointCount, seed: int
-) -> tuple[Any, Array, bool]:
+def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple[Any, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
     if isinstance(network, Network):
-        d = problem.equations.region.d
-        grid = (max(2, points ** (1 / d)),) * d if isinstance(points, int) else points
+        grid, seed = sampling.per_axis(problem.equations.region.d), sampling.seed
         features = network.features if isinstance(network, DeepNet) else network
         frozen = isinstance(features, FourierNet) and features.frozen
         return network._start(problem, grid, seed), np.array([*problem.infer.values()]), frozen

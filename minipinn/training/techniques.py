@@ -1,7 +1,7 @@
 """JAX-PI's ways of changing the loss during training (Wang et al., 2023; Paper A, section 6.5).
 
 Adaptive weights and mini-batches are chosen here. Causal weights depend on the residual at each
-point, so the loss itself computes them, with deep/causal.py.
+point, so the loss itself computes them, with deep/causal.py. Resampling is in resample.py.
 """
 
 import math
@@ -29,6 +29,7 @@ class Techniques:
     batch: int | None = None
     dtype: str = "float64"
     seed: int = 0
+    resample: int | None = None
 
     def __post_init__(self) -> None:
         known = ["start", *ADAPTIVE]
@@ -39,8 +40,9 @@ class Techniques:
                 'such as {"initial": 100} sets fixed weights.'
             )
         positive_number("causal", self.causal, zero=True)
-        if self.batch is not None:
-            whole_number("batch", self.batch)
+        for name in ("batch", "resample"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name))
         dtype = np.dtype(self.dtype).name if isinstance(self.dtype, type) else str(self.dtype)
         if dtype not in ("float64", "float32"):
             raise ValueError(f'dtype must be "float64" or "float32"; got {self.dtype!r}.')

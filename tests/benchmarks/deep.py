@@ -19,6 +19,7 @@ import minipinn as mp
 from minipinn.deep import MLP
 from minipinn.kernels import Operators
 from minipinn.training import backend, objective
+from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 
 WAVE = mp.Problem(
@@ -101,7 +102,9 @@ def widths():
     for width in (2000, 20_000, 200_000):
         network, times = mp.FourierNet(width, mp.Gaussian(3)), {}
         for name in ("jax", "c"):
-            loss, theta = objective.build(step.PROBLEM, network, (100, 100), name, Techniques({}))
+            loss, theta = objective.build(
+                step.PROBLEM, network, Sampling((100, 100)), name, Techniques({})
+            )
             times[name] = step.step_time(loss, theta)
         if width <= (20_000 if jax.default_backend() == "gpu" else 2000):  # beyond that, no memory
             net, peer = loss.unpack(theta)[0], jax_peers.nested(loss)

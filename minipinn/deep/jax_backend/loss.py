@@ -74,6 +74,12 @@ class JaxLoss(Flat):
         gradient = np.asarray(gradient) if isinstance(theta, np.ndarray) else gradient
         return Iterate(theta, loss, gradient, dict(zip(self.weights, terms, strict=True)))
 
+    def move(self, blocks: Sequence[Block]) -> None:
+        """Take these blocks as the loss's own: the same residuals, at as many other points."""
+        self.groups = grouped(blocks)
+        self.blocks = [block for group in self.groups for block in group.blocks]
+        self.columns = jax.device_put([group.columns for group in self.groups])
+
     def draw(self, step: int) -> None:
         """Draw the mini-batch for this step."""
         self.rows = self.techniques.draw([(g.kind, len(g.columns[0])) for g in self.groups], step)

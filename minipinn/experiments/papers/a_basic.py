@@ -12,6 +12,7 @@ from minipinn.fourier.sampling import Gaussian, Informed, Initialiser
 from minipinn.optim.first_order import GD, Adam
 
 WIDTH = 2000
+ON_EDGE = 100  # points on each condition: those of the paper's 100 x 100 grid
 STARTS = {"Gaussian": Gaussian, "informed": Informed}
 TABLE_1 = [
     *("helmholtz", "transport-gaussian", "heat-single", "wave-gaussian"),
@@ -33,12 +34,13 @@ def printed_start(problem: str, start: str, optimizer: str = "GD") -> Initialise
 def as_printed(problem: str, start: str, optimizer: str, steps: int) -> Setup:
     lr = printed(problem, start, optimizer)["lr"]
     rule = GD(lr) if optimizer == "GD" else Adam(lr, decay=0.9, every=50)
-    return Setup(FourierNet(WIDTH, printed_start(problem, start, optimizer)), rule, steps)
+    network = FourierNet(WIDTH, printed_start(problem, start, optimizer))
+    return Setup(network, rule, steps, condition_points=ON_EDGE)
 
 
 def stable_gd(init: Initialiser, steps: int, **options: Any) -> Setup:
     """Gradient descent at nearly the largest stable rate."""
-    return Setup(FourierNet(WIDTH, init), GD("auto"), steps, **options)
+    return Setup(FourierNet(WIDTH, init), GD("auto"), steps, condition_points=ON_EDGE, **options)
 
 
 @recipe(
@@ -142,7 +144,8 @@ def a_claim(problem: str, size: Size) -> Iterator[Row]:
         setup = as_printed(problem, start, optimizer, size.steps)
         yield Row(start, setup, group=f"{optimizer}, as printed")
     for optimizer, start in pairs:
-        setup = as_printed(problem, start, optimizer, size.steps).replace(points=(50, 50))
+        setup = as_printed(problem, start, optimizer, size.steps)
+        setup = setup.replace(points=(50, 50), condition_points=50)
         sigma, factor = (
             printed(problem, start, optimizer)["sigma"],
             10 if start == "informed" else 3,

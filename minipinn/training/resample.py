@@ -1,0 +1,83 @@
+"""Residual-based adaptive sampling (Wu et al., 2023): move the points to where the fit is bad.
+
+From a pool of fresh uniform points, half of the new ones are chosen with a probability in
+proportion to |r|. The other half stay uniform, so that no part of the region is forgotten. Their
+number never changes, so JAX compiles nothing again.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minipinn.checks import check_memory
+from minipinn.kernels import Array, Points
+from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.problem.collocation import Block, Model
+from minipinn.problem.equations import Equations
+from minipinn.problem.scatter import scattered
+from minipinn.training.techniques import Techniques
+
+POOL = 8  # candidates for each point that is chosen by its residual; from experiment
+
+
+class Resampled(Optimizer):
+    """`optimizer`, with the equation's points redrawn every few steps, after `done` earlier ones.
+
+    A step starts from the loss and the gradient on the points that it will use. So a line search
+    compares like with like, and a quasi-Newton method keeps its memory: each of its differences of
+    gradients comes from one set of points.
+    """
+
+    def __init__(
+        self, optimizer: Optimizer, equations: Equations, techniques: Techniques, done: int
+    ) -> None:
+        self.optimizer, self.equations, self.techniques = optimizer, equations, techniques
+        self.done = done
+
+    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+        assert self.techniques.resample
+        due = self.done > 0 and self.done % self.techniques.resample == 0
+        try:
+            result = self.optimizer._step(
+                objective, self._redraw(objective, now) if due else now, state
+            )
+        except Finished:  # these points have no more to teach, but others may
+            if due:
+                raise
+            result = self.optimizer._step(objective, self._redraw(objective, now), state)
+        self.done += 1
+        return result
+
+    def _redraw(self, loss: Any, now: Iterate) -> Iterate:
+        rng = np.random.default_rng([self.techniques.seed, 3, self.done])
+        n, count = len(loss.blocks[0].points), len(self.equations.formulas)
+        model, constants = loss.unpack(now.theta)
+        x = by_residual(self.equations, model, constants, n, rng)
+        if len(x) < n:  # the residual is undefined nearly everywhere
+            return now
+        loss.move([*_blocks(self.equations, Points(x)), *loss.blocks[count:]])
+        if self.techniques.batch:
+            loss.draw(self.done + 1)
+        return loss(now.theta)
+
+
+def by_residual(
+    equations: Equations, model: Model, constants: Array, n: int, rng: np.random.Generator
+) -> Array:
+    """n points (n, d), at none of which the residual is undefined."""
+    region, chosen = equations.region, n // 2
+    size = n + POOL * chosen
+    check_memory(20 * region.d * size, f"Resampling {n} points", "Use fewer points")
+    pool = scattered(region, equations.residuals[0], size, rng)
+    squares = (b.value(b.inputs(model, constants)) ** 2 for b in _blocks(equations, pool))
+    r = np.sqrt(sum(squares, np.zeros(len(pool))))
+    x, r = pool.x[np.isfinite(r)], r[np.isfinite(r)]
+    # The smallest E/r, with E exponential, are a draw without replacement in proportion to r.
+    uniform = n - chosen
+    keys = rng.exponential(size=len(r[uniform:])) / (r[uniform:] + np.finfo(float).tiny)
+    return np.concatenate([x[:uniform], x[uniform:][np.argsort(keys)[:chosen]]])
+
+
+def _blocks(equations: Equations, points: Points) -> list[Block]:
+    residuals = equations.residuals[: len(equations.formulas)]
+    return [Block(residual, points, equations, merge=True) for residual in residuals]

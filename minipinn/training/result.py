@@ -1,0 +1,105 @@
+"""The result of `train`: its Solution, judged by the residual on points that it has never seen."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from minipinn.fourier.network import Network
+from minipinn.fourier.patches import Patches
+from minipinn.optim.base import Optimizer
+from minipinn.problem.collocation import collocate
+from minipinn.problem.counting import missing_condition
+from minipinn.problem.problem import Problem
+from minipinn.solution import accuracy
+from minipinn.solution.history import History
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+from minipinn.training.callback import Interim
+from minipinn.training.loop import Run
+from minipinn.training.monitor import PinnMonitor
+from minipinn.training.points import Sampling
+
+# These limits on the relative residual come from experiment.
+FAR = 0.3  # above this, a result is far from a solution. A network that learnt nothing has about 1.
+OVERFIT_RESIDUAL = 0.01  # above this, a result has overfitted if
+OVERFIT_RATIO = 1e4  # its mean r² is this many times greater between the points than on them
+
+
+class Results:
+    """Build it before training, so that data with no value somewhere are refused at once."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        start: Network | Solution,
+        optimizer: Optimizer,
+        sampling: Sampling,
+        monitor: PinnMonitor,
+    ) -> None:
+        self.problem, self.optimizer, self.sampling = problem, optimizer, sampling
+        self.monitor, self.loss = monitor, monitor.loss
+        self.earlier = start if isinstance(start, Solution) else None
+        self.first_points = self.loss.blocks[0].points
+        self.unseen = collocate(problem.equations, accuracy.unseen(problem.equations.region))
+
+    def so_far(self, run: Run) -> Interim:
+        """The Solution at the end of this run, with all that it takes to continue from there."""
+        loss, monitor, sampling = self.loss, self.monitor, self.sampling
+        model, constants = loss.unpack(run.now.theta)
+        if loss.blocks[0].points is not self.first_points:
+            sampling = replace(sampling, redrawn=loss.blocks[0].points.x)
+        rule = {"frozen": loss.frozen, "weights": loss.weights, "optimizer": repr(self.optimizer)}
+        kept = monitor.snapshots | ({run.steps: model} if monitor.record else {})
+        before = self.earlier._snapshots if self.earlier else {}
+        verdict = functools.cache(lambda: self._verdict(run))
+        return Interim(
+            problem=self.problem,
+            residual=lambda: verdict()[0],
+            status=lambda: verdict()[1],
+            message=lambda: verdict()[2],
+            parameters=dict(zip(self.problem.infer, constants.tolist(), strict=True)),
+            history=lambda: self._history(run),
+            _model=Patches.single(model, self.problem.equations.region),
+            _run=vars(sampling) | rule,
+            _state={name: np.array(value) for name, value in run.state.items()},
+            _snapshots=before | {monitor.done + step: piece for step, piece in kept.items()},
+        )
+
+    def _history(self, run: Run) -> History:
+        history = self.monitor.history(run)
+        return self.earlier.history._followed_by(history) if self.earlier else history
+
+    def _verdict(self, run: Run) -> tuple[float, Status, str]:
+        """The relative residual, the status and the message."""
+        equations, unseen = self.problem.equations, self.unseen
+        model, constants = self.loss.unpack(run.now.theta)
+        status, message = self.monitor.ending(run, self.optimizer)
+        magnitudes, figures = accuracy.relative_residuals(equations, unseen, model, constants)
+        residual = max(
+            float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
+        )
+        message += f" The relative residual on unseen points is {residual:.1e}."
+        if status not in (Status.COMPLETED, Status.STALLED):
+            return residual, status, message
+
+        between = (b.value(b.inputs(model, constants)) for b in unseen[: len(equations.formulas)])
+        squares = (np.mean(r**2) for r in between)
+        if residual > OVERFIT_RESIDUAL and sum(squares) > OVERFIT_RATIO * run.now.terms["equation"]:
+            status = Status.OVERFITTED
+            message += (
+                " That is far more than on the training points. Use more points or lower "
+                "frequencies."
+            )
+        elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
+            status = status if missing_condition(equations) else Status.CONVERGED
+        return residual, status, message
+
+
+def advice_if_far(residual: float, status: Status) -> str:
+    """What to try if a run ended far from a solution, and otherwise an empty string."""
+    if not (residual > FAR and status in (Status.COMPLETED, Status.STALLED)):
+        return ""
+    stalled = status == Status.STALLED
+    remedy = "another optimiser" if stalled else "more steps, another learning rate"
+    return f"That is far from a solution. Try {remedy}, or a network of other frequencies."
