@@ -66,7 +66,8 @@ def terms_of(expression: sympy.Basic) -> list[Term]:
 
 def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) -> sympy.Expr:
     """The chain rule: d/dx R(x, u, u_x, …) = ∂R/∂x + ∂R/∂u·u_x + ∂R/∂u_x·u_xx + …"""
-    through_fields = (expression.diff(term) * term.raised(axis) for term in terms_of(expression))
+    varying = [term for term in terms_of(expression) if axis not in dict(term.at)]  # not u(x=0)
+    through_fields = (expression.diff(term) * term.raised(axis) for term in varying)
     return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields)
 
 

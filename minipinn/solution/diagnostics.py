@@ -11,7 +11,7 @@ import numpy as np
 from minipinn import plots, spectral
 from minipinn.checks import check_memory, positive_number
 from minipinn.fourier.symbol import symbol
-from minipinn.kernels import Array, Operators, grid
+from minipinn.kernels import Array, grid
 from minipinn.plots import spectra
 from minipinn.problem.collocation import Model, check_points, total
 from minipinn.solution.field import Field
@@ -65,10 +65,7 @@ class Diagnostics:
     @cached_property
     def values(self) -> Array:
         """The field on the grid of `axes`."""
-        field = self._field._problem.fields.index(self._field._term.field)
-        F = self._field._model.apply(
-            field, Operators.derivatives((0,) * self._domain.d), self._grid
-        )
+        F = self._field._at(self._grid)
         return samples("The solution", np.where(self._inside, F.reshape(self._shape), 0))
 
     @cached_property

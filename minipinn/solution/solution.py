@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from minipinn import plots
-from minipinn.checks import suggestion
+from minipinn.checks import ProblemError, suggestion
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
 from minipinn.fourier.network import Series
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Frequencies, Operators, Points
 from minipinn.notation.functions import PythonFunction
-from minipinn.notation.terms import Term
 from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
@@ -24,7 +23,7 @@ from minipinn.problem.problem import Problem
 from minipinn.solution import outline, storage
 from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
-from minipinn.solution.field import Field
+from minipinn.solution.field import Field, read
 from minipinn.solution.history import History
 from minipinn.solution.status import Status
 
@@ -35,6 +34,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
     """Call it to evaluate it: s(t=0.5, x=[0.1, 0.2]). For a system, choose a field: s["v"].
+
+    Any formula in the notation works like a field: s["k*u_x"].
 
     residual:   the largest relative residual of the equations and conditions, on unseen points
     status:     why the run ended
@@ -61,11 +62,31 @@ class Solution:
         """Whether the result met the tolerance."""
         return self.status == Status.CONVERGED
 
-    def __getitem__(self, name: str) -> Field:
-        if name not in self.problem.fields:
-            raise KeyError(f"{name!r} is not a field. {suggestion(name, self.problem.fields)}")
-        names = tuple(self.problem.domain)
-        return Field(self.problem, self._model, Term(name, names, (0,) * len(names)))
+    def __getitem__(self, formula: str) -> Field:
+        """A field, or any formula in the notation, as a function: s["v"], s["k*u_x"]."""
+        try:
+            expression = read(formula, self.problem)
+        except ProblemError:
+            derivatives = tuple(f"{name}_" for name in self.problem.fields)
+            if isinstance(formula, str) and (
+                not formula.isidentifier() or formula.startswith(derivatives)
+            ):
+                raise
+            raise self._no_field(formula) from None
+        return Field(self.problem, self._model, expression, formula, self.parameters)
+
+    @property
+    def residuals(self) -> list[Field]:
+        """For each equation in turn, its left side minus its right side, as a function."""
+        formulas = self.problem.equations.formulas
+        labels = [f"residual {i + 1}" for i in range(len(formulas))]
+        return [
+            Field(self.problem, self._model, formula, label, self.parameters)
+            for formula, label in zip(formulas, labels if labels[1:] else ["residual"], strict=True)
+        ]
+
+    def _no_field(self, name: str) -> KeyError:
+        return KeyError(f"{name!r} is not a field. {suggestion(name, self.problem.fields)}")
 
     def __call__(self, /, *by_position: ArrayLike, **by_name: ArrayLike) -> Any:
         """The values at the given coordinates. In a system, those of the first field."""
@@ -150,7 +171,8 @@ class Solution:
         points:    the shape of the uniform grid that is transformed
         window:    a taper such as "hann", for the axes that are not periodic
         """
-        name = self[field or self.problem.fields[0]]._term.field
+        if (name := field or self.problem.fields[0]) not in self.problem.fields:
+            raise self._no_field(name)
         true = None
         if reference is not None:
             if not isinstance(reference, Solution):
