@@ -59,7 +59,7 @@ def test_the_manual_has_every_status_and_only_real_budgets():
     solve, reference = (
         (ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("solve.md", "reference.md")
     )
-    assert set(re.findall(r'`"(\w+)"`', solve + reference)) >= set(Status)
+    assert set(re.findall(r'`"([\w-]+)"`', solve + reference)) >= set(Status)
     names = re.findall(r"`([a-z_]+)`", section(solve, "Budgets"))
     assert names and {name for name in names if not hasattr(Constants, name)} == set()
 

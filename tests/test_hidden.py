@@ -77,6 +77,19 @@ def test_a_thin_front_between_two_materials_carries_the_flux():
     assert s.converged and s(0.2, 0.5) == pytest.approx(0.2 / (0.4 + 0.6 / 3), rel=1e-4)
 
 
+@pytest.mark.parametrize(("shape", "area"), [("exp(-s^2)", np.sqrt(np.pi)), ("1 - tanh(s)^2", 2)])
+def test_a_thin_film_resists_by_its_integral_and_the_estimate_is_honest(shape, area):
+    parameters = {"s": "(x - 0.34)/1e-6", "k": f"1/(1 + 1e6*({shape}))"}
+    s = solve("diff(k*u_x, x) = 0", LINE, ["u(0) = 0", "u(1) = 1"], parameters=parameters)
+    assert s.converged and abs(s(0.2) * (1 + area) / 0.2 - 1) < 30 * s.estimate
+
+
+def test_a_loose_tolerance_does_not_hide_a_brief_coefficient():
+    rate = "2 - 3*exp(-((t - 0.7)/0.0034)^2)/(0.0034*sqrt(pi))"
+    s = solve(f"u' = ({rate})*u*(1 - u)", {"t": (0, 1)}, "u(0) = 0.5", tol=0.07)
+    assert s.converged and s(1) == pytest.approx(expit(2 - 3), rel=0.01)
+
+
 def test_a_feature_that_cannot_be_covered_is_named():
     ring = "exp(-((x - 0.5)^2 + (y - 0.5)^2 - 0.09)^2/1e-12)*1e6"
     with pytest.warns(mp.ConvergenceWarning, match="too narrow.*near x="):
@@ -118,6 +131,7 @@ def test_an_ill_posed_problem_says_so(equation, domain, conditions):
     assert s.status == "ill-posed" and s.estimate == np.inf
 
 
+@pytest.mark.slow
 def test_a_quick_share_of_the_random_traps():
     seeds = [s for s in range(1000, 1045) if len(TRUST["problem"](s)[1].domain) == 1]
     rows = list(map(TRUST["attempt"], seeds))

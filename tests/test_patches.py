@@ -194,6 +194,7 @@ def test_momentum_is_kept_when_the_mass_switches():
     assert solve(problem).error() < 1e-10
 
 
+@pytest.mark.slow
 def test_a_rough_final_condition_is_marched_backwards():
     problem = mp.Problem("u_t + u_xx = 0", {"t": (0, 0.2)} | LINE, ["u(t=0.2) = 1", ZERO])
     s = solve(problem, tol=1e-5)
@@ -204,16 +205,19 @@ def test_a_rough_final_condition_is_marched_backwards():
     np.testing.assert_allclose(s(t, x), series, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_backward_blow_up_keeps_the_later_times():
     s = fails(mp.Problem("u' = -u^2", {"t": (0, 2)}, "u(2) = 1"), "unfinished")
     assert s(t=1.1) == pytest.approx(10, rel=1e-8) and np.isnan(s(t=0.5))
 
 
+@pytest.mark.slow
 def test_a_backward_march_that_stops_says_which_times_are_missing():
     s = fails(mp.Problem("u' = -u^2", {"t": (0, 2)}, "u(2) = 1"), "unfinished", tol=1e-4)
     assert "earlier values are NaN" in s.message
 
 
+@pytest.mark.slow
 def test_patches_follow_a_front_and_merge_behind_it():
     problem = mp.Problem(
         "u_t + u*u_x = 0.002*u_xx",

@@ -219,17 +219,17 @@ def test_a_residual_that_the_data_cannot_explain_is_refined():
 
 
 def test_a_possible_thin_layer_is_graded_to_before_splitting_and_only_once():
-    width = POLICY.thin / 1e4
+    width = POLICY.thin[0] / 1e4
     history = crawling(decay=ROUGH, layers=np.array([1, width]))
     action = decide(*history)
     assert isinstance(action, Grade) and list(action.widths) == [1]
-    assert width <= action.widths[1] < POLICY.thin
+    assert width <= action.widths[1] < POLICY.thin[0]
     assert isinstance(decide(*history, situation=STEADY._replace(graded=True)), Refine)
     assert isinstance(decide(history[0]), Refine)  # enriching may yet do
 
 
 def test_a_possible_thin_layer_is_tried_before_a_contradiction_is_declared():
-    fit = estimate(0.1, tails=POLICY.resolved / 100, layers=np.full(2, POLICY.thin / 1e4))
+    fit = estimate(0.1, tails=POLICY.resolved / 100, layers=np.full(2, POLICY.thin[0] / 1e4))
     assert list(decide(fit, fit).widths) == [0, 1]
     assert decide(fit, fit, situation=STEADY._replace(graded=True)) == Stop(Status.CONTRADICTORY)
     assert list(POLICY.layers(fit, MARCHING).widths) == [1]  # time has windows instead

@@ -87,6 +87,7 @@ def test_too_large_a_network_is_refused():
         mp.train(SINE_GORDON, mp.FourierNet(10_000, NET.init), mp.SSBroyden(), 1, progress=False)
 
 
+@pytest.mark.slow
 def test_ss_broyden_ends_a_hundred_times_below_adam():
     def error(optimizer):
         return mp.train(SINE_GORDON, NET, optimizer, 2000, progress=False).error()

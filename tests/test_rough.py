@@ -11,6 +11,7 @@ import minipinn as mp
 ROUGH = tomllib.loads((Path(__file__).parent / "data" / "rough.toml").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ROUGH)
 def test_it_reaches_the_target(name):
     case = ROUGH[name]

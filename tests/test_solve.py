@@ -169,11 +169,13 @@ def test_a_tolerance_below_rounding_still_covers_the_domain():
     assert u(t=10) == pytest.approx(1 / 11, rel=1e-11)
 
 
+@pytest.mark.slow
 def test_a_blow_up_keeps_the_solution_until_then():
     u = fails(mp.Problem("u' = u^2", {"t": (0, 2)}, "u(0) = 1"), "Stopped at t = 1;.*blow up")
     assert u(t=0.9) == pytest.approx(10, rel=1e-8) and np.isnan(u(t=1.5))
 
 
+@pytest.mark.slow
 def test_a_small_residual_is_not_enough():
     """u = exp(−t), but any error grows like exp(t)."""
     problem = mp.Problem("u' = u - 2*exp(-t) + 1e-9*sin(u)", {"t": (0, 40)}, "u(0) = 1")

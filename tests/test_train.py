@@ -21,6 +21,7 @@ def probe(solution):
     return solution(np.linspace(0, 1, 7), np.linspace(0.9, 0.1, 7))
 
 
+@pytest.mark.slow
 @needs_c
 def test_the_informed_start_is_ten_times_better_on_transport():
     """Paper A's Table 3."""

@@ -85,10 +85,7 @@ class Constants:
     patience: int = 12  # fits in a row without progress
     futile: float = 6.0  # or so many times the unknowns of a decent fit, and no better
     resolved: float = 1e-4  # tails this far below the residual cannot be its cause
-    thin: tuple[float, float] = (
-        5e-3,
-        1e-3,
-    )  # a thinner boundary layer may go unseen: steady, or not
+    thin: tuple[float, float] = (5e-3, 1e-3)  # a thinner layer may go unseen: steady, or in time
     layer_patch: float = 16.0  # the patch at a face is then at most this many times its width
     unstable: float = 10.0  # a window is too long if its error exceeds its residual this much
     e_folds: float = 5.0  # in one window, a disturbance may grow by e to this power,

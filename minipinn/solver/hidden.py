@@ -46,7 +46,8 @@ def exposed(mesh: Mesh, time: int | None, shortest: Array, limits: tuple[int, in
                 elif time in axes:
                     return Exposed(list(mesh.by_cell), too_long=True)
                 elif axes and cell not in parts:
-                    small = replace(cell, basis=cell.basis.resized(cell.basis.sizes.clip(*limits)))
+                    sizes = cell.basis.sizes.clip(limits[0], limits[region.d < 3])
+                    small = replace(cell, basis=cell.basis.resized(sizes))
                     parts[cell] = _halved(feature, region, small, place, axes, time, shortest)
         cells = [part for cell in cells for part in parts.get(cell, [cell])]
         unchecked = [part for each in parts.values() for part in each]

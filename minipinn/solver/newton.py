@@ -138,8 +138,7 @@ class Newton:
             trials = (_plus(F, alpha, step) for alpha in lengths)
             better = next((trial for trial in trials if self.improves(trial, allowed)), None)
             if fresh and not better:
-                settled = size < policy.at_rounding  # or else it is a dead end
-                break
+                break  # at rounding, or else at a dead end
             F = better or F
 
             # 4. Factor again if the step gave less than half of what it promised.
@@ -148,6 +147,7 @@ class Newton:
                     break
                 factors = None
         assert factors is not None
+        settled = settled or norm(self.residual(F)) < policy.at_rounding
         factors.damp(0 * self.typical)  # so that it shows how well the constants are determined
         if self.system.linear and self.nodes.mesh.region is not self.nodes.mesh.geometry.region:
             self.factors, self.kept.last = factors, self

@@ -16,6 +16,7 @@ from minipinn.solver.tails import data_sizes
 FIRST_DIGITS, SOURCE_DIGITS = 1e-4, 1e-12  # how well the first features resolve the data
 LEAST_LATTICE, LEAST_SOURCE, LEAST_ZERO_SET = 9, 13, 17  # features an axis
 ROUGH = 900  # data that need more features than this have a jump, and patches will take care of it
+FAINT = 1e-9  # a kink is faint if fewer than that resolve the data this well
 MOST_FOR_SOURCE = 2000  # with a larger lattice for the source, the zero set saves nothing
 PER_MEASUREMENT, MOST_FOR_DATA = 0.7, 61  # features to follow the measurements
 
@@ -36,7 +37,7 @@ def plans(equations: Equations, most: int) -> Iterator[Plan]:
     lines = characteristics.curves(equations)
     if first.zero_set is not None:
         divisible = d == 1 or (d == 2 and homogeneous and not lines)
-        if divisible or plain.whole:
+        if divisible or plain.whole or _faint_switches(plain, equations):
             yield Plan(plain, first, divisible)
     if lines:
         geometry, longest = Geometry(equations, lines), characteristics.crossing_time(equations)
@@ -45,6 +46,13 @@ def plans(equations: Equations, most: int) -> Iterator[Plan]:
         elif first.zero_set is not None or not plain.whole:
             yield Plan(geometry, bases[-1], True, longest)
     yield Plan(plain, bases[-1], True)
+
+
+def _faint_switches(geometry: Geometry, equations: Equations) -> bool:
+    """Do the data switch only in time, where windows end, and so faintly that waves can follow?"""
+    in_time = all(equations.region.names[l] == "t" for l, _ in geometry.planes)
+    sizes = data_sizes(equations, ("equation", "initial", "boundary"), FAINT)
+    return in_time and not geometry.curves and sizes.max() < ROUGH
 
 
 def _bases(equations: Equations, most: int) -> list[Basis]:

@@ -40,6 +40,8 @@ class Policy(Constants):
         unstable = now.residual < self.tol and now.error > self.unstable * now.residual
         if t is not None and (not now.settled or (unstable and not now.several)):
             action = Refine(shorten=0.5)
+        elif t is not None and now.several and self.shorten_first(now, t):
+            action = Refine(shorten=0.5**self.depth)
         elif now.several and situation.divisible:
             excess = now.error / self.aim(history, situation)
             action = marking.by_patch(now, excess, situation, self)
@@ -51,6 +53,11 @@ class Policy(Constants):
         if t is not None and action.shorten * now.lengths[0, t] < situation.shortest[t]:
             action = Refine(action.changes if action.shorten == 1 or now.several else {})
         return action if action.changes or action.shorten < 1 else Stop(Status.STALLED)
+
+    def shorten_first(self, now: Estimate, t: int) -> bool:
+        """Past two coordinates patches are dear, so a poor fit first gets a shorter window."""
+        rough_in_time = now.tails[:, t].max() > self.needy * now.tails.max()
+        return now.sizes.shape[1] > 2 and now.error > self.usable and rough_in_time
 
     def too_long(self, now: Estimate, situation: Situation) -> bool:
         """Then its estimate cannot be believed."""
