@@ -87,5 +87,5 @@ class MLP(DeepNet):
 
     def _penalty(self, xp: Any, arrays: Arrays) -> Any:
         if "slopes" not in arrays:
-            return 0.0
+            return None
         return self.slope_recovery**0.5 / xp.sqrt(xp.exp(arrays["slopes"]).mean())

@@ -37,8 +37,7 @@ class DeepNet(Network):
         return self._layers(arrays, Taylor({(): h}, ((),), xp)).terms[()]
 
     def _penalty(self, xp: Any, arrays: Arrays) -> Any:
-        """The square root of a term that the network adds to the loss."""
-        return 0.0
+        """The square root of a term that the network adds to the loss, or None."""
 
     def _check_order(self, order: int) -> None:
         """Refuse a problem whose derivatives this network does not have."""

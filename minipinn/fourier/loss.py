@@ -29,6 +29,8 @@ def balanced(norms: Mapping[str, float]) -> dict[str, float]:
 class FourierLoss:
     """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
 
+    deep = False
+
     def __init__(
         self, blocks: Sequence[Block], start: Series, frozen: bool, periodic: np.ndarray
     ) -> None:

@@ -34,9 +34,13 @@ class Iterate(NamedTuple):
 class Objective(Protocol):
     kernels: Kernels
     linear: bool  # are the residuals linear in θ?
+    deep: bool  # is θ a deep network's?
     shapes: Shapes  # of the arrays that θ holds, one after another
 
     def __call__(self, theta: Array) -> Iterate: ...
+
+    def residuals(self, theta: Array) -> Array:
+        """The r of `linearise` alone. Only a deep objective needs it."""
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """The residuals r, with loss = ‖r‖², and their Jacobian ∂r/∂θ."""

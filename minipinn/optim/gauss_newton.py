@@ -3,6 +3,8 @@
 The loss is a sum of squares ‖r(θ)‖². Each step solves the linearised problem
 min ‖r + J·δ‖² + damping²·‖δ‖². Undamped, every frequency of the error fades at the same rate
 (Paper B, eq. 22), and a linear problem with frozen frequencies is solved in one step.
+
+This file has the step for a FourierNet, which QR solves to rounding. geodesic.py has a deep one's.
 """
 
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ import numpy as np
 
 from minipinn.checks import positive_number
 from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.optim.geodesic import geodesic_step
 from minipinn.optim.least_squares import RIDGE, LeastSquares
 
 # The damping follows Marquardt's rule, with factors that come from experiment.
@@ -25,7 +28,8 @@ ROUNDING = 1e-16
 class GaussNewton(Optimizer):
     """Damped Gauss-Newton. It stops when no step lowers the loss.
 
-    It stores a points-by-parameters matrix, so use a few hundred frequencies, best frozen.
+    It stores a points-by-parameters matrix, so use a few hundred frequencies, best frozen, or a
+    deep network of a few thousand parameters. For that it adds geodesic acceleration.
     `lr` is the part of each step to take: less than 1 lets you watch the error fade.
     """
 
@@ -36,6 +40,8 @@ class GaussNewton(Optimizer):
         positive_number("lr", self.lr, most=1)
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+        if objective.deep:
+            return geodesic_step(objective, np.asarray(now.theta, dtype=float), state, self.lr)
         r, J = objective.linearise(now.theta)
         last = float(state.get("damping", 0 if objective.linear else FIRST_DAMPING))
         damping = max(RIDGE, last / DECREASE)

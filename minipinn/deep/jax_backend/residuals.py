@@ -11,8 +11,7 @@ import numpy as np
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from minipinn.kernels import Operators, Points
-from minipinn.kernels.points import Lines
+from minipinn.kernels import Operators
 from minipinn.notation.functions import Bound, Values, bind, operations
 from minipinn.problem.collocation import Block, Probe
 
@@ -20,44 +19,53 @@ OPERATIONS = operations(jnp, jax.scipy.special)
 SMALL_INTEGER = 100  # below it an exponent stays an int, so that u**2 is a product
 
 Columns = list[Any]  # arrays with a row for each point
-Fields = Callable[[Any, Lines | None, Sequence[tuple[int, Operators]]], list[Any]]
+Keep = Callable[[sympy.Basic, Any], Bound]  # see `bind`
+Requests = Sequence[tuple[int, Operators]]  # fields, each with the operators to apply to it
+Fields = Callable[[int, Requests], list[Any]]  # (q, n) for each request, at one of the sites
 
 
-class Group:
-    """Blocks of one kind at the same points. They share their passes through the network.
+class Formulas:
+    """The residuals of a Group without its points. Equal ones can share compiled code."""
 
-    All that depends on the point is in `columns`: first the coordinates, and then the values of
-    sources and coefficients, which NumPy computes once. So any choice of rows is a mini-batch.
-    """
-
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        self.blocks, self.kind = blocks, blocks[0].residual.kind
-        sites: dict[bytes, tuple[Points, list[Probe]]] = {}  # linked ends have two
-        for probe in (probe for block in blocks for probe in block.probes):
-            sites.setdefault(probe.points.x.tobytes(), (probe.points, []))[1].append(probe)
-        self.sites = list(sites.values())
-        self.columns: Columns = [points.x for points, _ in self.sites]
-        self.formulas = [
+    def __init__(self, blocks: Sequence[Block], sites: list[list[Probe]], keep: Keep) -> None:
+        self.kind, self.constants = blocks[0].residual.kind, blocks[0].constants
+        self.requests = [[(probe.field, probe.operators) for probe in site] for site in sites]
+        place = {id(probe): (s, k) for s, site in enumerate(sites) for k, probe in enumerate(site)}
+        self.outputs = [
+            {
+                name: (*place[id(probe)], o)
+                for probe in block.probes
+                for o, name in enumerate(probe.outputs)
+            }
+            for block in blocks
+        ]  # for each block, where each F is found: its site, its request and its operator
+        self.functions = [
             (
-                self._bind(block.formula, block.known),
-                {name: self._bind(slope, block.known) for name, slope in block.partials.items()},
+                _bound(block.formula, block.known, keep),
+                {name: _bound(slope, block.known, keep) for name, slope in block.partials.items()},
             )
             for block in blocks
         ]
+        operators = [
+            [(field, ops.orders.tolist(), ops.weights.tolist()) for field, ops in site]
+            for site in self.requests
+        ]
+        formulas = tuple(block.formula for block in blocks)
+        self.key = self.kind, formulas, repr((self.constants, self.outputs, operators))
 
-    def residuals(self, fields: Fields, constants: Any, columns: Columns, whole: bool) -> Any:
-        """r as (blocks, n). Only the `whole` of a grid has lines to make use of."""
-        found: dict[int, Any] = {}
-        for (points, probes), x in zip(self.sites, columns, strict=False):
-            requests = [(probe.field, probe.operators) for probe in probes]
-            results = fields(x, points.lines if whole else None, requests)
-            found |= dict(zip(map(id, probes), results, strict=True))
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formulas) and self.key == other.key
 
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __call__(self, fields: Fields, constants: Any, columns: Columns) -> Any:
+        """r as (blocks, n)."""
+        found = [fields(site, requests) for site, requests in enumerate(self.requests)]
         rows = []
-        for block, (value, slopes) in zip(self.blocks, self.formulas, strict=True):
-            inputs = dict(zip(block.constants, constants, strict=True))
-            for probe in block.probes:
-                inputs |= dict(zip(probe.outputs, found[id(probe)], strict=True))
+        for outputs, (value, slopes) in zip(self.outputs, self.functions, strict=True):
+            inputs = dict(zip(self.constants, constants, strict=True))
+            inputs |= {name: found[site][k][o] for name, (site, k, o) in outputs.items()}
             # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN
             # wherever a branch of `where` that is not taken is undefined.
             held = {name: jax.lax.stop_gradient(F) for name, F in inputs.items()}
@@ -66,15 +74,24 @@ class Group:
             rows.append(value(given) + change)
         return jnp.stack(rows)
 
-    def _bind(self, formula: sympy.Basic, known: Values) -> Bound:
-        """`formula` as a function of the unknowns by symbol, and of the columns by index."""
-        try:
-            return bind(formula, known, OPERATIONS, self._keep)
-        except KeyError as missing:
-            raise ValueError(
-                f"JAX cannot apply {missing.args[0].__name__} to a field or an unknown constant. "
-                'Use a FourierNet with backend="c".'
-            ) from None
+
+class Group:
+    """Blocks of one kind at the same points. They share their passes through the network.
+
+    All that depends on the point is in `columns`: first the coordinates of each site (linked ends
+    have two), and then the values of sources and coefficients, which NumPy computes once. So any
+    choice of rows is a mini-batch, and other points need no other compiled code.
+    """
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks, self.kind, self.n = blocks, blocks[0].residual.kind, len(blocks[0].points)
+        sites: dict[bytes, list[Probe]] = {}
+        for probe in (probe for block in blocks for probe in block.probes):
+            sites.setdefault(probe.points.x.tobytes(), []).append(probe)
+        points = [probes[0].points for probes in sites.values()]
+        self.columns: Columns = [site.x for site in points]
+        self.lines = [p.lines and (p.lines.centres, p.lines.offsets, p.lines.index) for p in points]
+        self.formulas = Formulas(blocks, list(sites.values()), self._keep)
 
     def _keep(self, part: sympy.Basic, value: Any) -> Bound:
         """A known part that varies from point to point becomes a column."""
@@ -94,3 +111,14 @@ def grouped(blocks: Sequence[Block]) -> list[Group]:
     for block in blocks:
         groups.setdefault((block.residual.kind, block.points.x.tobytes()), []).append(block)
     return [Group(members) for members in groups.values()]
+
+
+def _bound(formula: sympy.Basic, known: Values, keep: Keep) -> Bound:
+    """`formula` as a function of the unknowns by symbol, and of the columns by index."""
+    try:
+        return bind(formula, known, OPERATIONS, keep)
+    except KeyError as missing:
+        raise ValueError(
+            f"JAX cannot apply {missing.args[0].__name__} to a field or an unknown constant. "
+            'Use a FourierNet with backend="c".'
+        ) from None

@@ -16,21 +16,19 @@ import numpy as np
 
 from minipinn.deep.functions import sin_cos
 from minipinn.kernels import Operators
-from minipinn.kernels.points import Lines
 
 TABLE = 2**21  # the most entries in a table of points by features
 
 
 def values(
-    arrays: dict[str, Any], x: Any, lines: Lines | None, requests: Sequence[tuple[int, Operators]]
+    arrays: dict[str, Any], x: Any, lines: Any, requests: Sequence[tuple[int, Operators]]
 ) -> list[Any]:
     """For each field and its operators, (q, n) values at x (n, d), which `lines` may cover.
 
     arrays["ab"] is (2·fields, m): a and b of each field in turn. arrays["w"] is (m, d).
+    `lines` is None, or the centres, offsets and index of kernels/points.py's Lines.
     """
-    centres, offsets = x, np.zeros((1, x.shape[1]))
-    if lines:
-        centres, offsets = lines.centres, lines.offsets
+    centres, offsets, index = lines or (x, np.zeros((1, x.shape[1])), slice(None))
     counts = [len(operators) for _, operators in requests]
 
     def partial_sum(ab: Any, w: Any) -> Any:
@@ -52,7 +50,7 @@ def values(
         add = jax.checkpoint(lambda F, chunk: (F + partial_sum(*chunk), None))
         F, _ = jax.lax.scan(add, jnp.zeros((sum(counts), len(centres), len(offsets))), (ab, w))
     F = F.reshape(len(F), -1)
-    return jnp.split(F[:, lines.index] if lines else F, np.cumsum(counts)[:-1].tolist())
+    return jnp.split(F[:, index], np.cumsum(counts)[:-1].tolist())
 
 
 def _symbols(operators: Operators, z: Any) -> Any:

@@ -1,0 +1,79 @@
+"""Levenberg-Marquardt with geodesic acceleration (Transtrum and Sethna, 2012), for deep networks.
+
+A deep network's loss has narrow, curved valleys, which a straight step soon leaves. So follow the
+parabola θ + v + a/2, whose acceleration a cancels the curvature of the residuals along v:
+
+    v = −(JᵀJ + λ)⁻¹ Jᵀ r          a = −(JᵀJ + λ)⁻¹ Jᵀ r_vv          r_vv = d²r(θ + sv)/ds²
+
+Both use one Cholesky factor. The normal equations lose half the digits, but a deep network does not
+reach those, and they cost a fraction of a QR.
+"""
+
+import contextlib
+
+import numpy as np
+from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
+
+from minipinn.kernels import Array
+from minipinn.optim.base import Finished, Iterate, Objective, State
+
+# These come from experiment. λ is measured against the trace of JᵀJ, which has the loss's units.
+FIRST_DAMPING = 1e-2
+DECREASE, INCREASE = 2.5, 4  # after a step that lowered the loss, and after one that did not
+MIN_DAMPING = 1e-18  # below this, λ is lost in the rounding of JᵀJ
+MAX_DAMPING = 1e6
+PROBE = 0.1  # h, the part of v over which r_vv is taken as a finite difference
+
+
+class NormalEquations:
+    """min ‖J·x − y‖² + λ‖x‖², for J (n, P), in the smaller of the two spaces:
+
+    x = (JᵀJ + λ)⁻¹ Jᵀ y = Jᵀ (JJᵀ + λ)⁻¹ y
+
+    The first has an unknown for each parameter, and the second one for each point.
+    """
+
+    def __init__(self, J: Array) -> None:
+        self.J, self.by_points = J, J.shape[1] > J.shape[0]
+        self.gram = blas.dsyrk(1.0, J.T, trans=self.by_points, lower=True)  # JJᵀ or JᵀJ
+
+    def damp(self, damping: float) -> None:
+        """Set λ. It raises LinAlgError if that is too small to outweigh the rounding errors."""
+        damped = self.gram.copy(order="F")
+        damped[np.diag_indices_from(damped)] += damping
+        self.factor = cho_factor(damped, lower=True, overwrite_a=True, check_finite=False)
+
+    def solve(self, y: Array) -> Array:
+        if self.by_points:
+            return self._transposed_times(cho_solve(self.factor, y, check_finite=False))
+        return cho_solve(self.factor, self._transposed_times(y), check_finite=False)
+
+    # NumPy has a BLAS of its own, whose threads would compete with SciPy's. So these avoid `@`.
+
+    def times(self, x: Array) -> Array:
+        return blas.dgemv(1.0, self.J.T, x, trans=True)
+
+    def _transposed_times(self, y: Array) -> Array:
+        return blas.dgemv(1.0, self.J.T, y)
+
+
+def geodesic_step(
+    objective: Objective, theta: Array, state: State, lr: float
+) -> tuple[Iterate, State]:
+    """Raise λ until a step lowers the loss. `lr` is the part of the parabola to follow."""
+    r, J = objective.linearise(theta)
+    system = NormalEquations(J)
+    trace = np.trace(system.gram)
+    damping = float(state["lambda"]) / DECREASE if "lambda" in state else FIRST_DAMPING * trace
+    damping = max(damping, MIN_DAMPING * trace)
+    while damping < MAX_DAMPING * trace:
+        with contextlib.suppress(LinAlgError):
+            system.damp(damping)
+            v = -system.solve(r)
+            slope = (objective.residuals(theta + PROBE * v) - r) / PROBE
+            a = -system.solve(2 / PROBE * (slope - system.times(v)))
+            trial = objective(theta + lr * v + lr**2 * a / 2)
+            if trial.finite and trial.loss < np.sum(r**2):
+                return trial, {"lambda": np.array(damping)}
+        damping *= INCREASE
+    raise Finished("no Gauss-Newton step lowers the loss")
