@@ -9,6 +9,7 @@ from minipinn.files import load
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
+from minipinn.optim.base import Optimizer
 from minipinn.optim.chain import Chain
 from minipinn.optim.first_order import GD, Adam
 from minipinn.optim.gauss_newton import GaussNewton
@@ -33,6 +34,7 @@ __all__ = [
     "GaussNewton",
     "Gaussian",
     "Informed",
+    "Optimizer",
     "Problem",
     "ProblemError",
     "SSBroyden",

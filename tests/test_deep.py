@@ -8,7 +8,7 @@ from numpy.polynomial.chebyshev import chebval
 from scipy.interpolate import BSpline
 
 import minipinn as mp
-from minipinn.deep import KAN, MLP, causal, functions
+from minipinn.deep import KAN, MLP, activations, causal, functions
 from minipinn.kernels import Operators, Points
 from minipinn.training import techniques
 
@@ -19,6 +19,8 @@ NETWORKS = [
     MLP([5, 4]),
     MLP([5, 4], "siren", omega=3),
     MLP([5, 4], "adaptive-tanh"),
+    MLP([5, 4], "z*erf(z) + log(1 + exp(z))"),
+    MLP([5], time_period=0.7),
     MLP([5, 5], features=FEATURES, modified=True, factorised=True),
     KAN([3], "chebyshev", 3),
     KAN([3, 2], "tanh-chebyshev", 3),
@@ -67,6 +69,41 @@ def test_the_perceptron_by_hand(activation):
     first, second = p.get("slopes", (30 if activation == "siren" else 1, 1))
     h = f(second * (f(first * (XI @ p["W0"] + p["b0"])) @ p["W1"] + p["b1"]))
     assert at(model, X) == pytest.approx((h @ p["W2"] + p["b2"])[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("activation", "f"), [("ReLU", lambda z: z.clip(0)), ("z*tanh(z)", lambda z: z * np.tanh(z))]
+)
+def test_a_formula_by_hand(activation, f):
+    model = start(MLP([5], activation))
+    p = model.arrays
+    assert at(model, X) == pytest.approx((f(XI @ p["W0"] + p["b0"]) @ p["W1"] + p["b1"])[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "missing"),
+    [
+        ("heaviside(z - 0.3)", 1),
+        ("relu", 2),
+        ("abs(z)", 2),
+        ("where(z > 0, z, exp(z) - 1)", 3),
+        ("max(z, 0)^3", 4),
+        ("sin(30*z)", None),
+        ("exp(-z^2)", None),
+        ("z/(1 + exp(-z))", None),
+        ("z^2", None),
+    ],
+)
+def test_the_first_derivative_that_an_activation_lacks(text, missing):
+    assert activations.missing_order(text, 4) == missing
+
+
+@pytest.mark.parametrize("features", [None, mp.FourierNet(4, mp.Gaussian(3))])
+def test_a_period_in_time_follows_its_parameter(features):
+    model = start(MLP([5], features=features, time_period=0.7))
+    period = np.array([0.7 / model.arrays["speed"][0], 0])
+    assert at(model, X + period) == pytest.approx(at(model, X), abs=1e-12)
+    assert at(model, X + np.array([0.7, 0])) != pytest.approx(at(model, X), abs=1e-4)
 
 
 def test_the_modified_perceptron_by_hand():
@@ -120,6 +157,14 @@ STEADY = mp.Problem("u'' = 1", {"x": (0, 1)}, "u = 0 on boundary")
         (lambda: MLP(np.array(32)), "list of whole numbers"),
         (lambda: MLP([32, 0]), "Each of widths"),
         (lambda: MLP([8], "sirn"), "Did you mean 'siren'"),
+        (lambda: MLP([8], "gelu"), "formula in z"),
+        (lambda: MLP([8], np.tanh), "formula in z as text"),
+        (lambda: MLP([8], "x*tanh(x)"), "formula in z.*Unknown name 'x'"),
+        (lambda: MLP([8], "__import__('os').getcwd()"), "formula in z"),
+        (lambda: MLP([8], "sqrt(z)"), "no value at z = -"),
+        (lambda: MLP([8], "2"), "does not depend on z"),
+        (lambda: MLP([8], time_period=0), "time_period"),
+        (lambda: MLP([8], time_period=1)._start(STEADY, (5,), 0), "coordinate named t"),
         (lambda: MLP([8, 4], modified=True), "equal widths"),
         (lambda: MLP([8], features=mp.Gaussian(1)), "must be a FourierNet"),
         (lambda: KAN([8], "spline"), "b-spline"),

@@ -178,14 +178,51 @@ def test_a_deep_result_is_a_guess_for_solve():
     assert mp.solve(HEAT, guess=rough, progress=False).error() < 1e-9
 
 
-def test_only_a_wide_network_goes_to_a_gpu(monkeypatch):
-    def chosen():
-        return [backend.choose(None, m, Techniques()) for m in (100, backend.GPU_WIDTH)]
-
-    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    assert chosen() == [None, None]
+def test_a_gpu_changes_no_choice_of_backend(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert chosen() == [None, "jax"]
+    assert backend.choose(None, 10**6, Techniques()) is None
+
+
+def test_other_points_and_a_continued_run_trace_nothing_again(monkeypatch, tmp_path):
+    first = train(HEAT, MLP([3]), mp.GaussNewton(), 1, points=50)
+    first.save(tmp_path / "u.npz")
+    monkeypatch.setattr("minipinn.deep.jax_backend.program.Program._residuals", None)
+    loaded = mp.load(tmp_path / "u.npz")
+    train(loaded.problem, loaded, mp.GaussNewton(), 1, points=50)
+    other = train(HEAT, MLP([3]), mp.GaussNewton(), 1, points=50, seed=1)
+    assert other.history.loss[0] != first.history.loss[0]
+
+
+def test_problems_that_differ_in_a_number_share_no_code():
+    def loss(equation):
+        problem = mp.Problem(equation, {"x": (0, 1)})
+        return train(problem, MLP([2]), mp.GD(1), 0, points=(5,)).history.loss[0]
+
+    assert len({loss(f"{a}*u' + {b}*u^2 = x") for a, b in ((2, 2), (3, 2), (2, 3))}) == 3
+
+
+def test_a_formula_trains_as_the_built_in_activation_does():
+    unused_branch = "where(z < 50, tanh(z), sqrt(z - 50) + 1)"  # NaN where it is not taken
+    run = functools.partial(train, HEAT, optimizer=mp.Adam(1e-2), steps=5)
+    same(run(MLP([8], unused_branch)), run(MLP([8])))
+
+
+def test_relu_warns_and_is_never_called_converged(tmp_path):
+    line = mp.Problem("u'' = 0", {"x": (0, 1)}, ["u(0) = 0", "u(1) = 1"])
+    with pytest.warns(UserWarning, match="'relu'.*second derivative is zero") as caught:
+        u = train(line, MLP([8], "relu"), mp.GaussNewton(), 15, points=(20,))
+    assert caught[0].filename == __file__
+    assert u.history.loss[-1] < 1e-20 and abs(u(x=0.5) - 0.5) > 1e-3 and not u.converged
+    u.save(tmp_path / "u.npz")
+    assert mp.load(tmp_path / "u.npz")(x=0.3) == u(x=0.3)
+
+
+def test_a_period_in_time_is_learnt(tmp_path):
+    problem = mp.Problem("u = sin(2*pi*t/1.1)", {"t": (0, 4)})
+    u = train(problem, MLP([4], time_period=1), mp.GaussNewton(), 40, points=(60,))
+    u.save(tmp_path / "u.npz")
+    t = np.linspace(20, 21, 7)  # far beyond the training points
+    assert mp.load(tmp_path / "u.npz")(t=t) == pytest.approx(np.sin(2 * np.pi * t / 1.1), abs=1e-2)
 
 
 def test_rough_splines_are_refused_or_warned_about():

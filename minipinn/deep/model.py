@@ -23,6 +23,7 @@ class DeepNet(Network):
     widths: Sequence[int]
     features: FourierNet | None
     harmonics: Sequence[int]
+    time_period: float | None = None
 
     def _initial(self, units: list[int], rng: np.random.Generator) -> Arrays:
         """The first parameters, for these numbers of units: the input, `widths`, the fields."""
@@ -39,8 +40,12 @@ class DeepNet(Network):
     def _penalty(self, xp: Any, arrays: Arrays) -> Any:
         """The square root of a term that the network adds to the loss, or None."""
 
+    def _has_order(self, order: int) -> bool:
+        """Has it derivatives of this order? If not, small residuals at points prove nothing."""
+        return True
+
     def _check_order(self, order: int) -> None:
-        """Refuse a problem whose derivatives this network does not have."""
+        """Refuse or warn of a problem whose derivatives this network does not have."""
 
     @property
     def _per_unit(self) -> int:
@@ -83,17 +88,29 @@ class DeepNet(Network):
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> "Deep":
         domain, rng, arrays = problem.equations.region, np.random.default_rng(seed), {}
-        inputs = domain.d + (2 * len(self.harmonics) - 1) * int(domain.periodic.sum())
+        box, periodic, time = np.array([domain.low, domain.high]), domain.periodic.copy(), None
+        if self.time_period:
+            if "t" not in domain.names or "t" in problem.periodic:
+                raise ValueError(
+                    "time_period needs a coordinate named t that is not already periodic. "
+                    "Leave it out."
+                )
+            time, arrays["speed"] = domain.names.index("t"), np.ones(1)
+            box[1, time], periodic[time] = box[0, time] + self.time_period, True
+        inputs = domain.d + (2 * len(self.harmonics) - 1) * int(periodic.sum())
         if self.features:
             arrays["w"] = self.features.init._draw(problem, self.features.width, grid, rng)
             inputs = 2 * self.features.width
-        elif not domain.periodic.any():
+            if self.time_period:  # onto the lattice, as on any periodic axis
+                w = arrays["w"] = arrays["w"].copy()
+                w[:, time] = np.round(w[:, time] * self.time_period) / self.time_period
+        elif not periodic.any():
             self._unused("harmonics", "a problem with a periodic coordinate", stacklevel=7)
         units = [inputs, *self.widths, len(problem.fields)]
         count = self._per_unit * np.dot(units[1:], np.array(units[:-1], dtype=float))
         check_memory(8 * count, f"A network of {count:.0f} parameters", "Use smaller widths")
         arrays |= self._initial(units, rng)
-        return Deep(self, arrays, np.array([domain.low, domain.high]), domain.periodic)
+        return Deep(self, arrays, box, periodic, time)
 
 
 @dataclass(frozen=True)
@@ -104,6 +121,9 @@ class Deep:
     arrays: Arrays
     box: Array  # (2, d): the low and the high corner
     periodic: np.ndarray  # (d,) of bool
+    time: int | None = (
+        None  # the axis whose period is trained: its side of the box / arrays["speed"]
+    )
 
     def apply(self, field: int, operators: Operators, points: Points) -> Array:
         """The operators applied to one field at the points, as (q, n). NumPy does this."""
@@ -126,11 +146,14 @@ class Deep:
         """cos and sin of 2πw·x, if there are `features`. Otherwise x, scaled to [−1, 1].
 
         A periodic coordinate enters only through waves of its period, so the fields repeat exactly.
+        To train the period of time, let its clock run at a trained speed.
         """
+        low, high = self.box
+        if self.time is not None:
+            x = (x + -low) * x.xp.where(np.arange(len(low)) == self.time, arrays["speed"], 1) + low
         if "w" in arrays:
             phase = x @ (2 * np.pi * arrays["w"].T)
             return side_by_side(phase.through(cosine), phase.through(sine))
-        low, high = self.box
         xi, axes = (x + -(low + high) / 2) * (2 / (high - low)), np.eye(len(low))
         if not self.periodic.any():
             return xi

@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from dataclasses import replace
+from types import CodeType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +27,7 @@ from minipinn.checks import ConvergenceWarning, file_path
 from minipinn.experiments.outputs import check_folder
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
+from minipinn.optim.base import Optimizer
 from minipinn.problem.problem import Problem
 from minipinn.solution.field import Field
 from minipinn.solution.solution import Solution
@@ -34,6 +36,10 @@ from minipinn.training.train import train
 
 Folder = str | os.PathLike[str] | None
 Outcome = Any  # a result or an exception; KeyboardInterrupt stands for a run that Ctrl-C prevented
+
+# JAX reads these when a worker process first uses it; the user's own values win. Without the
+# second, each worker would claim 75% of a GPU's memory at once.
+WORKER_SETTINGS = {"PJRT_NPROC": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 class Task(Protocol):
@@ -134,8 +140,9 @@ def _run(job: Task, progress: bool) -> Any:
 
 
 def _run_on_one_core(job: Task) -> Any:
-    if multiprocessing.parent_process():  # JAX reads this once, when a worker first uses it
-        os.environ.setdefault("PJRT_NPROC", "1")
+    if multiprocessing.parent_process():
+        for name, value in WORKER_SETTINGS.items():
+            os.environ.setdefault(name, value)
     with (
         kernels.one_thread(),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
@@ -154,6 +161,8 @@ def _name(job: Job) -> str:
                 own = (value.problem if isinstance(value, Solution) else value._problem).domain
                 names = own if own.keys() <= set(domain.names) else domain.names
                 return [[*own], value(*(x[:, domain.names.index(n)] for n in names)).tolist()]
+            if isinstance(value, Optimizer) and type(value).step is not Optimizer.step:
+                return [repr(value), _instructions(value.step.__code__)]  # so an edit counts
             if dataclasses.is_dataclass(value):
                 fields = dataclasses.fields(value)
                 return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields}]
@@ -171,3 +180,9 @@ def _name(job: Job) -> str:
 
     text = digest(job.problem, lambda f: f(*x.T)) + digest(job[1:], lambda symbol: symbol(x))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    """What a function does, wherever it was written."""
+    constants = [_instructions(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+    return [code.co_code.hex(), code.co_names, constants]

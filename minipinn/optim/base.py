@@ -1,6 +1,8 @@
 """What an optimiser is given, and what it must do."""
 
+import contextlib
 import math
+import reprlib
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -54,15 +56,78 @@ class Finished(Exception):
 
 
 class Optimizer:
-    """An immutable rule for getting from one iterate to the next."""
+    """An immutable rule for getting from one iterate to the next.
+
+    To write your own, subclass it and define `step`. The package's own need more than a gradient,
+    or keep θ on a GPU, so they define `_step`.
+    """
 
     _steps_to_learn: ClassVar[int] = 100  # fewer are a trial, which need not get near a solution
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A `step` is used even if a parent class, such as Adam, has its own `_step`."""
+        super().__init_subclass__(**options)
+        if "step" in vars(cls) and "_step" not in vars(cls):
+            cls._step = Optimizer._step  # type: ignore[method-assign]
+
+    def step(self, theta: Array, gradient: Array, state: State) -> tuple[Array, State]:
+        """The new θ and state, from θ (P,) and the loss's gradient (P,) there.
+
+        `state` is a dict of arrays, empty at first. Keep all memory in it, so that a run can be
+        saved and continued. The arguments are NumPy copies, which you may overwrite.
+        """
+        raise NotImplementedError(
+            f"{type(self).__name__} has no step(theta, gradient, state). Define it in a subclass "
+            "of Optimizer, and return the new theta and state."
+        )
+
+    def __repr__(self) -> str:
+        """A continued run keeps its state if this is unchanged."""
+        settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({settings})"
+
     @property
     def _compares_losses(self) -> bool:
-        """Does it need the loss to be the same function at every step?"""
-        return True
+        """Does it need the loss to be the same function at every step? No `step` sees the loss."""
+        return type(self)._step is not Optimizer._step
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         """The next iterate and state. `state` starts empty, and may be overwritten."""
-        raise NotImplementedError
+        copies = {name: np.array(value) for name, value in state.items()}
+        result = self.step(np.array(now.theta, float), np.array(now.gradient, float), copies)
+        theta, state = _checked(f"{type(self).__name__}.step", result, np.shape(now.theta))
+        return objective(theta), state
+
+
+def _checked(source: str, result: Any, shape: tuple[int, ...]) -> tuple[Array, State]:
+    """What a user's `step` returned, as arrays that can be trained on and saved."""
+    if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], dict)):
+        raise TypeError(
+            f"{source} must end with `return theta, state`, where state is a dict of arrays; it "
+            f"returned {reprlib.repr(result)}."
+        )
+    theta = _numbers(source, "theta", result[0])
+    if theta.shape != shape:
+        raise ValueError(
+            f"{source} returned a theta of shape {theta.shape}, but was given one of shape "
+            f"{shape}. Return one number for each parameter."
+        )
+    if not np.isfinite(theta).all():
+        raise ValueError(
+            f"{source} returned NaN or infinity in theta, from a finite theta and gradient. Look "
+            "for a division by zero, as where a gradient is zero, or the root of a negative number."
+        )
+    if not all(isinstance(name, str) for name in result[1]):
+        raise TypeError(f"{source} must name the entries of state by text; got {[*result[1]]}.")
+    state = {name: _numbers(source, f"state[{name!r}]", v) for name, v in result[1].items()}
+    return theta.astype(float), state
+
+
+def _numbers(source: str, name: str, value: Any) -> np.ndarray:
+    with contextlib.suppress(ValueError):  # a ragged list
+        if (array := np.array(value)).dtype.kind in "biuf":
+            return array
+    raise TypeError(
+        f"{source} must return {name} as a real number or an array of them; got "
+        f"{reprlib.repr(value)}."
+    )

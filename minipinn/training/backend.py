@@ -1,14 +1,12 @@
 """The one switch between the backends. JAX is loaded here, and only when it is needed."""
 
 import contextlib
-import importlib.util
 from typing import Any
 
 from minipinn.checks import optional, suggestion
 from minipinn.training.techniques import Techniques
 
 BACKENDS = ["c", "numpy", "jax"]
-GPU_WIDTH = 20_000  # a FourierNet this wide goes to a GPU. It is a guess: no GPU has been timed.
 
 
 def choose(backend: str | None, width: int | None, techniques: Techniques) -> str | None:
@@ -22,9 +20,7 @@ def choose(backend: str | None, width: int | None, techniques: Techniques) -> st
             f'The {backend!r} backend cannot train with {needs[0]}. Use backend="jax", or leave '
             "backend out."
         )
-    if needs or (backend is None and (width or 0) >= GPU_WIDTH and _has_gpu()):
-        return "jax"
-    return backend
+    return "jax" if needs else backend
 
 
 def jax() -> Any:
@@ -38,7 +34,3 @@ def jax() -> Any:
 def precision(backend: str | None, dtype: str) -> Any:
     """The context to train in."""
     return jax().precision(dtype) if backend == "jax" else contextlib.nullcontext()
-
-
-def _has_gpu() -> bool:
-    return bool(importlib.util.find_spec("jax")) and jax().device() == "gpu"

@@ -7,12 +7,7 @@ import jax
 
 from minipinn.deep.jax_backend.loss import JaxLoss
 
-__all__ = ["JaxLoss", "device", "precision"]
-
-
-def device() -> str:
-    """Where JAX computes: "cpu", "gpu" or "tpu"."""
-    return jax.default_backend()
+__all__ = ["JaxLoss", "precision"]
 
 
 @contextlib.contextmanager

@@ -60,12 +60,12 @@ class JaxLoss(Flat):
         self.move(blocks)
 
     def move(self, blocks: Sequence[Block]) -> None:
-        """Take these blocks as the loss's own. The same residuals at other points compile nothing."""
+        """Use these blocks. The same residuals at as many other points compile nothing."""
         self.groups, start, domain = grouped(blocks), self.start, self.domain
         self.blocks = [block for group in self.groups for block in group.blocks]
         program = Program(
             Layers.of(start) if isinstance(start, Deep) else None,
-            tuple(domain.periodic.tolist()),
+            tuple((start.periodic if isinstance(start, Deep) else domain.periodic).tolist()),
             self.names,
             self.shapes,
             tuple(group.formulas for group in self.groups),

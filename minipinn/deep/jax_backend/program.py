@@ -6,7 +6,7 @@ Programs share their compiled code, and neither new points nor a continued run c
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +16,7 @@ import numpy as np
 from minipinn.deep.causal import causal_weights
 from minipinn.deep.jax_backend import waves
 from minipinn.deep.jax_backend.residuals import Columns, Formulas, Requests
-from minipinn.deep.model import Deep, DeepNet
+from minipinn.deep.model import Deep
 from minipinn.optim.base import Shapes, pieces
 
 KEPT_PROGRAMS = 16  # the compiled code of this many is kept
@@ -41,15 +41,15 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Layers:
-    """A deep network, compared by its formula alone. How its features were drawn is left out."""
+    """A deep network, compared by its formula alone, not by its values or how they were drawn."""
 
-    settings: tuple[type, str]
-    network: DeepNet = field(compare=False)
+    formula: tuple[type, str]
+    model: Deep = field(compare=False)
 
     @classmethod
     def of(cls, model: Deep) -> "Layers":
         settings = sorted(model.describe()["network"].items())
-        return cls((type(model.network), repr(settings)), model.network)
+        return cls((type(model.network), repr((settings, model.time))), replace(model, arrays={}))
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Program:
         def fields(site: int, requests: Requests) -> list[Any]:
             if self.layers is None:
                 return waves.values(arrays, columns[site], lines and lines[site], requests)
-            model = Deep(self.layers.network, arrays, inputs.box, np.array(self.periodic))
+            model = replace(self.layers.model, box=inputs.box)
             return model.values(jnp, arrays, columns[site], requests)
 
         return group(fields, parts[-1], columns)
@@ -143,7 +143,7 @@ class Program:
     def _penalty(self, parts: list[Any]) -> Any:
         """The network's own residual, as (1,); or (0,) if it has none."""
         arrays = dict(zip(self.names, parts, strict=False))
-        penalty = self.layers.network._penalty(jnp, arrays) if self.layers else None
+        penalty = self.layers.model.network._penalty(jnp, arrays) if self.layers else None
         return jnp.zeros(0) if penalty is None else penalty[None]
 
 
