@@ -102,4 +102,4 @@ class KAN(DeepNet):
         )
         if self.degree < order:
             raise ValueError(message)
-        warnings.warn(message, stacklevel=5)
+        warnings.warn(message, stacklevel=6)

@@ -124,7 +124,7 @@ class MLP(DeepNet):
             f"{f'its {_ordinal(k - 1)} derivative' if k > 1 else 'it'} jumps. No collocation point "
             "sees those jumps, so the loss can fall while the solution stays wrong. Use a smooth "
             'activation, such as "tanh".',
-            stacklevel=5,
+            stacklevel=6,
         )
 
     def _penalty(self, xp: Any, arrays: Arrays) -> Any:

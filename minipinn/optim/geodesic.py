@@ -10,6 +10,7 @@ reach those, and they cost a fraction of a QR.
 """
 
 import contextlib
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
@@ -23,6 +24,18 @@ DECREASE, INCREASE = 2.5, 4  # after a step that lowered the loss, and after one
 MIN_DAMPING = 1e-18  # below this, λ is lost in the rounding of JᵀJ
 MAX_DAMPING = 1e6
 PROBE = 0.1  # h, the part of v over which r_vv is taken as a finite difference
+CONDITION_WEIGHT = 10  # how much more of JᵀJ a condition should make up than the equation
+
+
+def condition_weights(traces: Mapping[str, float]) -> dict[str, float]:
+    """The default weights of the loss terms, from each one's share of the trace of JᵀJ.
+
+    Unlike a gradient, J does not depend on how wrong the start happens to be. The conditions count
+    for more than the equation, so that early steps do not settle on another of its solutions.
+    """
+    ratios = {kind: traces["equation"] / trace if trace else 0 for kind, trace in traces.items()}
+    weights = {kind: CONDITION_WEIGHT * r if 0 < r < np.inf else 1.0 for kind, r in ratios.items()}
+    return weights | {"equation": 1.0}
 
 
 class NormalEquations:

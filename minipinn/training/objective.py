@@ -15,6 +15,9 @@ from minipinn.fourier.network import FourierNet, Network, Series
 from minipinn.kernels import Array
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import Flux, coordinate
+from minipinn.optim.base import Optimizer
+from minipinn.optim.gauss_newton import GaussNewton
+from minipinn.optim.geodesic import condition_weights
 from minipinn.problem.problem import Problem
 from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
@@ -29,6 +32,7 @@ def build(
     sampling: Sampling,
     backend: str | None,
     techniques: Techniques,
+    optimizer: Optimizer | None = None,
 ) -> tuple[Any, Array]:
     """The weighted loss, and θ. A Solution keeps the weights that it was trained with."""
     domain = problem.equations.region
@@ -49,6 +53,8 @@ def build(
     continues = isinstance(network, Solution) and same_loss(network.problem, problem)
     if isinstance(network, Solution) and continues and weighting in (None, *ADAPTIVE):
         weighting = network._run["weights"]
+    elif weighting is None and loss.deep and isinstance(optimizer, GaussNewton):
+        weighting = condition_weights(loss.kernel_traces(theta, None))
     elif weighting is None:
         weighting = "start"
     _set_weights(loss, theta, weighting)
@@ -61,6 +67,11 @@ def width(network: Network | Solution) -> int | None:
         model = network._model.pieces[0]
         return len(model.w) if isinstance(model, Series) else None
     return network.width if isinstance(network, FourierNet) else None
+
+
+def highest_order(problem: Problem) -> int:
+    """Of any derivative in the equations and conditions."""
+    return max(sum(a) for name in problem.fields for a in derivatives_of(problem.equations, name))
 
 
 def steps_done(network: Network | Solution) -> int:
@@ -116,7 +127,7 @@ def _check_fit(
     model = network._model.pieces[0] if isinstance(network, Solution) else None
     layers: DeepNet = model.network if isinstance(model, Deep) else network
     orders = {alpha for name in problem.fields for alpha in derivatives_of(problem.equations, name)}
-    layers._check_order(max(map(sum, orders)))
+    layers._check_order(highest_order(problem))
     floats += 4 * len(orders) * layers._units() * min(n, batch or n)
     check_memory(
         floats, f"This network on {n} points", "Use batch=, fewer points or smaller widths"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from minipinn.deep.model import Deep
 from minipinn.fourier.network import Network
 from minipinn.fourier.patches import Patches
 from minipinn.optim.base import Optimizer
@@ -18,6 +19,7 @@ from minipinn.solution.status import Status
 from minipinn.training.callback import Interim
 from minipinn.training.loop import Run
 from minipinn.training.monitor import PinnMonitor
+from minipinn.training.objective import highest_order
 from minipinn.training.points import Sampling
 
 # These limits on the relative residual come from experiment.
@@ -91,6 +93,8 @@ class Results:
                 " That is far more than on the training points. Use more points or lower "
                 "frequencies."
             )
+        elif isinstance(model, Deep) and not model.network._has_order(highest_order(self.problem)):
+            message += " That proves nothing: it misses the kinks of the network's activation."
         elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
             status = status if missing_condition(equations) else Status.CONVERGED
         return residual, status, message

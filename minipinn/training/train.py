@@ -57,10 +57,11 @@ def train(
                ones, or your own, as in {"t": ts, "x": xs}
     condition_points: the number of points on each condition; by default enough to resolve its data
     resample:  redraw the equation's points every so many steps, denser where the residual is large
-    backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX or suits a GPU
+    backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX
     record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
     callback:  f(step, solution), called after each step. If it returns True, the run ends.
-    weighting: of the loss terms. "start", the default, balances their gradients once.
+    weighting: of the loss terms. "start" balances their gradients once. It is the default, but for
+               GaussNewton on a deep network, which weights the conditions more.
                "grad-norm" and "ntk" adapt them during training. A dict such as {"initial": 100}
                fixes them, and gives 1 to any that it leaves out.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt
@@ -122,7 +123,9 @@ class Plan:
     def fit(self, problem: Problem) -> Solution:
         """One run of the loop, on the whole problem or on one of its time windows."""
         network, techniques, steps = self.network, self.techniques, self.steps
-        loss, theta = objective.build(problem, network, self.sampling, self.backend, techniques)
+        loss, theta = objective.build(
+            problem, network, self.sampling, self.backend, techniques, self.optimizer
+        )
         check_memory(
             len(self.record) * len(theta), f"Keeping {len(self.record)} steps", "Record fewer"
         )

@@ -91,12 +91,6 @@ class JaxLoss(Flat):
         gradient = np.asarray(gradient) if isinstance(theta, np.ndarray) else gradient
         return Iterate(theta, loss, gradient, dict(zip(self.weights, terms, strict=True)))
 
-    def move(self, blocks: Sequence[Block]) -> None:
-        """Take these blocks as the loss's own: the same residuals, at as many other points."""
-        self.groups = grouped(blocks)
-        self.blocks = [block for group in self.groups for block in group.blocks]
-        self.columns = jax.device_put([group.columns for group in self.groups])
-
     def draw(self, step: int) -> None:
         """Draw the mini-batch for this step."""
         rows = self.techniques.draw([(group.kind, group.n) for group in self.groups], step)
@@ -108,12 +102,22 @@ class JaxLoss(Flat):
         gradients = {k: self.functions.gradient(theta, beta, self.inputs)[1] for k, beta in alone}
         return {kind: float(np.linalg.norm(gradient)) for kind, gradient in gradients.items()}
 
-    def kernel_traces(self, theta: Any) -> dict[str, float]:
-        """mean_i ‖∇r_i‖², the tangent kernel's mean diagonal, for each term."""
-        rng = np.random.default_rng(0)
-        rows = [rng.permutation(group.n)[:TRACE_POINTS] for group in self.groups]
-        traces = self.functions.traces(theta, self.inputs._replace(rows=rows))
-        return dict(zip(self.weights, np.asarray(traces).tolist(), strict=True))
+    def kernel_traces(self, theta: Any, sample: int | None = TRACE_POINTS) -> dict[str, float]:
+        """mean_i ‖∇r_i‖², the tangent kernel's mean diagonal, for each term before weighting.
+
+        The mean is over a `sample` of each group's points, or with None over all.
+        """
+        rng, traces = np.random.default_rng(0), dict.fromkeys(self.weights, 0.0)
+        rows = [sample and rng.permutation(group.n)[:sample] for group in self.groups]
+        if sample is None:
+            self._check_room(len(theta))
+        beta, inputs = np.ones_like(self._beta), self.inputs._replace(rows=rows)
+        J = np.asarray(self.functions.jacobian(theta, beta, inputs))
+        counts = [len(group.blocks) * min(group.n, sample or group.n) for group in self.groups]
+        parts = np.split(np.einsum("ij,ij->i", J, J), np.cumsum(counts))
+        for group, squares in zip(self.groups, parts, strict=False):
+            traces[group.kind] += float(squares.sum())
+        return traces
 
     def residuals(self, theta: Array) -> Array:
         """r, weighted so that the loss is ‖r‖²."""
@@ -121,12 +125,7 @@ class JaxLoss(Flat):
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ. A deep network's J is JAX's own array, and so is read-only."""
-        n, P = sum(len(block.points) for block in self.blocks), len(theta)
-        check_memory(
-            3 * n * P + 3 * (min(n, P) if self.deep else P) ** 2,
-            f"Gauss-Newton on {n} points and {P} parameters",
-            "Use a smaller network, fewer points or SOAP",
-        )
+        self._check_room(len(theta))
         J = np.asarray(self.functions.jacobian(theta, self._beta, self.inputs), dtype=float)
         return self.residuals(theta), J if self.deep else np.array(J, order="F")
 
@@ -140,6 +139,15 @@ class JaxLoss(Flat):
         if isinstance(self.start, Deep):
             return replace(self.start, arrays=arrays), constants
         return Series(arrays["ab"][0::2], arrays["ab"][1::2], arrays["w"]), constants
+
+    def _check_room(self, P: int) -> None:
+        """Refuse a Jacobian with P columns that is too large."""
+        n = sum(len(block.points) for block in self.blocks)
+        check_memory(
+            3 * n * P + 3 * (min(n, P) if self.deep else P) ** 2,
+            f"Gauss-Newton on {n} points and {P} parameters",
+            "Use a smaller network, fewer points or SOAP",
+        )
 
     @property
     def _beta(self) -> Array:

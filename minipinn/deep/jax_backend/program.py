@@ -102,13 +102,6 @@ class Program:
             [jnp.vstack([J.reshape(-1, p.size) for J in own]) for p, own in by_part if p.size]
         )
 
-    def traces(self, theta: Any, inputs: Inputs) -> Any:
-        """mean_i ‖∇r_i‖², for each kind."""
-        parts, traces = pieces(theta, self.shapes), dict.fromkeys(self.kinds, 0.0)
-        for g, group in enumerate(self.groups):
-            traces[group.kind] += sum((J**2).sum() for J in self._rows(parts, g, 1.0, inputs))
-        return jnp.array([*traces.values()])
-
     def _rows(self, parts: list[Any], g: int, beta: Any, inputs: Inputs) -> list[Any]:
         """A group's rows of J by each array of θ, as (blocks, n, *its shape).
 
@@ -153,10 +146,9 @@ class Functions(NamedTuple):
     gradient: Callable[..., Any]  # of `loss`, with its value
     residuals: Callable[..., Any]
     jacobian: Callable[..., Any]
-    traces: Callable[..., Any]
 
 
 @functools.lru_cache(maxsize=KEPT_PROGRAMS)
 def compile_once(program: Program) -> Functions:
     gradient = jax.value_and_grad(program.loss, has_aux=True)
-    return Functions(*map(jax.jit, (gradient, program.residuals, program.jacobian, program.traces)))
+    return Functions(*map(jax.jit, (gradient, program.residuals, program.jacobian)))
