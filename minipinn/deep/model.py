@@ -87,7 +87,8 @@ class DeepNet(Network):
         raise ValueError(f"Unknown {setting} {given!r}. {suggestion(given, known)}")
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> "Deep":
-        domain, rng, arrays = problem.equations.region, np.random.default_rng(seed), {}
+        domain, rng = problem.equations.region, np.random.default_rng(seed)
+        arrays: Arrays = {}
         box, periodic, time = np.array([domain.low, domain.high]), domain.periodic.copy(), None
         if self.time_period:
             if "t" not in domain.names or "t" in problem.periodic:
