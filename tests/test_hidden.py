@@ -90,6 +90,12 @@ def test_a_loose_tolerance_does_not_hide_a_brief_coefficient():
     assert s.converged and s(1) == pytest.approx(expit(2 - 3), rel=0.01)
 
 
+@pytest.mark.slow
+def test_a_kick_whose_early_effect_underflows():
+    s = solve("u'' + u = 5e3/cosh(1e4*(t - 3.3))^2", {"t": (0, 10)}, ["u(0) = 0", "u'(0) = 0"])
+    assert s.converged and s(5) == pytest.approx(np.sin(5 - 3.3), rel=1e-7)
+
+
 def test_a_feature_that_cannot_be_covered_is_named():
     ring = "exp(-((x - 0.5)^2 + (y - 0.5)^2 - 0.09)^2/1e-12)*1e6"
     with pytest.warns(mp.ConvergenceWarning, match="too narrow.*near x="):

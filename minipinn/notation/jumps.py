@@ -8,12 +8,11 @@ from collections.abc import Iterator
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.notation.functions import Floor, PythonFunction
+from minipinn.notation.functions import Floor
 from minipinn.notation.python import scanned
 from minipinn.notation.terms import Flux, Term
 
 ROUNDING = 1e-12  # a smaller gap between two branches is no jump
-MAY_JUMP = (sympy.Piecewise, sympy.sign, sympy.Heaviside, sympy.atan2, Floor, PythonFunction)
 
 
 def jumps(formula: sympy.Basic, x: sympy.Symbol, scan: bool = True) -> Iterator[sympy.Expr]:

@@ -54,8 +54,11 @@ def second_opinion(run: Adaptation) -> float | None:
         differences.append(change.max())
         if march:
             march.accept(model)
-    # Both fits share the rounding of their data, and much of their error at a singularity.
-    return float(np.fmax(c.unshared * run.overall(np.array(differences)), run.error / c.caution))
+    # Both fits share the rounding of their data, and much of their error at a singularity. In a
+    # thin film, that rounding may be all of the error.
+    film = any(feature.coefficient for feature in run.plan.geometry.narrow)
+    least = run.error if film else run.error / c.caution
+    return float(np.fmax(c.unshared * run.overall(np.array(differences)), least))
 
 
 def _richer(cell: Cell, factor: float) -> Cell:

@@ -26,6 +26,7 @@ from minipinn.solver.nodes import Nodes
 from minipinn.solver.rows import Rows, typical_constants
 from minipinn.solver.sample import Sample, draw
 
+UNDERFLOW = 1e-100  # long before a narrow pulse, a field may be too small to square
 FROZEN = 24  # points at which the coefficients are frozen, to find how a disturbance grows
 
 
@@ -65,6 +66,8 @@ def examine(
     #    part of what it once was.
     peaks = before.peaks if before else np.zeros(len(mesh.equations.fields))
     least = np.maximum(c.faded * peaks, _on_conditions(unseen, F) if several else 0)
+    if march and mesh.geometry.narrow:
+        least = np.maximum(least, UNDERFLOW)
     magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, sample.uniform, least)
     sizes = accuracy.field_sizes(magnitudes)
     usable = ((sizes > 0) & (sizes < np.inf)).all()

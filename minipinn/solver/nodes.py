@@ -14,7 +14,6 @@ import numpy as np
 from minipinn.fourier.patches import groups
 from minipinn.fourier.system import System
 from minipinn.kernels import Array, Points
-from minipinn.notation.jumps import MAY_JUMP
 from minipinn.notation.terms import Place, coordinate, normal, terms_of
 from minipinn.problem.collocation import Block, Share
 from minipinn.problem.joins import BEYOND, beyond
@@ -128,8 +127,6 @@ class Nodes:
             far = np.concatenate([run.far for run in runs])
             normals = np.concatenate([run.normals for run in runs])
             nudge = self.mesh.geometry.nudge * np.sign(normals)
-            if self.mesh.geometry.narrow and not residual.formula.has(*MAY_JUMP):
-                nudge *= 0  # a steep one would change over that step, and leak flux
             for l, name in enumerate(region.names):
                 known[coordinate(name)] = x[:, l] - nudge[:, l]
                 known[beyond(name)], known[normal(l)] = far[:, l] + nudge[:, l], normals[:, l]
