@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from minipinn.kernels import Array, Points, grid, tensor_product
+from minipinn.kernels import GRID_LIMIT, Array, Points, grid, tensor_product
 from minipinn.notation.functions import Values, bind
 from minipinn.notation.terms import coordinate
 
@@ -45,6 +45,16 @@ class Domain:
         """For each axis, a step that is negligible, and yet clears any rounding error."""
         return ROUNDING * np.maximum(np.abs(self.box).max(axis=0), self.lengths)
 
+    @functools.cached_property
+    def nudges(self) -> Array:
+        """Steps (k, d) of that size. From a point on a surface, some of them reach each side.
+
+        They follow the axes. In many coordinates, a few random directions do as well for less.
+        """
+        random = np.random.default_rng(0).normal(size=(GRID_LIMIT, self.d))
+        steps = self.rounding * (np.eye(self.d) if self.d <= GRID_LIMIT else random)
+        return np.concatenate([steps, -steps])
+
     def axes_of(self, formula: sympy.Basic) -> list[int]:
         symbols = formula.free_symbols
         return [l for l, name in enumerate(self.names) if coordinate(name) in symbols]
@@ -79,9 +89,8 @@ class Domain:
         """Which of the points x (n, d) pass every cut. Points on an edge pass, despite rounding."""
         inside = np.ones(len(x), dtype=bool)
         for cut in self.cuts:
-            nudges = np.concatenate([np.diag(self.rounding), -np.diag(self.rounding)])
-            nudged = (x + nudges[:, None]).reshape(-1, self.d)
-            inside &= (self.evaluate(cut, nudged) <= 0).reshape(len(nudges), -1).any(axis=0)
+            nudged = (x + self.nudges[:, None]).reshape(-1, self.d)
+            inside &= (self.evaluate(cut, nudged) <= 0).reshape(len(self.nudges), -1).any(axis=0)
         return inside
 
     def axes(self, counts: Sequence[int]) -> list[Array]:

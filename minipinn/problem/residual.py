@@ -47,7 +47,7 @@ class Residual:
         for l, value in self.at:
             covered &= np.abs(x[:, l] - value) <= nudge[l]
         if self.level is not None and covered.any():
-            steps = np.concatenate([np.zeros((1, region.d)), np.diag(nudge), -np.diag(nudge)])
+            steps = np.concatenate([np.zeros((1, region.d)), region.nudges])
             nearby = (x + steps[:, None]).reshape(-1, region.d)
             levels = region.evaluate(self.level, nearby).reshape(len(steps), len(x))
             covered &= (levels <= 0).any(axis=0) & (levels >= 0).any(axis=0)

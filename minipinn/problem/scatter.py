@@ -14,13 +14,15 @@ from minipinn.notation.functions import PythonFunction
 from minipinn.notation.intervals import Interval, enclosure
 from minipinn.notation.terms import coordinate
 from minipinn.problem.collocation import on_grid
-from minipinn.problem.domain import Domain
+from minipinn.problem.domain import ROUNDING, Domain
 from minipinn.problem.residual import Residual
 
 THIN = 0.01  # a set that fills less than this share of its box is reached by walking
 BATCH = 1000  # the fewest proposals in a round, after the first
 EMPTY_ROUNDS, MOST_ROUNDS = 3, 200  # to find a first point; and to find them all
-MOST_SWEEPS, MIXING_SWEEPS = 200, 60  # of a walk: to get inside, and then to spread out there
+WALKERS = 1000  # at most. For more points than that, their places are read several times.
+STAGE, MIXING = 10, 6  # sweeps over the axes in a stage of a walk; and stages to spread out inside
+PROGRESS = 0.8  # a walk is given up when a stage leaves more than this share of the excess
 STATIONS = 16  # along a ray, at which to look for a change of sign
 
 
@@ -57,7 +59,7 @@ def scattered(region: Domain, residual: Residual, n: int, rng: np.random.Generat
 def _proposed(
     region: Domain, levels: Sequence[sympy.Expr], box: Array, n: int, rng: np.random.Generator
 ) -> Array:
-    """n points (n, d) of the box, of which a fair share have every level function at most zero.
+    """About n points of the box, of which a fair share have every level function at most zero.
 
     They start as a Latin hypercube: evenly spaced along each axis, in a random order.
     """
@@ -67,27 +69,33 @@ def _proposed(
         return x
     if any(_never_negative(region, level, box) for level in levels):  # as on a face beside a ball
         return x
-    return _walked(region, levels, box, x, rng)
+
+    x, before, first = x[:WALKERS], np.inf, np.median(_excess(region, levels, x))
+    while (excess := np.median(_excess(region, levels, x))) > 0:
+        if not ROUNDING * first < excess < PROGRESS * before:  # the set seems to be empty
+            return x
+        x, before = _walked(region, levels, box, x, rng), excess
+    stages = [x]
+    for _ in range(MIXING + (n - 1) // WALKERS):
+        stages.append(_walked(region, levels, box, stages[-1], rng))
+    return np.concatenate(stages[MIXING:])
 
 
 def _walked(
     region: Domain, levels: Sequence[sympy.Expr], box: Array, x: Array, rng: np.random.Generator
 ) -> Array:
-    """Each point takes a random walk, and refuses any step that leaves it further outside.
+    """The points x after a stage of a random walk, which refuses any step further outside.
 
     Once inside, that is the Metropolis algorithm, whose points become uniform in the set.
     """
-    x, excess, mixed = np.asfortranarray(x), _excess(region, levels, x), 0
-    for _ in range(MOST_SWEEPS + MIXING_SWEEPS):
+    x, excess = np.array(x, order="F"), _excess(region, levels, x)
+    for _ in range(STAGE):
         for l in np.flatnonzero(box[1] > box[0]):
             old, lengths = x[:, l].copy(), (box[1, l] - box[0, l]) * 0.01 ** rng.random(len(x))
             x[:, l] += lengths * rng.uniform(-1, 1, len(x))  # of every size, to suit any set
             new = _excess(region, levels, x)
             taken = (new <= excess) & (box[0, l] <= x[:, l]) & (x[:, l] <= box[1, l])
             x[:, l], excess = np.where(taken, x[:, l], old), np.where(taken, new, excess)
-        mixed += bool(np.median(excess) == 0)
-        if mixed == MIXING_SWEEPS:
-            break
     return np.ascontiguousarray(x)
 
 

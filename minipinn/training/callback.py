@@ -1,4 +1,4 @@
-"""Show the user each step of a run, without slowing it down and without putting it at risk."""
+"""Show the user each step of a run, without putting the run at risk."""
 
 import traceback
 import warnings
@@ -36,29 +36,3 @@ class Watcher:
             return reason
         # Only True counts, since a lambda that plots or prints may return anything.
         return "the callback returned True" if answer is True or answer is np.True_ else ""
-
-
-class Interim(Solution):
-    """The Solution that a run would give if it ended now.
-
-    The residual on unseen points costs more than a step. So an attribute that is given as a
-    function is computed only if the callback reads it.
-    """
-
-    def __init__(self, **attributes: Any) -> None:
-        vars(self)["_later"] = {k: v for k, v in attributes.items() if callable(v)}
-        super().__init__(**attributes)
-        for name in self._later:
-            del vars(self)[name]
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_later", ()):
-            raise AttributeError(f"A Solution has no attribute {name!r}.")
-        return vars(self).setdefault(name, vars(self)["_later"][name]())
-
-    def finished(self) -> Solution:
-        """An ordinary Solution, with everything computed."""
-        return Solution(**{name: getattr(self, name) for name in self.__dataclass_fields__})
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.finished().__reduce__()

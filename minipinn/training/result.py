@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from minipinn.solution import accuracy
 from minipinn.solution.history import History
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
-from minipinn.training.callback import Interim
 from minipinn.training.loop import Run
 from minipinn.training.monitor import PinnMonitor
 from minipinn.training.objective import highest_order
@@ -26,6 +26,32 @@ from minipinn.training.points import Sampling
 FAR = 0.3  # above this, a result is far from a solution. A network that learnt nothing has about 1.
 OVERFIT_RESIDUAL = 0.01  # above this, a result has overfitted if
 OVERFIT_RATIO = 1e4  # its mean r² is this many times greater between the points than on them
+
+
+class Interim(Solution):
+    """The Solution that a run would give if it ended now.
+
+    The residual on unseen points costs more than a step. So an attribute that is given as a
+    function is computed only if it is read, as a callback may never do.
+    """
+
+    def __init__(self, **attributes: Any) -> None:
+        vars(self)["_later"] = {k: v for k, v in attributes.items() if callable(v)}
+        super().__init__(**attributes)
+        for name in self._later:
+            del vars(self)[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("_later", ()):
+            raise AttributeError(f"A Solution has no attribute {name!r}.")
+        return vars(self).setdefault(name, vars(self)["_later"][name]())
+
+    def finished(self) -> Solution:
+        """An ordinary Solution, with everything computed."""
+        return Solution(**{name: getattr(self, name) for name in self.__dataclass_fields__})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.finished().__reduce__()
 
 
 class Results:
