@@ -150,6 +150,10 @@ def _run_on_one_core(job: Task) -> Any:
         return _run(job, progress=False)
 
 
+# These count in a name only if they are set, so runs that were kept without them are still found.
+LATER_SETTINGS = ("condition_points", "resample")
+
+
 def _name(job: Job) -> str:
     """A hash of the job. A Python function or a Solution is known by its values at a few points."""
     domain = job.problem.equations.region
@@ -164,8 +168,9 @@ def _name(job: Job) -> str:
             if isinstance(value, Optimizer) and type(value).step is not Optimizer.step:
                 return [repr(value), _instructions(value.step.__code__)]  # so an edit counts
             if dataclasses.is_dataclass(value):
-                fields = dataclasses.fields(value)
-                return [type(value).__name__, {f.name: getattr(value, f.name) for f in fields}]
+                given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+                unset = [k for k in LATER_SETTINGS if given.get(k) is None]
+                return [type(value).__name__, {k: v for k, v in given.items() if k not in unset}]
             if isinstance(value, Problem):
                 return value._keywords()
             if isinstance(value, Mapping):

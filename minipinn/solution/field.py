@@ -152,7 +152,8 @@ class Field:
         domain = self._problem.equations.region
         x, axes = tensor_product(grid), dict(zip(domain.names, grid, strict=True))
         x[~domain.contains(x)] = np.nan
-        title = ", ".join(f"{name} = {axis[0]:g}" for name, axis in axes.items() if len(axis) == 1)
+        at = [f"{name} = {axis[0]:g}" for name, axis in axes.items() if len(axis) == 1]
+        title = ", ".join(at if len(at) <= 3 else [*at[:2], "…"])  # more would not fit
         shown = {name: axis for name, axis in axes.items() if len(axis) > 1}
         return shown, x.T.reshape(domain.d, *map(len, shown.values())), title
 
