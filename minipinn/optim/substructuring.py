@@ -24,8 +24,8 @@ from scipy.linalg import blas, lapack, solve_triangular
 from minipinn.kernels import Array
 
 RIDGE = 1e-14  # for columns of norm one
-SHIFT = 1e-13  # added to K's diagonal, whose entries are at most 2, to keep it positive definite
-MAX_REFINEMENTS = 8
+SHIFT = 1e-15  # added to K's diagonal, whose entries are at most 2, to keep it positive definite
+MAX_REFINEMENTS = 12
 SETTLED = 1e-7  # a correction this small leaves an error of about its square
 SLOW = 0.05  # a correction above this share of the last means that refinement is too slow,
 LONGEST = 1e4  # and it may be lengthened by this factor
@@ -274,7 +274,7 @@ def merging_order(links: Indices, count: int) -> Iterator[tuple[int, int, int, i
 
 def _cholesky(K: Array) -> Array:
     """Where rounding has made K indefinite, the shift is raised until it is not."""
-    for shift in SHIFT * 100.0 ** np.arange(7):
+    for shift in SHIFT * 100.0 ** np.arange(8):
         L, failed = lapack.dpotrf(K + shift * np.eye(len(K)), lower=True, overwrite_a=True)
         if not failed:
             break
