@@ -95,16 +95,8 @@ def _compare(arguments: argparse.Namespace) -> None:
     """train one network from a Gaussian and from an informed start"""
     problem = _problem(arguments.problem)
     _check_outputs(arguments.out, arguments.csv, arguments.runs, _inputs(arguments.problem))
-    entry = catalog._entries().get(arguments.problem, {})
-    settings = entry.get("adam") or starts.default_settings(problem)
-    source = (
-        "untuned" if "adam" not in entry else "minipinn's" if "ours" in settings else "Paper A's"
-    )
-    print(f"{arguments.problem}: width {arguments.width}, Adam, {source} settings", flush=True)
-    on_edge = 100 if entry else None  # the catalogue keeps the points of Paper A's grid
-    setups = starts.setups(settings, arguments.width, arguments.steps, on_edge)
-    for label in setups:
-        print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(label, **settings[label.lower()]))
+    setups = _starts(problem, arguments.problem, arguments.width, arguments.steps)
+    sys.stdout.flush()
     seeds = range(arguments.seed, arguments.seed + whole_number("seeds", arguments.seeds))
     # A single pair of runs stays here, where its steps can be watched.
     with _pool(1 if len(seeds) == 1 and arguments.workers is None else arguments.workers) as pool:
@@ -116,6 +108,24 @@ def _compare(arguments: argparse.Namespace) -> None:
     finally:
         print(result)
     print(f"Wrote {arguments.out}" + (f" and {arguments.csv}" if arguments.csv else ""))
+
+
+def _starts(problem: Problem, name: str, width: int, steps: int) -> dict[str, Any]:
+    """The two set-ups of `compare`, announced."""
+    heading = f"{name}: width {width}, Adam,"
+    setups: dict[str, Any]
+    if settings := catalog._entries().get(name, {}).get("adam"):
+        setups = starts.setups(settings, width, steps)
+        print(heading, "minipinn's" if "ours" in settings else "Paper A's", "settings")
+        for label in setups:
+            print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(label, **settings[label.lower()]))
+        return setups
+    setups = starts.untuned(problem, width, steps)
+    print(heading, "untuned settings")
+    gaussian: Any = setups["Gaussian"].network
+    print(f'  Gaussian: sigma {gaussian.init.sigma:.3g}, Adam("auto")')
+    print('  informed: Informed(), Adam("auto")')
+    return setups
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
+import importlib.util
 import re
 import sys
 from pathlib import Path
@@ -47,6 +48,15 @@ def test_the_example_of_choosing_runs():
     names = {}
     exec(blocks(ROOT / "docs" / "choosing.md", "python")[0], names)
     assert names["better"].error() < 1e-3
+
+
+def test_the_examples_of_extending_are_short_and_run():
+    names = {}
+    for example in blocks(ROOT / "docs" / "extending.md", "python"):
+        assert len(example.splitlines()) < 15
+        if "MLP" not in example or importlib.util.find_spec("jax"):
+            exec(example, names)
+    assert names["found"].parameters["k"] == pytest.approx(0.1, rel=0.05)
 
 
 def test_the_example_of_solve_runs():

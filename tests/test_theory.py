@@ -82,7 +82,7 @@ def test_an_automatic_rate_never_raises_the_loss():
 
 def test_bad_input():
     with pytest.raises(ValueError, match="is for GD"):
-        mp.Adam("auto")
+        mp.SOAP("auto")
     with pytest.raises(TypeError, match="GD or GaussNewton"):
         theory.predict(RING, NET, mp.Adam(1e-3), 5)
     with pytest.raises(ValueError, match="true solution"):

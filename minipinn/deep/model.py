@@ -100,7 +100,7 @@ class DeepNet(Network):
             box[1, time], periodic[time] = box[0, time] + self.time_period, True
         inputs = domain.d + (2 * len(self.harmonics) - 1) * int(periodic.sum())
         if self.features:
-            arrays["w"] = self.features.init._draw(problem, self.features.width, grid, rng)
+            arrays["w"] = self.features._frequencies(problem, grid, seed, rng)
             inputs = 2 * self.features.width
             if self.time_period:  # onto the lattice, as on any periodic axis
                 w = arrays["w"] = arrays["w"].copy()

@@ -7,6 +7,7 @@ import numpy as np
 from minipinn import plots
 from minipinn.experiments.comparison import Comparison
 from minipinn.experiments.setup import Setup
+from minipinn.fourier import response
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
@@ -16,30 +17,31 @@ from minipinn.problem.problem import Problem
 Settings = Mapping[str, Mapping[str, float]]  # "gaussian" and "informed", each with sigma and lr
 
 
-def default_settings(problem: Problem) -> Settings:
-    """Untuned settings for a problem that has none.
+def untuned(problem: Problem, width: int, steps: int) -> dict[str, Setup]:
+    """For a problem that has no settings: Informed() against a Gaussian, both with Adam("auto").
 
-    The Gaussian cloud reaches about two cycles across the domain. The informed ridge is about
-    half a cycle wide, since sigma·p is about 1 at that distance from the origin.
+    The Gaussian cloud reaches about two cycles across the domain. Its coefficients start as small
+    as the informed network's.
     """
     lengths = problem.equations.region.lengths
-    near = np.random.default_rng(0).normal(size=(1000, len(lengths))) * 0.5 / lengths
-    return {
-        "gaussian": {"sigma": 2 / lengths.prod() ** (1 / len(lengths)), "lr": 5e-4},
-        "informed": {"sigma": 1 / (symbol(problem)(near).mean() or 1.0), "lr": 5e-4},
+    sigma = float(2 / lengths.prod() ** (1 / len(lengths)))
+    informed = FourierNet(width, Informed())
+    sigma_a = informed.sigma_a * float(response.sizes(problem.equations).min())
+    networks = {
+        "Gaussian": FourierNet(width, Gaussian(sigma), sigma_a=sigma_a),
+        "informed": informed,
     }
+    return {label: Setup(net, Adam("auto"), steps, record=(0,)) for label, net in networks.items()}
 
 
-def setups(
-    settings: Settings, width: int, steps: int, condition_points: int | None = None
-) -> dict[str, Setup]:
+def setups(settings: Settings, width: int, steps: int) -> dict[str, Setup]:
     """Adam with Paper A's decay (section 6.4.2). Step 0 is kept, for its frequencies."""
     return {
         label: Setup(
             FourierNet(width, init(settings[label.lower()]["sigma"])),
             Adam(settings[label.lower()]["lr"], decay=0.9, every=50),
             steps,
-            condition_points=condition_points,
+            condition_points=100,  # as on Paper A's grid
             record=(0,),
         )
         for label, init in (("Gaussian", Gaussian), ("informed", Informed))

@@ -27,6 +27,8 @@ from minipinn.checks import ConvergenceWarning, file_path
 from minipinn.experiments.outputs import check_folder
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
+from minipinn.fourier import own_start
+from minipinn.fourier.network import FourierNet
 from minipinn.optim.base import Optimizer
 from minipinn.problem.problem import Problem
 from minipinn.solution.field import Field
@@ -167,6 +169,8 @@ def _name(job: Job) -> str:
                 return [[*own], value(*(x[:, domain.names.index(n)] for n in names)).tolist()]
             if isinstance(value, Optimizer) and type(value).step is not Optimizer.step:
                 return [repr(value), _instructions(value.step.__code__)]  # so an edit counts
+            if isinstance(value, FourierNet) and own_start.is_own(value.init):
+                return vars(value) | {"init": value.init.sample(job.problem, value.width, job.seed)}
             if dataclasses.is_dataclass(value):
                 given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
                 unset = [k for k in LATER_SETTINGS if given.get(k) is None]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import as_switch, positive_number, whole_number
-from minipinn.fourier.sampling import Initialiser
+from minipinn.fourier import own_start, response
+from minipinn.fourier.sampling import Informed
 from minipinn.kernels import GRID_LIMIT, Array, Frequencies, Kernels, Operators, Points, choose
 from minipinn.problem.problem import Problem
 
@@ -60,13 +61,16 @@ class Network:
 class FourierNet(Network):
     """f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x), with `width` frequencies w_k.
 
-    init:    where the frequencies start: Gaussian(sigma) or Informed(sigma)
+    init:    where the frequencies start: Gaussian(sigma), Informed() or Informed(sigma); or your
+             own, as a (width, d) array or any object with a method sample(problem, m, seed)
     frozen:  train a and b only, and leave the frequencies where they start
-    sigma_a: the standard deviation of a and b at the start
+    sigma_a: the standard deviation of a and b at the start. With Informed() it is relative to the
+             size of each field, as estimated from the problem's data, and the loss is
+             balanced as if the fields had those sizes.
     """
 
     width: int
-    init: Initialiser
+    init: Any
     frozen: bool = False
     sigma_a: float = 1e-3
 
@@ -74,11 +78,24 @@ class FourierNet(Network):
         whole_number("width", self.width)
         object.__setattr__(self, "frozen", as_switch("frozen", self.frozen))
         positive_number("sigma_a", self.sigma_a, zero=True)
-        if not isinstance(self.init, Initialiser):
-            raise TypeError(f"init must be Gaussian(sigma) or Informed(sigma); got {self.init!r}.")
+        object.__setattr__(self, "init", own_start.as_start(self.init, self.width))
+
+    @property
+    def _knows_sizes(self) -> bool:
+        return isinstance(self.init, Informed) and self.init.sigma is None
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Series:
         rng = np.random.default_rng(seed)
-        w = self.init._draw(problem, self.width, grid, rng)
-        a, b = rng.normal(scale=self.sigma_a, size=(2, len(problem.fields), self.width))
-        return Series(a, b, w)
+        w = self._frequencies(problem, grid, seed, rng)
+        ab = rng.normal(scale=self.sigma_a, size=(2, len(problem.fields), self.width))
+        if self._knows_sizes:
+            ab *= response.sizes(problem.equations)[:, None]
+        return Series(ab[0], ab[1], w)
+
+    def _frequencies(
+        self, problem: Problem, grid: Sequence[float], seed: int, rng: np.random.Generator
+    ) -> Array:
+        """The first w (width, d). The package's own starts also heed the grid."""
+        if own_start.is_own(self.init):
+            return own_start.frequencies(self.init, problem, self.width, seed)
+        return self.init._draw(problem, self.width, grid, rng)

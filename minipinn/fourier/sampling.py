@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from minipinn.checks import check_memory, positive_number, whole_number
-from minipinn.fourier import rejection
+from minipinn.fourier import rejection, response
 from minipinn.fourier.polynomials import Polynomials
 from minipinn.fourier.symbol import Symbol, symbol
 from minipinn.kernels import Array
 from minipinn.notation.terms import is_linear, terms_of
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem, require_problem
+
+LEAST_BOUND = 2  # cycles across the box for Informed(): in many dimensions an axis has few points
 
 
 class Initialiser:
@@ -49,12 +51,15 @@ class Gaussian(Initialiser):
         self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
     ) -> Array:
         domain = problem.equations.region
-        return _to_lattice(rng.normal(scale=self.sigma, size=(m, domain.d)), domain)
+        return to_lattice(rng.normal(scale=self.sigma, size=(m, domain.d)), domain)
 
 
 @dataclass(frozen=True)
 class Informed(Initialiser):
-    """Paper A's start (eq. 32), on the box |w_l| ≤ bound_l:
+    """Frequencies near the zero set of the symbol, with |w_l| ≤ bound_l.
+
+    Informed() has nothing to tune: it takes the part of that set which the problem's data excites,
+    as response.py describes. With `sigma` it is Paper A's start (eq. 32), which ignores the data:
 
         ρ(w) = mix · exp(−sigma·p(w)) / C₁ + (1 − mix) · exp(−k·sigma·|w|²) / C₂
 
@@ -64,15 +69,21 @@ class Informed(Initialiser):
     symbol: p, in place of the problem's own: a `symbol(...)`, or any function (m, d) → (m,) ≥ 0
     """
 
-    sigma: float
+    sigma: float | None = None
     mix: float | None = None
     k: float = 1.0
     bound: float | Sequence[float] | None = None
     symbol: Callable[[Array], Array] | None = None
 
     def __post_init__(self) -> None:
-        positive_number("sigma", self.sigma)
         positive_number("k", self.k)
+        if self.sigma is not None:
+            positive_number("sigma", self.sigma)
+        elif (self.mix, self.k, self.symbol) != (None, 1, None):
+            raise ValueError(
+                "mix, k and symbol belong to Paper A's density, which needs sigma. Give sigma too, "
+                "or leave them out."
+            )
         if self.mix is not None:
             positive_number("mix", self.mix, most=1, zero=True)
         if self.bound is not None:
@@ -86,6 +97,8 @@ class Informed(Initialiser):
     ) -> Array:
         domain = problem.equations.region
         bound, step = self._bounds(domain, grid), domain.periodic / domain.lengths
+        if self.sigma is None:
+            return response.draw(problem.equations, m, 2 * bound * domain.lengths + 1, rng)
         mix = self.mix
         if mix is None:
             mix = 1.0 if all(map(is_linear, problem.equations.formulas)) else 0.5
@@ -94,7 +107,7 @@ class Informed(Initialiser):
 
         p = self.symbol or symbol(problem)
         if not isinstance(p, Symbol):
-            w[informed] = self._plain_rejection(p, bound, domain, informed.sum(), rng)
+            w[informed] = _plain_rejection(self.sigma, p, bound, domain, informed.sum(), rng)
         elif p.region.d != domain.d:
             raise ValueError(
                 f"The symbol has {p.region.d} coordinates, and the problem {domain.d}."
@@ -112,40 +125,42 @@ class Informed(Initialiser):
 
     def _bounds(self, domain: Domain, grid: Sequence[float]) -> Array:
         if self.bound is None:
-            return (np.array(grid) - 1) / (2 * domain.lengths)
+            cycles = (np.array(grid) - 1) / 2
+            return np.maximum(cycles, 0 if self.sigma else LEAST_BOUND) / domain.lengths
         if np.size(self.bound) not in (1, domain.d):
             names = ", ".join(domain.names)
             raise ValueError(f"bound must be one number, or one for each of {names}.")
         return np.ones(domain.d) * self.bound
 
-    def _plain_rejection(
-        self,
-        p: Callable[[Array], Array],
-        bound: Array,
-        domain: Domain,
-        m: int,
-        rng: np.random.Generator,
-    ) -> Array:
-        """All that is known of a plain function is p ≥ 0, so the envelope is flat."""
-        reach = np.where(
-            domain.periodic, (np.floor(bound * domain.lengths) + 0.5) / domain.lengths, bound
-        )
-        kept = np.empty((0, domain.d))
-        for _ in range(300):
-            w = _to_lattice(rng.uniform(-reach, reach, (100_000, domain.d)), domain)
-            values = np.asarray(p(w))
-            if values.shape != (len(w),) or not (values >= 0).all():
-                raise ValueError("symbol must map (m, d) frequencies to m values, each at least 0.")
-            kept = np.concatenate([kept, w[rng.exponential(size=len(w)) > self.sigma * values]])
-            if len(kept) >= m:
-                return kept[:m]
-        raise ValueError(
-            "This symbol's ridge is too thin to find by uniform proposals. Pass "
-            "minipinn.symbol(problem), whose ridges can be followed, or lower sigma or bound."
-        )
+
+def _plain_rejection(
+    sigma: float,
+    p: Callable[[Array], Array],
+    bound: Array,
+    domain: Domain,
+    m: int,
+    rng: np.random.Generator,
+) -> Array:
+    """All that is known of a plain function is p ≥ 0, so the envelope is flat."""
+    reach = np.where(
+        domain.periodic, (np.floor(bound * domain.lengths) + 0.5) / domain.lengths, bound
+    )
+    kept = np.empty((0, domain.d))
+    for _ in range(300):
+        w = to_lattice(rng.uniform(-reach, reach, (100_000, domain.d)), domain)
+        values = np.asarray(p(w))
+        if values.shape != (len(w),) or not (values >= 0).all():
+            raise ValueError("symbol must map (m, d) frequencies to m values, each at least 0.")
+        kept = np.concatenate([kept, w[rng.exponential(size=len(w)) > sigma * values]])
+        if len(kept) >= m:
+            return kept[:m]
+    raise ValueError(
+        "This symbol's ridge is too thin to find by uniform proposals. Pass "
+        "minipinn.symbol(problem), whose ridges can be followed, or lower sigma or bound."
+    )
 
 
-def _to_lattice(w: Array, domain: Domain) -> Array:
+def to_lattice(w: Array, domain: Domain) -> Array:
     return np.where(domain.periodic, np.round(w * domain.lengths) / domain.lengths, w)
 
 

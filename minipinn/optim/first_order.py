@@ -21,17 +21,16 @@ class FirstOrder(Optimizer):
     def __post_init__(self) -> None:
         if not (isinstance(self.lr, str) and self.lr == "auto"):
             positive_number("lr", self.lr)
-        elif not isinstance(self, GD):
+        elif type(self)._step not in (GD._step, Adam._step):
             raise ValueError(
-                'lr="auto" is for GD, whose stability the curvature decides. '
-                f"{type(self).__name__} rescales its steps: give it a number, such as 1e-3."
+                f'lr="auto" is for GD and Adam. Give {type(self).__name__} a number, such as 1e-3.'
             )
         positive_number("decay", self.decay, most=1)
         whole_number("every", self.every)
 
     @property
     def _compares_losses(self) -> bool:
-        return self.lr == "auto"
+        return self.lr == "auto" and isinstance(self, GD)
 
     def _decayed(self, done: int) -> float:
         return self.decay ** (done // self.every)
@@ -74,15 +73,23 @@ class Adam(FirstOrder):
     """Adam: each parameter moves by about lr a step, whatever the size of its gradient.
 
     lr is multiplied by `decay` after `every` steps.
+
+    lr="auto" takes from the problem a rate for each parameter, in that parameter's units, and a
+    decay unless one is given: see training/rates.py. It also lowers the default of beta2 from 0.999
+    to 0.99, which forgets the large first gradients sooner.
     """
+
+    _TAIL = 0.1  # after n halving times, this/n of an automatic rate is still left
 
     _: KW_ONLY
     beta1: float = 0.9
-    beta2: float = 0.999
+    beta2: Any = None
     eps: float = 1e-8
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.beta2 is None:
+            object.__setattr__(self, "beta2", 0.99 if self.lr == "auto" else 0.999)
         positive_number("beta1", self.beta1, most=0.999999, zero=True)
         positive_number("beta2", self.beta2, most=0.999999, zero=True)
         positive_number("eps", self.eps)
@@ -90,8 +97,37 @@ class Adam(FirstOrder):
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
         mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
-        lr = self.lr * self._decayed(done)
-        theta, *means = objective.kernels.adam(
-            now.theta, now.gradient, mean, square, lr, self.beta1, self.beta2, self.eps, done + 1
+        settings = self.beta1, self.beta2, self.eps, done + 1
+        if self.lr != "auto":
+            lr = self.lr * self._decayed(done)
+            theta, *means = objective.kernels.adam(
+                now.theta, now.gradient, mean, square, lr, *settings
+            )
+            return objective(theta), {"done": np.array(done + 1), "means": means}
+
+        # The same step, for θ in units of its rates, and the gradient in units of the first one.
+        kept = state or _natural_rates(objective, now)
+        gradient = now.gradient * kept["rates"] / float(kept["unit"])
+        lr = self._decayed(done) if self.decay < 1 else self._left(done / float(kept["halved"]))
+        move, *means = objective.kernels.adam(0 * gradient, gradient, mean, square, lr, *settings)
+        state = kept | {"done": np.array(done + 1), "means": means}
+        return objective(now.theta + move * kept["rates"]), state
+
+    def _left(self, time: float) -> float:
+        """The share of an automatic rate that is left. It does not depend on the run's length.
+
+        Adam jitters about the minimum by about its rate. So the rate is held, and then falls
+        steeply; its slow tail lets a long run go on learning.
+        """
+        return max(1 / (1 + time**3), self._TAIL / (self._TAIL + time))
+
+
+def _natural_rates(objective: Any, first: Iterate) -> State:
+    if not hasattr(objective, "natural_rates"):
+        raise ValueError(
+            'Adam("auto") takes its rates from a Problem, so it works only in train. Give lr as a '
+            "number, such as 1e-3."
         )
-        return objective(theta), {"done": np.array(done + 1), "means": means}
+    rates, halved = objective.natural_rates()
+    unit = float(abs(first.gradient * rates).max()) or 1.0
+    return {"rates": rates, "halved": np.array(halved), "unit": np.array(unit)}

@@ -1,5 +1,6 @@
 """From a problem and a network to what an optimiser needs: a loss, and the first parameters."""
 
+import functools
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,6 +24,7 @@ from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
 from minipinn.training import backend as backends
 from minipinn.training.points import Sampling
+from minipinn.training.rates import natural_rates, natural_weights
 from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 
@@ -57,7 +59,10 @@ def build(
         weighting = condition_weights(loss.kernel_traces(theta, None))
     elif weighting is None:
         weighting = "start"
+    if weighting == "start" and isinstance(network, FourierNet) and network._knows_sizes:
+        weighting = natural_weights(problem.equations, loss, theta)
     _set_weights(loss, theta, weighting)
+    loss.natural_rates = functools.partial(natural_rates, problem.equations, loss, theta)
     return loss, theta
 
 

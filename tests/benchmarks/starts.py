@@ -1,6 +1,8 @@
 """Sampling time for every row of Tables 2 and 3, and the two starts on transport-gaussian.
 
 python tests/benchmarks/starts.py          the figures in docs/results.md
+python tests/benchmarks/starts.py untuned  Informed() and Adam("auto"), against the retuned starts
+python tests/benchmarks/starts.py others   the same, on problems that they were not tuned on
 python tests/benchmarks/starts.py rates    the scan behind the Adam rates that are marked `ours`
 python tests/benchmarks/starts.py why      one change at a time, where the informed start loses
 """
@@ -8,16 +10,19 @@ python tests/benchmarks/starts.py why      one change at a time, where the infor
 import multiprocessing
 import sys
 import time
+import tomllib
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
 import minipinn as mp
-from minipinn.experiments import Setup, compare
+from minipinn.experiments import Setup, compare, starts
 
 ENTRIES = {name: entry for name, entry in mp.catalog._entries().items() if "adam" in entry}
 STARTS = {"gaussian": mp.Gaussian, "informed": mp.Informed}
+ROOT = Path(__file__).parents[2]
 
 
 def run(name, init, lr, seed=0):
@@ -42,6 +47,46 @@ def figures():
         lr, sigma = ENTRIES[name]["adam"][start].values()
         errors = [run(name, build(sigma), lr, seed).error() for seed in range(3)]
         print(f"{name}, {start}: median error of 3 seeds {np.median(errors):.2e}")
+
+
+def retuned():
+    """For each problem, the better start's error in the column "Adam, retuned" of the results."""
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    rows = [line.replace("*", "").split("|") for line in page.splitlines()]
+    top = next(i for i, row in enumerate(rows) if " Adam, retuned " in row)
+    column, body = rows[top].index(" Adam, retuned "), rows[top + 2 : top + 2 + 2 * len(ENTRIES)]
+    errors = [float(row[column].split()[0]) / 100 for row in body]
+    return {body[i][1].strip(): min(errors[i : i + 2]) for i in range(0, len(body), 2)}
+
+
+def untuned(axis=50, seeds=3):
+    """On the grid that the retuned starts had."""
+    grid, ratios = (int(axis),) * 2, []
+    setup = Setup(mp.FourierNet(2000, mp.Informed()), mp.Adam("auto"), 500, points=grid)
+    for name, best in retuned().items():
+        (row,) = compare(mp.catalog.get(name), {name: setup}, int(seeds), progress=False).rows
+        ratios.append(row["error"] / best)
+        errors = " ".join(f"{100 * row[key]:.2g}" for key in ("error", "best", "worst"))
+        print(f"{name:22}percent: {errors:24}ratio {ratios[-1]:.2g}", flush=True)
+    print(f"Within 2x on {sum(r <= 2 for r in ratios)}, and ahead on {sum(r < 1 for r in ratios)}")
+
+
+def others(*names):
+    """The two runs of `minipinn compare` on a user's file, at width 1,000 and on fewer points."""
+    cases = tomllib.loads((ROOT / "tests" / "data" / "starts.toml").read_text(encoding="utf-8"))
+    for name in names or cases:
+        problem = mp.Problem(**cases[name])
+        region = problem.equations.region
+        if problem.infer:  # measurements, with noise of 0.01
+            rng = np.random.default_rng(0)
+            x = rng.uniform(region.low, region.high, (200, region.d))
+            u = region.evaluate(problem.exact_formulas["u"], x) + rng.normal(0, 0.01, len(x))
+            problem = problem.replace(data=dict(zip(region.names, x.T, strict=True)) | {"u": u})
+        grid = ({1: 100, 2: 50, 3: 20}[region.d],) * region.d
+        setups = {k: s.replace(points=grid) for k, s in starts.untuned(problem, 1000, 500).items()}
+        result = compare(problem, setups, 1, progress=False)
+        errors = "  ".join(f"{row['set-up']} {100 * row['error']:.2g}%" for row in result.rows)
+        print(f"{name:26}{errors}", result.runs["informed"][0].parameters or "", flush=True)
 
 
 def rates():
@@ -82,4 +127,5 @@ def why():
 
 
 if __name__ == "__main__":
-    {"figures": figures, "rates": rates, "why": why}[[*sys.argv, "figures"][1]]()
+    commands = {f.__name__: f for f in (figures, untuned, others, rates, why)}
+    commands[[*sys.argv, "figures"][1]](*sys.argv[2:])
