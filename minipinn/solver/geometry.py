@@ -83,7 +83,7 @@ class Geometry:
         for curve, (x, _) in zip(self.curves, self.outlines, strict=False):
             for side in (curve > 0, curve < 0) if not len(x) else ():
                 signal = sympy.Piecewise((1, side), (0, True))
-                found.append(Narrow(signal, 1.0, (), f"{curve} = 0"))
+                found.append(Narrow(signal, 1.0, (), False, f"{curve} = 0"))
         return found
 
     @functools.cached_property
