@@ -20,11 +20,12 @@ from minipinn.optim.base import Finished, Iterate, Objective, State
 
 # These come from experiment. λ is measured against the trace of JᵀJ, which has the loss's units.
 FIRST_DAMPING = 1e-2
-DECREASE, INCREASE = 2.5, 4  # after a step that lowered the loss, and after one that did not
+DECREASE = 2.5  # the most, after a step that lowered the loss
+INCREASE = 4  # after one that did not
 MIN_DAMPING = 1e-18  # below this, λ is lost in the rounding of JᵀJ
 MAX_DAMPING = 1e6
 PROBE = 0.1  # h, the part of v over which r_vv is taken as a finite difference
-CONDITION_WEIGHT = 10  # how much more of JᵀJ a condition should make up than the equation
+CONDITION_WEIGHT = 30  # how much more of JᵀJ a condition should make up than the equation
 
 
 def condition_weights(traces: Mapping[str, float]) -> dict[str, float]:
@@ -76,17 +77,24 @@ def geodesic_step(
     """Raise λ until a step lowers the loss. `lr` is the part of the parabola to follow."""
     r, J = objective.linearise(theta)
     system = NormalEquations(J)
-    trace = np.trace(system.gram)
-    damping = float(state["lambda"]) / DECREASE if "lambda" in state else FIRST_DAMPING * trace
-    damping = max(damping, MIN_DAMPING * trace)
+    loss, trace = np.sum(r**2), np.trace(system.gram)
+    damping = max(float(state.get("lambda", FIRST_DAMPING * trace)), MIN_DAMPING * trace)
     while damping < MAX_DAMPING * trace:
         with contextlib.suppress(LinAlgError):
             system.damp(damping)
             v = -system.solve(r)
             slope = (objective.residuals(theta + PROBE * v) - r) / PROBE
-            a = -system.solve(2 / PROBE * (slope - system.times(v)))
+            Jv = system.times(v)
+            a = -system.solve(2 / PROBE * (slope - Jv))
             trial = objective(theta + lr * v + lr**2 * a / 2)
-            if trial.finite and trial.loss < np.sum(r**2):
-                return trial, {"lambda": np.array(damping)}
+            if trial.finite and trial.loss < loss:
+                predicted = loss - np.sum((r + lr * Jv) ** 2)
+                return trial, {"lambda": np.array(damping * _change(loss - trial.loss, predicted))}
         damping *= INCREASE
     raise Finished("no Gauss-Newton step lowers the loss")
+
+
+def _change(actual: float, predicted: float) -> float:
+    """Nielsen's factor for λ. It is below 1 if the loss fell by over half of what J predicted."""
+    gain_ratio = actual / max(actual, predicted)
+    return max(1 / DECREASE, 1 - (2 * gain_ratio - 1) ** 3)

@@ -4,8 +4,12 @@ python tests/benchmarks/deep.py deepxde   an Adam step beside DeepXDE's; set DDE
 python tests/benchmarks/deep.py modes     our Taylor mode beside JAX's nested forward mode
 python tests/benchmarks/deep.py widths    a FourierNet step on JAX, on C, and by nested autodiff
 python tests/benchmarks/deep.py memory    the peak memory of width 100,000
+python tests/benchmarks/deep.py newton    Gauss-Newton on three problems; or name one, and seeds
+python tests/benchmarks/deep.py race      time to 1e-3 on Burgers, beside DeepXDE's own example
+python tests/benchmarks/deep.py parts     the parts of a Gauss-Newton step, and of a continued run
 """
 
+import contextlib
 import resource
 import sys
 import time
@@ -17,7 +21,9 @@ import step
 
 import minipinn as mp
 from minipinn.deep import MLP
+from minipinn.deep.jax_backend.program import compile_once
 from minipinn.kernels import Operators
+from minipinn.optim.geodesic import NormalEquations
 from minipinn.training import backend, objective
 from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
@@ -123,7 +129,117 @@ def memory():
         print(f"points {points}: {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB so far")
 
 
+NEWTON = {"burgers-shock": (20, 300), "allen-cahn": (20, 400), "kdv": (28, 400)}  # width, steps
+GOAL = 1e-3  # of the race
+PATIENCE = 300  # the CPU seconds that DeepXDE may take
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
+
+
+def with_reference(name):
+    """A problem whose reference solution is already computed, since that is no part of training."""
+    problem = mp.catalog.get(name)
+    problem.exact(np.zeros(1), np.zeros(1))
+    return problem
+
+
+def newton_run(problem, width, steps, seed):
+    """The error; and wall and CPU seconds in all, and until the error was first below GOAL."""
+    compile_once.cache_clear()
+    jax.clear_caches()
+    times, began = [clocks()], clocks()
+    u = mp.train(
+        problem, MLP([width] * 3), mp.GaussNewton(), steps, points=2500, resample=5, seed=seed,
+        callback=lambda *_: times.append(clocks()), progress=False,
+    )  # fmt: skip
+    total, good = clocks() - began, u.history.error_step[u.history.error < GOAL]
+    return u.error(), *total, *(times[good[0]] - began if len(good) else (np.inf, np.inf))
+
+
+def newton(only=None, *seeds):
+    line = "error {:.1e} in {:.0f} s ({:.0f} CPU s); 1e-3 after {:.0f} s ({:.0f} CPU s)".format
+    for name in [only] if only else NEWTON:
+        problem, rows = with_reference(name), []
+        for seed in map(int, seeds or range(3)):
+            rows.append(newton_run(problem, *NEWTON[name], seed))
+            print(f"{name}, seed {seed}:", line(*rows[-1]), flush=True)
+        print(f"{name}, median:", line(*np.median(rows, axis=0)))
+
+
+def race(patience=PATIENCE):
+    """DeepXDE's examples/pinn_forward/Burgers.py: 15,000 steps of Adam and then L-BFGS, in float32."""
+    import deepxde as dde
+
+    problem = with_reference("burgers-shock")
+    *_, wall, cpu = newton_run(problem, 20, 120, 0)
+    print(f"minipinn: below {GOAL} after {wall:.0f} s ({cpu:.0f} CPU s)", flush=True)
+
+    def equation(x, u):
+        u_x, u_t = (dde.grad.jacobian(u, x, i=0, j=j) for j in (0, 1))
+        return u_t + u * u_x - 0.01 / np.pi * dde.grad.hessian(u, x, i=0, j=0)
+
+    dde.config.set_random_seed(0)
+    region = dde.geometry.GeometryXTime(
+        dde.geometry.Interval(-1, 1), dde.geometry.TimeDomain(0, 0.99)
+    )
+    conditions = [
+        dde.icbc.DirichletBC(region, lambda x: 0, lambda _, on: on),
+        dde.icbc.IC(region, lambda x: -np.sin(np.pi * x[:, :1]), lambda _, on: on),
+    ]
+    data = dde.data.TimePDE(region, equation, conditions, 2540, 80, 160)
+    model = dde.Model(data, dde.nn.FNN([2, 20, 20, 20, 1], "tanh", "Glorot normal"))
+    x, t = (a.ravel() for a in np.meshgrid(np.linspace(-1, 1, 256), np.linspace(0, 0.99, 100)))
+    exact, began = problem.exact(t, x), clocks()
+
+    class Watch(dde.callbacks.Callback):
+        """It looks every 1,000 steps, which is as often as L-BFGS returns."""
+
+        seen = 0
+
+        def on_epoch_end(self):
+            if (steps := model.train_state.step) < self.seen + 1000:
+                return
+            self.seen, (wall, cpu) = steps, clocks() - began
+            error = dde.metrics.l2_relative_error(exact, model.predict(np.c_[x, t])[:, 0])
+            print(f"DeepXDE, step {steps}: {error:.1e} after {wall:.0f} s ({cpu:.0f} CPU s)")
+            if error < GOAL or cpu > float(patience):
+                raise TimeoutError
+
+    watch = Watch()
+    with contextlib.suppress(TimeoutError):
+        model.compile("adam", lr=1e-3, verbose=0)
+        model.train(iterations=15_000, callbacks=[watch], verbose=0)
+        model.compile("L-BFGS", verbose=0)
+        model.train(callbacks=[watch], verbose=0)
+
+
+def parts():
+    def cpu_seconds(function, repeats=10):
+        function()
+        began = time.process_time()
+        for _ in range(repeats):
+            function()
+        return (time.process_time() - began) / repeats
+
+    problem, network = mp.catalog.get("burgers-shock").replace(exact=None), MLP([20] * 3)
+    loss, theta = objective.build(problem, network, Sampling(2500), "jax", Techniques({}))
+    J = loss.linearise(theta)[1]
+    jacobian, gram = map(cpu_seconds, (lambda: loss.linearise(theta), lambda: NormalEquations(J)))
+    print(f"J {J.shape}: {1e3 * jacobian:.0f} ms; JᵀJ: {1e3 * gram:.0f} ms")
+
+    def run(calls, steps):
+        u = network
+        for _ in range(calls):
+            u = mp.train(problem, u, mp.Adam(1e-3), steps, points=2500, progress=False)
+
+    ten, one = (cpu_seconds(lambda a=a: run(*a), 1) for a in ((10, 10), (1, 100)))
+    print(f"once compiled, ten calls of 10 steps: {ten:.1f} s; one of 100: {one:.1f} s")
+
+
 if __name__ == "__main__":
     print("device:", jax.default_backend())
     with backend.precision("jax", "float64"):
-        {f.__name__: f for f in (deepxde, modes, widths, memory)}[sys.argv[1]]()
+        commands = (deepxde, modes, widths, memory, newton, race, parts)
+        {f.__name__: f for f in commands}[sys.argv[1]](*sys.argv[2:])
