@@ -40,8 +40,20 @@ class Rosenbrock:
 
 
 def test_the_acceleration_follows_a_curved_valley():
-    new, _ = geodesic.geodesic_step(Rosenbrock(), np.array([-1.2, 1.44]), {"lambda": 1e-9}, 1)
+    new, _ = geodesic.geodesic_step(Rosenbrock(), np.array([0.6, 0.36]), {"lambda": 1e-9}, 1)
     assert new.theta == pytest.approx([1, 1], abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_solution_far_from_zero_does_not_saturate_the_network():
+    pytest.importorskip("jax")
+    problem = mp.Problem(
+        "u_t = 1e-5*u_xx",
+        {"t": (0, 1000), "x": (0, 0.1)},
+        ["u(t=0) = 300 + 50*sin(10*pi*x)", "u = 300 on boundary"],
+        exact="300 + 50*sin(10*pi*x)*exp(-1e-3*pi^2*t)",
+    )
+    assert train(problem, MLP([10, 10]), steps=100, points=300, resample=5).error() < 3e-3
 
 
 def test_a_system_with_an_unknown_constant_and_more_parameters_than_points(tmp_path):

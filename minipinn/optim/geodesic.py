@@ -24,6 +24,7 @@ DECREASE = 2.5  # the most, after a step that lowered the loss
 INCREASE = 4  # after one that did not
 MIN_DAMPING = 1e-18  # below this, λ is lost in the rounding of JᵀJ
 MAX_DAMPING = 1e6
+MAX_ACCELERATION = 0.75  # ‖a‖/‖v‖. A wilder step may lower the loss, but it saturates the units.
 PROBE = 0.1  # h, the part of v over which r_vv is taken as a finite difference
 CONDITION_WEIGHT = 30  # how much more of JᵀJ a condition should make up than the equation
 
@@ -74,7 +75,7 @@ class NormalEquations:
 def geodesic_step(
     objective: Objective, theta: Array, state: State, lr: float
 ) -> tuple[Iterate, State]:
-    """Raise λ until a step lowers the loss. `lr` is the part of the parabola to follow."""
+    """Raise λ until a gentle step lowers the loss. `lr` is the part of the parabola to follow."""
     r, J = objective.linearise(theta)
     system = NormalEquations(J)
     loss, trace = np.sum(r**2), np.trace(system.gram)
@@ -86,8 +87,9 @@ def geodesic_step(
             slope = (objective.residuals(theta + PROBE * v) - r) / PROBE
             Jv = system.times(v)
             a = -system.solve(2 / PROBE * (slope - Jv))
-            trial = objective(theta + lr * v + lr**2 * a / 2)
-            if trial.finite and trial.loss < loss:
+            gentle = lr * np.linalg.norm(a) <= MAX_ACCELERATION * np.linalg.norm(v)
+            trial = objective(theta + lr * v + lr**2 * a / 2) if gentle else None
+            if trial and trial.finite and trial.loss < loss:
                 predicted = loss - np.sum((r + lr * Jv) ** 2)
                 return trial, {"lambda": np.array(damping * _change(loss - trial.loss, predicted))}
         damping *= INCREASE

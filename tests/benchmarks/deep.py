@@ -169,7 +169,7 @@ def newton(only=None, *seeds):
 
 
 def race(patience=PATIENCE):
-    """DeepXDE's examples/pinn_forward/Burgers.py: 15,000 steps of Adam and then L-BFGS, in float32."""
+    """DeepXDE's example Burgers.py: 15,000 steps of Adam and then L-BFGS, in float32."""
     import deepxde as dde
 
     problem = with_reference("burgers-shock")
