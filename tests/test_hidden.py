@@ -96,6 +96,12 @@ def test_a_kick_whose_early_effect_underflows():
     assert s.converged and s(5) == pytest.approx(np.sin(5 - 3.3), rel=1e-7)
 
 
+def test_windows_grow_again_after_a_pulse():
+    pulse = "(1 - tanh((t - 0.72)/1.4e-5)^2)/2.8e-5"
+    s = solve(f"u' = cos(8*t) + {pulse}", {"t": (0, 1)}, "u(0) = 1")
+    assert s(1) == pytest.approx(2 + np.sin(8) / 8, rel=1e-9) and len(s.history.loss) < 150
+
+
 def test_a_feature_that_cannot_be_covered_is_named():
     ring = "exp(-((x - 0.5)^2 + (y - 0.5)^2 - 0.09)^2/1e-12)*1e6"
     with pytest.warns(mp.ConvergenceWarning, match="too narrow.*near x="):

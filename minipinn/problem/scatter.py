@@ -71,7 +71,7 @@ def _proposed(
         return x
 
     x, before, first = x[:WALKERS], np.inf, np.median(_excess(region, levels, x))
-    while (excess := np.median(_excess(region, levels, x))) > 0:
+    while (excess := float(np.median(_excess(region, levels, x)))) > 0:
         if not ROUNDING * first < excess < PROGRESS * before:  # the set seems to be empty
             return x
         x, before = _walked(region, levels, box, x, rng), excess

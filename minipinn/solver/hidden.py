@@ -69,7 +69,7 @@ def _hiding(
     ended = NEGLIGIBLE[feature.coefficient] * feature.peak
     least = np.maximum(shown.max(axis=1) / SHOWN, ended)
     found, places = narrow.largest(feature.signal, region, boxes, least)
-    return [(cells[i], places[i]) for i in np.flatnonzero(found > least)]
+    return [(cell, places[i]) for i, cell in enumerate(cells) if found[i] > least[i]]
 
 
 def _blind_axes(

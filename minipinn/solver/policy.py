@@ -179,6 +179,8 @@ class Policy(Constants):
         due_to_time = done.error * tails[:, t].max() / tails.max() / self.needy_in_time
         order = min(self.order_in_time, done.sizes[:, t].min())
         stretch = np.clip((aim / in_time / due_to_time) ** (1 / order), *self.stretch)
+        if done.sizes.shape[1] == 1 and min(done.error, done.tails.max()) < 100 * self.rounding:
+            stretch = self.stretch[1]  # the error is rounding, and says nothing of the length
         # Equal windows of a linear problem share one factorisation. Where that is most of the
         # cost, a window that fails is nearly free, and only a much longer one is worth having.
         few = situation.zero_set and situation.remaining < self.windows * done.lengths[0, t]

@@ -21,8 +21,11 @@ COEFFICIENTS = 1.0  # all m together move this many times the field's size, sinc
 FEWEST = 40  # a narrower network counts as this wide
 PHASE = 0.05  # cycles by which a wave shifts, at the point farthest from the origin
 CONSTANT = 2e-2  # of an unknown constant's first guess
-WEIGHT = 3e-3  # for a deep network's weights, which have no units, and in place of PHASE there
-HALVED_AT, DEEP_HALVED_AT = 170, 1000  # steps; a deep network takes longer to find its features
+HALVED_AT = 170  # steps
+
+# These, for a deep network, are customary values and have not been tuned.
+WEIGHT = 3e-3  # for its weights, which have no units, and in place of PHASE
+DEEP_HALVED_AT = 1000  # it takes longer to find its features
 
 
 def natural_rates(equations: Equations, loss: Any, theta: Array) -> tuple[Array, int]:
