@@ -102,6 +102,13 @@ def test_windows_grow_again_after_a_pulse():
     assert s(1) == pytest.approx(2 + np.sin(8) / 8, rel=1e-9) and len(s.history.loss) < 150
 
 
+@pytest.mark.slow
+def test_a_source_that_one_grid_hits_by_luck():
+    """By the maximum principle, the source must raise u above its edge."""
+    spot = "exp(-((x - 0.4859)^2 + (y - 0.7321)^2)/4.05e-6^2)/(pi*4.05e-6^2)"
+    assert solve(f"-laplacian(u) = {spot}", SQUARE, "u = 1 on boundary", tol=1e-3)(0.5, 0.7) > 1.3
+
+
 def test_a_feature_that_cannot_be_covered_is_named():
     ring = "exp(-((x - 0.5)^2 + (y - 0.5)^2 - 0.09)^2/1e-12)*1e6"
     with pytest.warns(mp.ConvergenceWarning, match="too narrow.*near x="):

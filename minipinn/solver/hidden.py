@@ -15,7 +15,8 @@ from minipinn.problem.domain import Domain
 from minipinn.solver.mesh import Cell, Mesh
 from minipinn.solver.tails import samples
 
-SHOWN = 1 / 4  # points show a feature if they see this share of its height
+SHOWN = 1 / 10  # points show a feature if they see this share of its height,
+GRIDS = np.array([0, 2, 4, 6])  # on grids of so many more points, since one may hit it by luck
 NEGLIGIBLE = (1e-12, 1e-18)  # the share of its peak at which a source, or a coefficient, has ended
 POINTS = 12  # an axis. Every patch is checked at more than these,
 POINTS_ALONE = 64  # and a single patch in one or two coordinates at more than these
@@ -64,10 +65,13 @@ def _hiding(
         np.reshape([c.box for c in cells], (-1, 2, region.d)),
         region.axes_of(feature.signal),
     )
-    unit = tensor_product([samples(count if l in axes else 1, False) for l in range(region.d)])
-    shown = narrow.size(feature.signal, region, boxes[:, :1] + unit * np.diff(boxes, axis=1))
+    shown = np.full(len(boxes), np.inf)
+    for n in count + GRIDS:
+        unit = tensor_product([samples(n if l in axes else 1, False) for l in range(region.d)])
+        x = boxes[:, :1] + unit * np.diff(boxes, axis=1)
+        shown = np.minimum(shown, narrow.size(feature.signal, region, x).max(axis=1))
     ended = NEGLIGIBLE[feature.coefficient] * feature.peak
-    least = np.maximum(shown.max(axis=1) / SHOWN, ended)
+    least = np.maximum(shown / SHOWN, ended)
     found, places = narrow.largest(feature.signal, region, boxes, least)
     return [(cell, places[i]) for i, cell in enumerate(cells) if found[i] > least[i]]
 
@@ -77,8 +81,12 @@ def _blind_axes(
 ) -> list[int]:
     """The axes along which points on a line through `place` would miss what is there."""
     along = np.eye(region.d, dtype=bool)[:, None]
-    spread = cell.box[0] + samples(count, False)[:, None] * np.ptp(cell.box, axis=0)
-    shown = narrow.size(feature.signal, region, np.where(along, spread, place)).max(axis=1)
+    shown = np.full(region.d, np.inf)
+    for n in count + GRIDS:
+        lines = np.where(
+            along, cell.box[0] + np.outer(samples(n, False), np.ptp(cell.box, 0)), place
+        )
+        shown = np.minimum(shown, narrow.size(feature.signal, region, lines).max(axis=1))
     there = narrow.size(feature.signal, region, place)
     return [l for l in range(region.d) if shown[l] < SHOWN * there]
 

@@ -92,6 +92,8 @@ def by_patch(now: Estimate, excess: float, situation: Situation, c: Constants) -
             axes = tuple(l for l in axes if l != situation.time)
         if axes or (sizes != now.sizes[k]).any():
             changes[int(k)] = Change(sizes, axes, depth)
+    if situation.time is not None and not changes:  # then only a shorter window can help
+        shorten = min(shorten, 0.5)
     return Refine(changes, shorten)
 
 
