@@ -153,7 +153,7 @@ def _run_on_one_core(job: Task) -> Any:
 
 
 # These count in a name only if they are set, so runs that were kept without them are still found.
-LATER_SETTINGS = ("condition_points", "resample")
+LATER_SETTINGS = ("condition_points", "resample", "time_period")
 
 
 def _name(job: Job) -> str:

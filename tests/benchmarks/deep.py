@@ -13,6 +13,7 @@ import contextlib
 import resource
 import sys
 import time
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -234,7 +235,8 @@ def parts():
         for _ in range(calls):
             u = mp.train(problem, u, mp.Adam(1e-3), steps, points=2500, progress=False)
 
-    ten, one = (cpu_seconds(lambda a=a: run(*a), 1) for a in ((10, 10), (1, 100)))
+    with warnings.catch_warnings(action="ignore", category=mp.ConvergenceWarning):
+        ten, one = (cpu_seconds(lambda a=a: run(*a), 1) for a in ((10, 10), (1, 100)))
     print(f"once compiled, ten calls of 10 steps: {ten:.1f} s; one of 100: {one:.1f} s")
 
 
