@@ -17,6 +17,7 @@ from minipinn.optim.quasi_newton import LBFGS, SSBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
 from minipinn.problem.problem import Problem
 from minipinn.solution.solution import Solution
+from minipinn.solver.eigen import eigen
 from minipinn.solver.solve import solve
 from minipinn.training.train import train
 
@@ -41,6 +42,7 @@ __all__ = [
     "Solution",
     "catalog",
     "deep",
+    "eigen",
     "experiments",
     "load",
     "operators",

@@ -6,6 +6,7 @@ A command checks where it will write, then computes, then writes, and only then 
 import argparse
 import contextlib
 import io
+import math
 import multiprocessing
 import os
 import sys
@@ -22,6 +23,9 @@ from minipinn import catalog, kernels, plots
 from minipinn.checks import file_path, memory_limit, whole_number
 from minipinn.experiments import comparison, outputs, papers, recipes, starts
 from minipinn.problem.problem import Problem
+from minipinn.solver.eigen import require_count
+
+MOST_PANELS = 25  # in the figure of `eigen`
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -86,6 +90,17 @@ def _parser() -> argparse.ArgumentParser:
     solve.add_argument("--seed", type=int, default=0)
     solve.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
     solve.add_argument("--save", type=_path, help="the solution (default: the figure's name, .npz)")
+    eigen = command("eigen", _eigen)
+    eigen.add_argument("problem", help="a TOML file, with the eigenvalue's guess in `infer`")
+    eigen.add_argument("--count", type=int, default=6, help="modes to find (default: 6)")
+    eigen.add_argument("--tol", type=float, default=1e-8, help="relative error (default: 1e-8)")
+    eigen.add_argument("--seed", type=int, default=0)
+    eigen.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
+    eigen.add_argument(
+        "--save",
+        type=_path,
+        help="for FILE.npz, also save the modes as FILE-1.npz, FILE-2.npz, ...",
+    )
     command("list", _list)
     command("info", _info)
     return parser
@@ -181,6 +196,50 @@ def _solve(arguments: argparse.Namespace) -> int:
         print(f"Relative error against the exact solution: {solution.error():.1e}")
     print(f"Wrote {figure} and {file}")
     return 0 if solution.converged else 1
+
+
+def _eigen(arguments: argparse.Namespace) -> int:
+    """find the eigenvalues nearest to a guess, then plot their modes"""
+    problem, count = _problem(arguments.problem), require_count(arguments.count)
+    figure, files = arguments.out or Path(f"{Path(arguments.problem).stem}.png"), []
+    if file := arguments.save:
+        if file.suffix != ".npz":
+            raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
+        files = [file.with_stem(f"{file.stem}-{k + 1}") for k in range(count)]
+    inputs = _inputs(arguments.problem)
+    _check_outputs(figure, None, None, inputs)
+    for file in files:
+        _check_outputs(figure, file, file.parent, inputs)
+    began = time.perf_counter()
+    with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
+        modes = minipinn.eigen(problem, count, tol=arguments.tol, seed=arguments.seed)
+    seconds, (name,) = time.perf_counter() - began, problem.infer
+    try:
+        for mode, file in zip(modes, files, strict=False):
+            mode.save(file)
+        plots.save(_draw_modes(modes[:MOST_PANELS], name), figure)
+    finally:
+        print(f"mode {name:>20}  estimate  status")
+        for k, mode in enumerate(modes, start=1):
+            print(f"{k:4} {mode.parameters[name]:20.12g}  {mode.estimate:8.0e}  {mode.status}")
+        worst = max(modes, key=lambda mode: (not mode.converged, mode.estimate))
+        print(worst.message, f"Time: {seconds:.2f} s", sep="\n")
+    saved = " to ".join(dict.fromkeys(map(str, files[:1] + files[-1:])))
+    print(f"Wrote {figure}" + (f" and {saved}" if files else ""))
+    return 0 if worst.converged else 1
+
+
+def _draw_modes(modes: list[minipinn.Solution], name: str) -> Any:
+    """A panel for each, with its first field."""
+    columns = math.ceil(math.sqrt(len(modes)))
+    panels = plots.panels(math.ceil(len(modes) / columns), columns).ravel()
+    for mode, ax in zip(modes, panels, strict=False):
+        mode.plot(ax)
+        parts = f"{name} = {mode.parameters[name]:.8g}", ax.get_title()
+        ax.set_title(", ".join(filter(None, parts)), parse_math=False)
+    for ax in panels[len(modes) :]:
+        ax.remove()
+    return panels[0]
 
 
 def _list(_: argparse.Namespace) -> None:

@@ -11,4 +11,8 @@ Before the loop, geometry.py reads the planes and curves from the text, plans.py
 features of basis.py, and guesses.py gives a start. After it, enriched.py checks the estimate,
 verdict.py judges the result, with misfit.py for the data and identify.py for the constants, and
 solve.py returns it.
+
+eigen.py finds modes with the same steps. eigen_pencil.py turns its problem into a source problem,
+eigen_krylov.py is Arnoldi's method, and eigen_adapt.py has the loop. eigen_reach.py sees that no
+mode can hide from the mesh, and eigen_modes.py makes the modes orthonormal and finds their errors.
 """

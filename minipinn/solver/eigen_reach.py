@@ -1,0 +1,76 @@
+"""Refine until no mode in a range of eigenvalues can hide from the mesh.
+
+A residual speaks only for the modes that were found. On a long strip, say, the mesh may suit those
+with many waves across it, and miss those with many waves along it. But the symbol knows them all:
+near each point, a mode is made of the waves exp(ik·x) at which the symbol of A − λB vanishes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from minipinn.fourier.marching import Time
+from minipinn.kernels import Array
+from minipinn.optim.substructuring import TooLarge
+from minipinn.solver import stability
+from minipinn.solver.eigen_pencil import Pencil
+from minipinn.solver.mesh import Mesh
+from minipinn.solver.nodes import Nodes
+from minipinn.solver.sample import SAMPLES, SAMPLES_IN_A_PATCH
+
+DAMPED = 0.5  # a wave that decays faster than this, per radian, is not one of a mode's
+MOST = 0.98  # the waves at this share of a patch's points count, since k is unbounded at a pole
+SPARE = (1.1, 6)  # a wave shows with this many times the least number of features, and so many more
+ALONE = (800, 3000, 3000, 3000)  # the most features on a single patch, by the number of coordinates
+MOST_FEATURES = 100_000
+
+
+def resolving(
+    mesh: Mesh,
+    pencil: Pencil,
+    reach: Array,
+    limits: tuple[int, int],
+    rng: np.random.Generator,
+) -> Mesh:
+    """`mesh`, with features enough for the waves at each λ in `reach`."""
+    d = mesh.region.d
+    while True:
+        k = np.max([_wavenumbers(mesh, pencil, lam, rng) for lam in reach], axis=0)
+        # A period needs two features for each wave, and an interval π, as for polynomials.
+        periodic = np.array([patch.basis.periodic for patch in mesh.patches])
+        needed = SPARE[0] * k * mesh.lengths / np.where(periodic, np.pi, 2) + SPARE[1]
+        if not needed.prod(axis=1).sum() < MOST_FEATURES:
+            raise TooLarge
+        room = ALONE[d - 1] if len(mesh.patches) == 1 else limits[1] ** d
+        cells, split = [], False
+        for cell in mesh.by_cell:
+            own = needed[[patch.cell is cell for patch in mesh.patches]].max(axis=0)
+            if (own <= cell.basis.sizes).all():
+                cells.append(cell)
+            elif own.prod() <= room:
+                sizes = np.maximum(own, cell.basis.sizes)
+                cells.append(replace(cell, basis=cell.basis.resized(sizes)))
+            else:
+                basis, split = cell.basis.resized(cell.basis.sizes.clip(*limits)), True
+                cells += replace(cell, basis=basis).halves(int(own.argmax()))
+        mesh = mesh.with_cells(cells)
+        if not split:
+            return mesh
+
+
+def _wavenumbers(mesh: Mesh, pencil: Pencil, lam: float, rng: np.random.Generator) -> Array:
+    """The largest k of a wave along each axis, as (patches, d)."""
+    pencil.w = None
+    nodes = Nodes(Mesh(pencil.shifted(float(lam)), mesh.geometry, list(mesh.by_cell), mesh), False)
+    runs, d, count = nodes.runs[0], mesh.region.d, len(nodes.runs[0].patches)
+    each = max(SAMPLES // count, SAMPLES_IN_A_PATCH)
+    # In each run, points spread evenly by volume: its weights sum to one.
+    shares = np.arange(count)[:, None] + rng.uniform(size=(count, each))
+    chosen = np.searchsorted(np.cumsum(runs.quadrature), shares.ravel()).clip(max=len(runs.run) - 1)
+    result, F = np.zeros((len(mesh.patches), d)), nodes.system.inputs(np.zeros(mesh.space.size))
+    across = stability._lowest(mesh.equations)[None]  # the other axes take at least this much
+    for l in range(d):
+        s = stability._roots(nodes, F, chosen, Time(l, 1), across, even=True)
+        k = np.where(np.abs(s.real) < DAMPED * s.imag, s.imag, 0).max(axis=(1, 2), initial=0)
+        result[runs.patches[:, 0], l] = np.quantile(k.reshape(count, each), MOST, axis=1)
+    return result
