@@ -66,7 +66,6 @@ def test_a_step_overrides_a_built_in_rule():
     [
         (lambda theta: theta, "Mine.step must end with `return theta, state`"),
         (lambda theta: (theta[1:], {}), r"shape \(23,\), but was given one of shape \(24,\)"),
-        (lambda theta: (theta * np.nan, {}), "Mine.step returned NaN"),
         (lambda theta: (theta * 1j, {}), "theta as a real number"),
         (lambda theta: (theta, {"past": [[1], [1, 2]]}), r"state\['past'\]"),
         (lambda theta: (theta, {1: theta}), "by text"),
@@ -75,6 +74,19 @@ def test_a_step_overrides_a_built_in_rule():
 def test_a_faulty_step_is_named(function, message):
     with pytest.raises((TypeError, ValueError), match=message):
         train(NET, returning(function), 2)
+
+
+def test_a_step_that_returns_nan_is_named_and_the_run_so_far_is_kept():
+    class Fragile(OwnAdam):
+        def step(self, theta, gradient, state):
+            theta, state = super().step(theta, gradient, state)
+            return theta * (np.nan if state["t"] == 4 else 1), state
+
+    with pytest.warns(UserWarning) as caught:
+        u = train(NET, Fragile(1e-2), 10)
+    assert "Fragile.step returned NaN" in str(caught[0].message) and caught[0].filename == __file__
+    assert u.status == "diverged"
+    assert u.error() == train(NET, OwnAdam(1e-2), 3).error()
 
 
 def test_a_missing_step_is_named():

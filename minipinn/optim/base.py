@@ -3,6 +3,7 @@
 import contextlib
 import math
 import reprlib
+import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -95,7 +96,16 @@ class Optimizer:
         """The next iterate and state. `state` starts empty, and may be overwritten."""
         copies = {name: np.array(value) for name, value in state.items()}
         result = self.step(np.array(now.theta, float), np.array(now.gradient, float), copies)
-        theta, state = _checked(f"{type(self).__name__}.step", result, np.shape(now.theta))
+        source = f"{type(self).__name__}.step"
+        theta, state = _checked(source, result, np.shape(now.theta))
+        if not np.isfinite(theta).all():  # it may come late in a run, which an error would lose
+            warnings.warn(
+                f"{source} returned NaN or infinity in theta, from a finite theta and gradient. "
+                "Look for a division by zero, as where a gradient is zero, or the root of a "
+                "negative number. The result is the run so far.",
+                stacklevel=5,
+            )
+            return now._replace(theta=theta, loss=np.nan), state  # so the run has diverged
         return objective(theta), state
 
 
@@ -111,11 +121,6 @@ def _checked(source: str, result: Any, shape: tuple[int, ...]) -> tuple[Array, S
         raise ValueError(
             f"{source} returned a theta of shape {theta.shape}, but was given one of shape "
             f"{shape}. Return one number for each parameter."
-        )
-    if not np.isfinite(theta).all():
-        raise ValueError(
-            f"{source} returned NaN or infinity in theta, from a finite theta and gradient. Look "
-            "for a division by zero, as where a gradient is zero, or the root of a negative number."
         )
     if not all(isinstance(name, str) for name in result[1]):
         raise TypeError(f"{source} must name the entries of state by text; got {[*result[1]]}.")
