@@ -6,6 +6,7 @@ python tests/benchmarks/deep.py widths    a FourierNet step on JAX, on C, and by
 python tests/benchmarks/deep.py memory    the peak memory of width 100,000
 python tests/benchmarks/deep.py newton    Gauss-Newton on three problems; or name one, and seeds
 python tests/benchmarks/deep.py race      time to 1e-3 on Burgers, beside DeepXDE's own example
+python tests/benchmarks/deep.py chaos     Kuramoto-Sivashinsky, in ten windows of Gauss-Newton
 python tests/benchmarks/deep.py parts     the parts of a Gauss-Newton step, and of a continued run
 """
 
@@ -132,7 +133,7 @@ def memory():
 
 NEWTON = {"burgers-shock": (20, 300), "allen-cahn": (20, 400), "kdv": (28, 400)}  # width, steps
 GOAL = 1e-3  # of the race
-PATIENCE = 300  # the CPU seconds that DeepXDE may take
+PATIENCE = 240  # the CPU seconds that DeepXDE may take
 
 
 def clocks():
@@ -216,6 +217,22 @@ def race(patience=PATIENCE):
         model.train(callbacks=[watch], verbose=0)
 
 
+def chaos(seed=0):
+    problem = with_reference("kuramoto-sivashinsky")
+    began = clocks()
+    u = mp.train(
+        problem, MLP([16] * 3, "siren", omega=3, harmonics=[1, 2]), mp.GaussNewton(), 400,
+        points=1200, resample=5, weighting={"initial": 1e4}, windows=10, seed=int(seed),
+        progress=False,
+    )  # fmt: skip
+    print("error {:.2g} in {:.0f} s ({:.0f} CPU s)".format(u.error(), *clocks() - began), u.message)
+    t, x = np.meshgrid(np.linspace(0.01, 1, 100), np.linspace(0, 2 * np.pi, 256), indexing="ij")
+    exact = problem.exact(t, x)
+    squares = np.cumsum([(u(t, x) - exact) ** 2, exact**2], axis=1).sum(axis=2)
+    for end, error in zip(t[9::10, 0], np.sqrt(squares[0] / squares[1])[9::10], strict=True):
+        print(f"over t ≤ {end:.1f}: {error:.1e}")
+
+
 def parts():
     def cpu_seconds(function, repeats=10):
         function()
@@ -243,5 +260,5 @@ def parts():
 if __name__ == "__main__":
     print("device:", jax.default_backend())
     with backend.precision("jax", "float64"):
-        commands = (deepxde, modes, widths, memory, newton, race, parts)
+        commands = (deepxde, modes, widths, memory, newton, race, chaos, parts)
         {f.__name__: f for f in commands}[sys.argv[1]](*sys.argv[2:])

@@ -1,6 +1,6 @@
 """Many coordinates: 2 x 20 tanh units, 200 Gauss-Newton steps, 3,000 points, the median of 3 seeds.
 
-python tests/benchmarks/dimensions.py [d]   Poisson in a cube and heat in a ball; d is 5 by default
+python tests/benchmarks/dimensions.py [d] [seeds]   Poisson in a cube and heat in a ball; d is 5
 
 No mesh code is timed beside it: a grid of 20 points an axis has 3 million unknowns at d = 5.
 """
@@ -59,8 +59,10 @@ def measure(problem, seed):
 
 
 if __name__ == "__main__":
-    for name, problem in problems(int(sys.argv[1]) if sys.argv[1:] else 5):
-        errors, seconds = np.transpose([measure(problem, seed) for seed in range(3)])
+    given = [*map(int, sys.argv[1:])]
+    d, seeds = given + [5, 3][len(given) :]
+    for name, problem in problems(d):
+        errors, seconds = np.transpose([measure(problem, seed) for seed in range(seeds)])
         each = ", ".join(f"{error:.1e}" for error in errors)
         print(
             f"{name}: {np.median(errors):.1e} ({each}) in {np.median(seconds):.0f} CPU s",
