@@ -6,13 +6,16 @@ import itertools
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import minipinn as mp
 from minipinn.cli import main
-from minipinn.experiments.benchmarks import DataSet, Fit, OperatorJob
+from minipinn.experiments import Setup
+from minipinn.experiments.benchmarks import CatalogProblem, DataSet, Fit, OperatorJob
 from minipinn.experiments.papers import RECIPES, a_basic
+from minipinn.experiments.recipes import Recipe, Row, Size, reproduce
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]
@@ -66,24 +69,60 @@ def test_compare_over_seeds_writes_a_table_and_keeps_its_runs(tmp_path):
 
 OPERATORS = [name for name, recipe in RECIPES.items() if recipe.benchmark is DataSet]
 PINNS = [name for name in RECIPES if name not in OPERATORS]
+DEEP = [name for name in PINNS if not RECIPES[name].rows.__module__.endswith("a_basic")]
+
+
+def tiny(name):
+    """A size with one problem, small networks and 3 steps; and its rows."""
+    recipe = RECIPES[name]
+    size = recipe.quick.replace(steps=3, width=6, trials=1, problems=recipe.problems[:1])
+    size = size.replace(layers=[4], mlp=[4], kan=[2])
+    return size, list(recipe.rows(size.problems[0], size))
+
+
+def assert_reproduces(name, size, rows, monkeypatch):
+    monkeypatch.setitem(RECIPES, name, replace(RECIPES[name], rows=lambda *_: rows, quick=size))
+    assert main(["reproduce", name, "--seeds", "1", "--workers", "1"]) == 0
+    assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(rows)
+    assert Path(f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("name", PINNS)
-def test_every_recipe_gives_a_table_and_a_figure(name, tmp_path, monkeypatch):
-    recipe = RECIPES[name]
-    problems = recipe.problems[:1]
-    size = recipe.quick.replace(steps=3, width=6, layers=[4], trials=1, problems=problems)
+def test_every_recipe_gives_a_table_and_a_figure(name, monkeypatch):
     monkeypatch.setattr(a_basic, "WIDTH", 6)
-    rows = list(recipe.rows(problems[0], size))
+    size, rows = tiny(name)
+    if name in DEEP:  # a stand-in needs no compiling; the next test runs the real set-ups
+        stand_in = Setup(mp.FourierNet(6, mp.Gaussian(1)), mp.Adam(1e-3), 3, points=50)
+        rows = [replace(rows[-1], setup=stand_in, tune=None)]
+        size = size.replace(problems=["heat-single"])
     if any(row.tune for row in rows):
         pytest.importorskip("optuna")
-    if not isinstance(rows[0].setup.network, mp.FourierNet):
-        pytest.importorskip("jax")
-        rows = rows[-1:]  # each takes a while to compile
-    monkeypatch.setitem(RECIPES, name, replace(recipe, rows=lambda *_: rows, quick=size))
-    assert main(["reproduce", name, "--seeds", "1", "--workers", "1"]) == 0
-    assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(rows)
-    assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert_reproduces(name, size, rows, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", DEEP)
+def test_the_first_and_last_rows_of_a_deep_recipe_run(name, monkeypatch):
+    pytest.importorskip("jax")
+    size, rows = tiny(name)
+    assert_reproduces(name, size.replace(trials=0), [rows[0], rows[-1]], monkeypatch)
+
+
+@pytest.mark.slow
+def test_ss_broyden_learns_the_first_driven_wave_as_its_recipe_sets_it_up():
+    pytest.importorskip("jax")
+    recipe = RECIPES["b-table-c1"]
+    rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=1000))
+    (setup,) = (row.setup for row in rows if row.label == "SS-Broyden, tanh")
+    assert mp.train(mp.catalog.get("driven-wave-1"), **vars(setup), progress=False).error() < 2e-3
+
+
+def test_a_size_can_end_a_problem_early():
+    size = Size(seeds=1, until={"heat-single": 0.1})
+    assert CatalogProblem("heat-single", size, None).problem.domain["t"] == (0, 0.1)
+    rows = [Row("only", Setup(mp.FourierNet(6, mp.Gaussian(1)), mp.Adam(1e-3), 1, points=50))]
+    result = reproduce(Recipe(lambda *_: rows, ["heat-single"], size, size), size, progress=False)
+    assert result.rows[0]["problem"] == result.draw()[0, 0].get_title() == "heat-single, t ≤ 0.1"
 
 
 @pytest.mark.filterwarnings("error")
@@ -96,8 +135,16 @@ def test_every_row_can_be_built_in_both_sizes_and_has_its_own_label(name):
         assert name in OPERATORS or problem in mp.catalog.names()
 
 
-@pytest.mark.parametrize("name", OPERATORS)
-def test_every_operator_recipe_gives_a_table_with_its_baseline(name, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def fits():
+    """One fitted operator for each data set."""
+    return {}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n == "b-table-5")) for n in OPERATORS]
+)
+def test_every_operator_recipe_gives_a_table_with_its_baseline(name, fits, tmp_path, monkeypatch):
     pytest.importorskip("jax")
     recipe = RECIPES[name]
 
@@ -105,15 +152,17 @@ def test_every_operator_recipe_gives_a_table_with_its_baseline(name, tmp_path, m
         setup = Fit(mp.operators.FNO(2, 2, 1), mp.Adam(1e-3), size.steps, "bsp")
         return [replace(row, setup=setup) for row in recipe.rows(problem, size)]
 
-    fits, run = {}, OperatorJob.run
-    monkeypatch.setattr(OperatorJob, "run", lambda *a: fits.setdefault(0, fits.get(0) or run(*a)))
+    (data,), run = recipe.problems, OperatorJob.run
+    monkeypatch.setattr(
+        OperatorJob, "run", lambda *a: fits.setdefault(data, fits.get(data) or run(*a))
+    )
     small = replace(recipe, rows=rows, quick=recipe.quick.replace(samples=10, length=32))
     monkeypatch.setitem(RECIPES, name, small)
     for _ in ("run", "resume"):
-        assert main(["reproduce", name, "--steps", "2", "--workers", "1"]) == 0
+        assert main(["reproduce", name, "--steps", "2", "--seeds", "1", "--workers", "1"]) == 0
         labels = [row["set-up"] for row in read(f"{name}.csv")]
         assert labels[0] == "baseline: mean" and labels[-1] == rows("", small.quick)[-1].label
-        assert len(fits[0].history.loss) == 2
+        assert len(fits[data].history.loss) == 2
         monkeypatch.delattr(OperatorJob, "run", raising=False)
     assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 

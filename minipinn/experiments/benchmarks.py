@@ -29,11 +29,15 @@ class Benchmark(Protocol):
 
 
 class CatalogProblem:
-    """The Benchmark of a PINN."""
+    """The Benchmark of a PINN. A size may end it early, with `until={name: time}`."""
 
     def __init__(self, name: str, size: Any, folder: Folder) -> None:
         self.problem = catalog.get(name)
         self.heading: dict[str, Any] = {"problem": name}
+        if end := size.until.get(name):
+            domain = {**self.problem.domain, "t": (self.problem.domain["t"][0], end)}
+            self.problem = self.problem.replace(domain=domain)
+            self.heading["problem"] = f"{name}, t ≤ {end:g}"
 
     def job(self, setup: Setup, seed: int) -> Job:
         return Job(self.problem, setup, seed)

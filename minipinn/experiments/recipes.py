@@ -18,7 +18,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from minipinn.experiments import figures, tuning
@@ -36,6 +36,7 @@ class Size(SimpleNamespace):
 
     trials: int = 0  # of tuning, for each row that asks for it
     problems: Sequence[str] = ()  # in place of the recipe's
+    until: Mapping[str, float] = MappingProxyType({})  # an earlier end in time, by problem
 
     def replace(self, **changes: Any) -> "Size":
         return Size(**vars(self) | changes)
@@ -165,7 +166,8 @@ def reproduce(
     for case, members in cases.items():
         group, benchmark = case[0], benchmarks[case[1]]
         own = [next(remaining) for _ in members for _ in seeds]
-        comparison = comparisons[case] = benchmark.compare(list(members), seeds, own)
+        comparison = benchmark.compare(list(members), seeds, own)
+        comparisons[group, benchmark.heading.get("problem", case[1])] = comparison
         for medians in comparison.rows:
             label = medians["set-up"]
             cells = benchmark.heading | ({"group": group} if group else {}) | medians

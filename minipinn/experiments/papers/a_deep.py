@@ -15,29 +15,40 @@ from minipinn.experiments.recipes import Row, Size, fraction, recipe
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.sampling import Gaussian, Informed
 from minipinn.optim.first_order import GD, Adam
-
-# `every` is Adam's; None is a 25th of the steps. The chaotic problem is cut into `windows`, and
-# each of those gets the steps divided by `shorter`.
-QUICK = Size(seeds=1, steps=6000, lr=5e-3, every=None, width=32, layers=[32] * 3, batch=256)
-QUICK = QUICK.replace(windows=4, shorter=8)
-PAPER = Size(seeds=10, steps=200_000, lr=1e-3, every=2000, width=128, layers=[256] * 4, batch=4096)
-PAPER = PAPER.replace(windows=10, shorter=1)
+from minipinn.optim.soap import SOAP
 
 CHAOTIC = "kuramoto-sivashinsky"
+
+# `every` is the optimiser's; None is a 25th of the steps.
+QUICK = Size(seeds=1, steps=6000, lr=5e-3, every=None, width=32, layers=[32] * 3, batch=256)
+PAPER = Size(seeds=10, steps=200_000, lr=1e-3, every=2000, width=128, layers=[256] * 4, batch=4096)
+
+# By problem: the number of `windows`, what its steps are divided by, and SOAP in place of Adam.
+# A short run of Adam does not learn Allen-Cahn, even in windows. The chaotic problem keeps only the
+# first of its ten windows: later ones would only amplify its error.
+PAPER = PAPER.replace(windows={CHAOTIC: 10}, shorter={}, soap=[])
+QUICK = QUICK.replace(windows={"allen-cahn": 4}, shorter={"allen-cahn": 12, CHAOTIC: 4})
+QUICK = QUICK.replace(soap=["allen-cahn", CHAOTIC], until={CHAOTIC: 0.1})
+
+FIRST_PERIOD = 1.0  # JAX-PI's guess at the period in time
+
 INITS = {
     "advection": {"Gaussian": Gaussian(1), "informed": Informed(0.01, bound=30)},
-    "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.01, bound=8)},
+    "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.3, bound=4)},
     CHAOTIC: {"Gaussian": Gaussian(1), "informed": Informed(1, bound=4)},
 }
 
 
 def jax_pi(problem: str, size: Size, start: str = "informed", **techniques: Any) -> Setup:
     """An MLP on frozen Fourier features, with grad-norm weights. `techniques` change settings."""
-    windows, shorter = (size.windows, size.shorter) if problem == CHAOTIC else (1, 1)
-    steps = fraction(size.steps, shorter)
+    windows = size.windows.get(problem, 1)
+    steps = fraction(size.steps, size.shorter.get(problem, 1))
     network = MLP(size.layers, features=FourierNet(size.width, INITS[problem][start], frozen=True))
-    adam = Adam(size.lr, decay=0.9, every=size.every or fraction(steps, 25))
-    setup = Setup(network, adam, steps, batch=size.batch, windows=windows, weighting="grad-norm")
+    rule = SOAP if problem in size.soap else Adam
+    optimizer = rule(size.lr, decay=0.9, every=size.every or fraction(steps, 25))
+    setup = Setup(
+        network, optimizer, steps, batch=size.batch, windows=windows, weighting="grad-norm"
+    )
     return setup.replace(**techniques)
 
 
@@ -62,7 +73,9 @@ def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
             sigma = printed(problem, start, group)["sigma"]
             init = Gaussian(sigma) if start == "Gaussian" else Informed(sigma, bound=size.bound)
             network = MLP(size.layers, features=FourierNet(size.width, init))
-            setup = Setup(network, optimizer, size.steps, points=size.points)
+            setup = Setup(
+                network, optimizer, size.steps, points=size.points, condition_points=size.points[0]
+            )
             yield Row(start, setup, group=group, tune={"sigma": (sigma / 10, sigma * 10)})
 
 
@@ -87,6 +100,11 @@ def a_figure_11(problem: str, size: Size) -> Iterator[Row]:
 
 
 ABLATIONS: dict[str, dict[str, Any]] = {  # RWF is random weight factorisation
+    "period, grad-norm, RWF, causal": {
+        "time_period": FIRST_PERIOD,
+        "factorised": True,
+        "causal": True,
+    },
     "grad-norm": {},
     "grad-norm, RWF": {"factorised": True},
     "grad-norm, causal": {"causal": True},
@@ -97,11 +115,9 @@ ABLATIONS: dict[str, dict[str, Any]] = {  # RWF is random weight factorisation
 
 @recipe(["advection"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_4(problem: str, size: Size) -> Iterator[Row]:
-    """Which techniques help the informed start on advection?
-
-    The paper's first row adds a trained period in time, which minipinn does not have.
-    """
+    """Which techniques help the informed start on advection?"""
     for label, error in {
+        "period, grad-norm, RWF, causal": 3.91e-4,
         "grad-norm, RWF": 4.89e-5,
         "grad-norm, causal": 6.39e-5,
         "RWF, causal": 5.75e-5,

@@ -14,7 +14,7 @@ from minipinn.operators.layers import Architecture
 from minipinn.optim.first_order import Adam
 from minipinn.optim.soap import SOAP
 
-QUICK = Size(seeds=1, steps=30, samples=320, length=256, every=40)
+QUICK = Size(seeds=3, steps=30, samples=320, length=256, every=40)
 PAPER = Size(seeds=3, steps=200, samples=1000, length=1024, every=1000)
 operator_recipe = partial(recipe, quick=QUICK, paper=PAPER, benchmark=DataSet)
 
@@ -46,6 +46,7 @@ def building_models(size: Size) -> dict[str, Architecture]:
 
 @operator_recipe(
     ["turbulence"],
+    quick=QUICK.replace(seeds=1),  # its fits are the dearest
     figure=figures.predictions("DeepONet", "DeepONet, BSP", "FNO", "FNO, BSP", "CNO", "CNO, BSP"),
 )
 def b_table_5(problem: str, size: Size) -> Iterator[Row]:
