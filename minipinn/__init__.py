@@ -16,6 +16,7 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.quasi_newton import LBFGS, SSBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
 from minipinn.problem.problem import Problem
+from minipinn.problem.table import Table
 from minipinn.solution.solution import Solution
 from minipinn.solver.eigen import eigen
 from minipinn.solver.solve import solve
@@ -40,6 +41,7 @@ __all__ = [
     "ProblemError",
     "SSBroyden",
     "Solution",
+    "Table",
     "catalog",
     "deep",
     "eigen",

@@ -161,7 +161,7 @@ def predict(
     domain = require_problem(problem).equations.region
     if not isinstance(optimizer, GD | GaussNewton) or not isinstance(network, FourierNet):
         raise TypeError("The theory covers a FourierNet, trained with GD or GaussNewton only.")
-    if len(problem.fields) > 1 or (reference is None and not problem.exact_formulas):
+    if len(problem.equations.fields) > 1 or (reference is None and not problem.exact_formulas):
         raise ValueError(
             "predict needs a problem with one field, and its true solution: pass exact= to "
             "Problem, or reference=minipinn.solve(problem)."

@@ -170,7 +170,7 @@ def test_a_bad_file_names_the_row_and_the_cause(tmp_path, text, message):
         ({"t": [0, 1], "x": [0, 1], "u": [1]}, "all of one length"),
         ({"t": [0, 1], "x": [0, 1], "u": [1, np.inf]}, "entry 1: u is inf"),
         ({"t": [0], "x": [0], "u": [10**400]}, "too large"),
-        ({"t": [0], "x": [0], "u": np.array([1 + 2j])}, "complex values of 'u'"),
+        ({"t": [0], "x": np.array([1 + 2j]), "u": [0]}, "complex values of 'x'"),
         ({"t": [0], "x": [0], "u": np.ma.masked_all(1)}, "nothing was measured"),
         ({"t": [np.nan], "x": [0], "u": [1]}, "entry 0: t is nan"),
         ("absent.csv", "Cannot read absent.csv"),

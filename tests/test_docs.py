@@ -36,6 +36,13 @@ def test_the_notation_page_states_one_problem_twice(tmp_path):
     assert mp.Problem.from_toml(tmp_path / "rod.toml")._repr_latex_() == names["rod"]._repr_latex_()
 
 
+def test_the_other_examples_of_the_notation_and_of_inference_run():
+    names = {}
+    for page in ("notation.md", "inference.md"):
+        exec("\n".join(blocks(ROOT / "docs" / page, "python")), names)
+    assert names["s"]["k"](x=0.5) == pytest.approx(1.5, rel=0.05)
+
+
 def test_the_spectral_bias_page_runs():
     pytest.importorskip("optuna")
     names = {}

@@ -205,7 +205,8 @@ def test_an_axis_at_its_shortest_is_left_alone():
 def test_data_that_pulls_the_residual_up_loses_weight_until_it_no_longer_does():
     weight = 1.0
     for _ in range(100):
-        action = decide(estimate(residual=0.01 * weight**2, misfit=0.01, data_weight=weight))
+        now = estimate(residual=0.01 * weight**2, misfit=0.01, data_weight=weight)
+        action = decide(now, now)  # the misfit has stayed, so it is noise
         if not isinstance(action, Reweight):
             break
         assert 0 < action.data_weight < weight
@@ -214,6 +215,7 @@ def test_data_that_pulls_the_residual_up_loses_weight_until_it_no_longer_does():
 
 
 def test_a_residual_that_the_data_cannot_explain_is_refined():
+    assert isinstance(decide(estimate(0.1, misfit=0.1)), Refine)  # the features may be too few
     assert isinstance(decide(estimate(0.1, misfit=1e-6)), Refine)
     assert isinstance(decide(estimate(0.1, misfit=0.1, settled=False)), Refine)
 

@@ -168,7 +168,7 @@ def test_a_slow_function_is_scanned_once_and_coarsely():
         return x
 
     equations = mp.Problem("u = f", LINE, parameters={"f": f}).equations
-    assert not sizes
+    assert not any(sizes)
     assert equations.switches == ([], [])
     python.could_be_missed(equations.formulas)
     assert sum(sizes) < 10_000

@@ -107,7 +107,7 @@ class DeepNet(Network):
                 w[:, time] = np.round(w[:, time] * self.time_period) / self.time_period
         elif not periodic.any():
             self._unused("harmonics", "a problem with a periodic coordinate", stacklevel=7)
-        units = [inputs, *self.widths, len(problem.fields)]
+        units = [inputs, *self.widths, len(problem.equations.fields)]
         count = self._per_unit * np.dot(units[1:], np.array(units[:-1], dtype=float))
         check_memory(8 * count, f"A network of {count:.0f} parameters", "Use smaller widths")
         arrays |= self._initial(units, rng)

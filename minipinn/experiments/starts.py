@@ -69,7 +69,7 @@ def draw(comparison: Comparison) -> np.ndarray:
 
     axes, x, where = firsts[first][name]._slice({})
     where = f" at {where}" if where else ""
-    values = {label: solution[name](*x) for label, solution in firsts.items()}
+    values = {label: solution[name]._real()(*x) for label, solution in firsts.items()}
     if not problem.exact_formulas:
         for (label, u), panel in zip(values.items(), bottom, strict=False):
             plots.field(axes, u, name, f"Solution, {label}{where}", panel)
@@ -77,7 +77,7 @@ def draw(comparison: Comparison) -> np.ndarray:
         return top
 
     exact = problem.equations.region.evaluate(problem.exact_formulas[name], x.reshape(len(x), -1).T)
-    errors = {label: u - exact.reshape(u.shape) for label, u in values.items()}
+    errors = {label: u - exact.real.reshape(u.shape) for label, u in values.items()}
     plots.field(axes, values[last], name, f"Solution, {last}{where}", bottom[0])
     worst = max(np.nanmax(np.abs(error), initial=1e-300) for error in errors.values())
     for (label, error), panel in zip(errors.items(), bottom[1:], strict=False):

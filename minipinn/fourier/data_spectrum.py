@@ -28,7 +28,7 @@ DECORRELATED = 0.6  # the correlation at which a length is read off
 
 def inputs(block: Block, equations: Equations, fields: Array | None = None) -> dict:
     """A block's inputs where the fields (fields, n) are flat and the constants at their guesses."""
-    values: dict = dict(zip(block.constants, equations.guesses, strict=True))
+    values: dict = block.at_zero(equations.guesses)
     for term in block.outputs:
         assert isinstance(term, Term)
         field = equations.fields.index(term.field)

@@ -22,7 +22,9 @@ from minipinn.problem.collocation import Block
 
 def balanced(norms: Mapping[str, float]) -> dict[str, float]:
     """The β that give every term's gradient the norm of the equation's (eq. 35)."""
-    ratios = {kind: norms["equation"] / norm if norm else 0.0 for kind, norm in norms.items()}
+    ratios = {
+        kind: norms.get("equation", 0) / norm if norm else 0.0 for kind, norm in norms.items()
+    }
     return {kind: ratio if 0 < ratio < np.inf else 1.0 for kind, ratio in ratios.items()}
 
 
@@ -35,7 +37,7 @@ class FourierLoss:
         self, blocks: Sequence[Block], start: Series, frozen: bool, periodic: np.ndarray
     ) -> None:
         self.blocks, self.frozen, self.kernels = blocks, frozen, start.kernels
-        self.space = Space([start], len(blocks[0].constants), frozen)
+        self.space = Space([start], blocks[0].unknown_constants, frozen)
         self.system = System(blocks, self.space)
         self.linear, self.shapes = self.system.linear, self.space.shapes
         self.weights = {block.residual.kind: 1.0 for block in blocks}  # β

@@ -13,8 +13,8 @@ import sympy
 
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, Operators, Points
-from minipinn.notation.functions import Values, bind
-from minipinn.notation.terms import Term, coordinate, terms_of
+from minipinn.notation.functions import Values
+from minipinn.notation.terms import Term, coordinate, integrals_of, opened, terms_of
 from minipinn.problem.collocation import Block, Model
 from minipinn.problem.counting import missing_condition
 from minipinn.problem.domain import Domain
@@ -35,7 +35,8 @@ def time_of(equations: Equations) -> Time | None:
 
     Time is the coordinate named t, or the only one.
     """
-    names = equations.region.names
+    region = equations.region
+    names = region.names[: region.d - region.varied]
     if len(names) > 1 and "t" not in names:
         return None
     return one_sided(equations, names.index("t") if len(names) > 1 else 0)
@@ -44,9 +45,12 @@ def time_of(equations: Equations) -> Time | None:
 def one_sided(equations: Equations, t: int) -> Time | None:
     """Axis t and a direction, if all the conditions along it lie at one end."""
     region, residuals = equations.region, equations.residuals
-    if equations.constants or equations.data:
+    spans = any(
+        t in integral.axes for r in residuals for integral in integrals_of(opened(r.formula))
+    )
+    if equations.constants or equations.data or spans:
         return None
-    times = [{dict(term.at).get(t) for term in terms_of(r.formula)} - {None} for r in residuals]
+    times = [{dict(u.at).get(t) for u in terms_of(opened(r.formula))} - {None} for r in residuals]
     edges = [*region.cuts, *(r.level for r in residuals if r.level is not None)]
     if region.periodic[t] or any(t in region.axes_of(edge) for edge in edges):
         return None
@@ -118,7 +122,7 @@ class March:
         change = np.zeros(len(block.points))
         for symbol, term in self._joins[1].items():
             if block.formula.has(symbol):
-                slope = bind(block.formula.diff(symbol), block.known)(inputs)
+                slope = block.bound(block.formula.diff(symbol))(inputs)
                 change += slope * self._read(error, term, block.points.x)
         return change
 

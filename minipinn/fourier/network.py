@@ -87,7 +87,7 @@ class FourierNet(Network):
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Series:
         rng = np.random.default_rng(seed)
         w = self._frequencies(problem, grid, seed, rng)
-        ab = rng.normal(scale=self.sigma_a, size=(2, len(problem.fields), self.width))
+        ab = rng.normal(scale=self.sigma_a, size=(2, len(problem.equations.fields), self.width))
         if self._knows_sizes:
             ab *= response.sizes(problem.equations)[:, None]
         return Series(ab[0], ab[1], w)

@@ -16,7 +16,6 @@ from minipinn.fourier.polynomials import Polynomials
 from minipinn.kernels import Array
 from minipinn.notation.latex import latex
 from minipinn.notation.scope import number
-from minipinn.notation.terms import coordinate, linear_part
 from minipinn.problem.problem import Problem, require_problem
 
 if TYPE_CHECKING:
@@ -36,18 +35,18 @@ class Symbol:
 
     def __init__(self, problem: Problem) -> None:
         self.region = problem.equations.region
-        guesses = {coordinate(name): sympy.Float(guess) for name, guess in problem.infer.items()}
-        parts = [linear_part(formula.xreplace(guesses)) for formula in problem.equations.formulas]
+        parts, _ = problem.equations.linear_parts
 
-        # A term c ∂^α gives c (2πi)^|α| w^α: real for even |α|, and imaginary for odd. So p is a
-        # sum of squares of real polynomials, up to two for each equation and field.
+        # A term c ∂^α gives c (2πi)^|α| w^α: for real c, that is real for even |α| and imaginary
+        # for odd. So p is a sum of squares of real polynomials, up to two an equation and field.
         powers = sorted({term.orders for part in parts for term in part})
         rows: dict[Any, Array] = {}
         for equation, part in enumerate(parts):
             for term, c in part.items():
-                order = sum(term.orders)
-                row = rows.setdefault((equation, term.field, order % 2), np.zeros(len(powers)))
-                row[powers.index(term.orders)] = c * (-1) ** (order // 2) * (2 * np.pi) ** order
+                value = c * 1j ** sum(term.orders) * (2 * np.pi) ** sum(term.orders)
+                for k in np.flatnonzero([value.real, value.imag]):
+                    row = rows.setdefault((equation, term.field, k), np.zeros(len(powers)))
+                    row[powers.index(term.orders)] = (value.real, value.imag)[k]
         self._parts = Polynomials(
             np.array(powers, dtype=int).reshape(-1, self.region.d),
             np.array(list(rows.values())).reshape(len(rows), len(powers)),

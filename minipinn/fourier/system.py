@@ -6,18 +6,20 @@ The kernels give F, and the chain rule needs only the slopes G_oi = ∂R/∂F_oi
 row for each point. `gradient` sums over the points, which is the adjoint, or backpropagation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from scipy.sparse import csr_array
 
 from minipinn.fourier.network import Series
 from minipinn.fourier.space import Space
 from minipinn.kernels import Array, Operators, Points
-from minipinn.problem.collocation import Block, Probe
+from minipinn.problem.collocation import Block, Probe, inside
 
-Values = list[dict[sympy.Symbol, Any]]  # for each block, a number or (n,) for each of its unknowns
+Values = list[dict[Any, Any]]  # for each block, a number or (n,) for each of its unknowns
+Sums = tuple[csr_array, csr_array] | None  # two matrices whose product is (rows, points)
 
 
 class Jacobian(NamedTuple):
@@ -39,39 +41,40 @@ class System:
     def __init__(self, blocks: Sequence[Block], space: Space) -> None:
         self.blocks, self.space = blocks, space
         self.starts = np.cumsum([0, *(len(block.points) for block in blocks)])  # of their rows
-        self.linear = space.frozen and all(b.linear and not b.constants for b in blocks)
+        has_constants = space.constants.stop > space.constants.start
+        self.linear = space.frozen and not has_constants and all(b.linear for b in blocks)
 
     def inputs(self, theta: Array) -> Values:
         """F and the constants."""
         pieces, constants = self.space.unpack(theta)
-        result = [dict(zip(block.constants, constants, strict=True)) for block in self.blocks]
-        for block, values in zip(self.blocks, result, strict=True):
-            for probe in block.probes:
-                F = np.empty((len(probe.outputs), len(probe.points)))
-                for k, chosen, points in probe.patches:
-                    F[:, chosen] = pieces[k].apply(probe.field, probe.operators, points)
-                values.update(zip(probe.outputs, F, strict=True))
-        return result
+
+        def apply(probe: Probe) -> Array:
+            F = np.empty((len(probe.outputs), len(probe.points)))
+            for k, chosen, points in probe.patches:
+                F[:, chosen] = pieces[k].apply(probe.field, probe.operators, points)
+            return F
+
+        return [block.gather(apply, constants) for block in self.blocks]
 
     def residuals(self, F: Values) -> list[Array]:
         return [block.value(values) for block, values in zip(self.blocks, F, strict=True)]
 
     def slopes(self, F: Values, weights: Sequence[Array | float]) -> Values:
         """G, with each block's rows multiplied by its weights."""
-        return [
-            {unknown: weight * slope(values) for unknown, slope in block.slopes.items()}
-            for block, values, weight in zip(self.blocks, F, weights, strict=True)
-        ]
+        return list(map(Block.linearised, self.blocks, F, weights))
 
     def gradient(self, theta: Array, G: Values) -> Array:
         """The sum of the Jacobian's rows. With weights ∂L/∂r in G, that is ∂L/∂θ."""
         gradient = np.zeros_like(theta)
         (pieces, _), (by_pieces, by_constants) = map(self.space.unpack, (theta, gradient))
         for block, slopes in zip(self.blocks, G, strict=True):
-            by_constants += [np.sum(slopes[constant]) for constant in block.constants]
-            for probe in block.probes:
+            if by_constants.size:
+                by_constants += block.by_constants(slopes, len(by_constants)).sum(axis=0)
+            for probe, stacked, sums in _probes(block, slopes):
+                if sums:  # the adjoint of a sum hands each point its weight
+                    stacked = stacked * (sums[0].sum(axis=0) @ sums[1])
                 for k, chosen, points in probe.patches:
-                    f, field, own = pieces[k], probe.field, _stacked(probe, slopes)[:, chosen]
+                    f, field, own = pieces[k], probe.field, stacked[:, chosen]
                     by_a, by_b, by_w = f.kernels.backward(
                         f.a[field], f.b[field], f.w.real, probe.operators, points, own,
                         self.space.frozen,
@@ -86,33 +89,65 @@ class System:
         """θ matters only to the columns of trained frequencies."""
         pieces, constants = self.space.unpack(theta)
         by_constants = np.zeros((self.starts[-1], len(constants)))
-        calls: list[list[tuple[np.ndarray, Probe, Points, Array]]] = [[] for _ in pieces]
+        calls: list[list[tuple[np.ndarray, Probe, Points, Array, Sums]]] = [[] for _ in pieces]
+        fieldless = []  # rows that may touch no patch go with the first
         for start, block, slopes in zip(self.starts, self.blocks, G, strict=False):
             rows = start + np.arange(len(block.points))
-            for column, constant in enumerate(block.constants):
-                by_constants[rows, column] = slopes[constant]
-            for probe in block.probes:
-                own = _stacked(probe, slopes)
+            by_constants[rows] = block.by_constants(slopes, len(constants))
+            if not block.probes:
+                fieldless.append(rows)
+            for probe, own, sums in _probes(block, slopes):
                 for k, chosen, points in probe.patches:
-                    calls[k].append((rows[chosen], probe, points, own[:, chosen]))
+                    reached, here = _within(sums, chosen)
+                    calls[k].append((rows[reached], probe, points, own[:, chosen], here))
 
         J = Jacobian([], [], by_constants)
         for k, series in enumerate(pieces):
-            touched = np.unique(np.concatenate([call[0] for call in calls[k]]))
+            touched = np.unique(
+                np.concatenate([call[0] for call in calls[k]] + fieldless * (k == 0))
+            )
             transposed = np.zeros((self.space.widths[k], len(touched)))
             by_ab, by_w = self.space.split(k, transposed)
-            for rows, probe, points, own in calls[k]:
+            for rows, probe, points, own, sums in calls[k]:
                 at = np.searchsorted(touched, rows)
-                if at[-1] - at[0] < len(at):  # consecutive rows, which the kernel fills in place
+                if not sums and at[-1] - at[0] < len(at):  # consecutive rows are filled in place
                     view = slice(at[0], at[-1] + 1)
                     series.features(probe.operators, points, own, by_ab[probe.field, :, view])
                 else:
-                    by_ab[probe.field][:, at] += _features(series, probe.operators, points, own)
+                    features = _features(series, probe.operators, points, own)
+                    by_ab[probe.field][:, at] += _summed(sums, features)
                 if by_w.size:
-                    by_w[:, :, at] += _by_frequencies(series, probe, points, own)
+                    by_w[:, :, at] += _summed(sums, _by_frequencies(series, probe, points, own))
             J.rows.append(touched)
             J.blocks.append(transposed.T)
         return J
+
+
+def _probes(block: Block, G: Any, sums: Sums = None) -> Iterator[tuple[Probe, Array, Sums]]:
+    """Each probe, with its slopes (q, n); and under an integral, how its points add up to rows."""
+    for probe in block.probes:
+        yield probe, _stacked(probe, G), sums
+    for integral, (inner, rule) in block.integrals.items():
+        left = rule.spread * np.reshape(G[integral], (-1, 1))
+        left = sums[0] @ (sums[1] @ left) if sums else left
+        yield from _probes(inner, inside(G, integral), (left.tocsr(), rule.weights))
+
+
+def _within(sums: Sums, chosen: np.ndarray | slice) -> tuple[np.ndarray | slice, Sums]:
+    """The rows that the chosen points reach, and the sums from those points to those rows."""
+    if not sums:
+        return chosen, None
+    weights = sums[1][:, chosen]
+    reached = np.flatnonzero((sums[0] != 0) @ weights.sum(axis=1))
+    return reached, (sums[0][reached], weights)
+
+
+def _summed(sums: Sums, columns: Array) -> Array:
+    """From (…, points) to (…, rows)."""
+    if not sums:
+        return columns
+    rows = sums[0] @ (sums[1] @ columns.reshape(-1, columns.shape[-1]).T)
+    return rows.T.reshape(*columns.shape[:-1], len(rows))
 
 
 def _stacked(probe: Probe, slopes: dict[sympy.Symbol, Any]) -> Array:

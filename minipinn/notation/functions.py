@@ -163,6 +163,8 @@ def bind(
 
     def walk(node: sympy.Basic) -> tuple[bool, Any]:
         """(True, its value) if the node is known, and otherwise (False, its function)."""
+        if node.is_Symbol and not node.free_symbols:  # the imaginary unit
+            return True, node.value
         if node.is_Symbol:
             return (True, known[node]) if node in known else (False, operator.itemgetter(node))
         if node.is_Atom:

@@ -1,7 +1,7 @@
 """A problem as LaTeX, with its parameters shown by name."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sympy
@@ -11,7 +11,7 @@ from minipinn.notation.functions import AsReal, PythonFunction
 from minipinn.notation.jumps import jumps
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import Flux, coordinate
+from minipinn.notation.terms import Flux, coordinate, integrals_of
 from minipinn.notation.vectors import UnitVector
 
 
@@ -24,11 +24,40 @@ class _Partial(sympy.Function):
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
+class _Modulus(sympy.Function):
+    """|z|, which SymPy would drop from abs(h)^2, since to it every field is real."""
+
+    is_real = True
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.sign(self.args[0])
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return printer._print_Abs(self, exp)
+
+
 @dataclass
 class _ByName(Scope):
-    """A scope whose parameters are bare names. A derivative still knows which of them jump."""
+    """A scope whose parameters are bare names. A derivative still knows which of them jump.
+
+    Its fields are not split into real and imaginary parts.
+    """
 
     meanings: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
+
+    def real(self, z: sympy.Expr) -> sympy.Expr:
+        return sympy.Function("Re", real=True)(z)
+
+    def imag(self, z: sympy.Expr) -> sympy.Expr:
+        return sympy.Function("Im", real=True)(z)
+
+    def conj(self, z: sympy.Expr) -> sympy.Expr:
+        return sympy.Function("conj", real=True)(z)
+
+    def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
+        if name == "abs" and not arguments[0].has(UnitVector):
+            return _Modulus(*arguments)
+        return super().call(name, arguments)
 
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
         return any(
@@ -38,6 +67,9 @@ class _ByName(Scope):
 
 def latex(formula: sympy.Basic, names: tuple[str, ...] = ()) -> str:
     """As sympy.latex, with decimals cut to six digits and Python functions shown by name."""
+    while integrals := integrals_of(formula):
+        over = {i: [coordinate(i.names[l]) for l in i.axes] for i in integrals}
+        formula = formula.xreplace({i: sympy.Integral(i.integrand, *over[i]) for i in integrals})
     changes = {x: sympy.Float(x, 6) for x in formula.atoms(sympy.Float)}
     changes |= {f: sympy.Function(f.label)(*f.args) for f in formula.atoms(PythonFunction)}
     with sympy.evaluate(False):
@@ -50,18 +82,20 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     """The equations, the conditions, the region and the parameters, one to a row."""
     named = {name: _by_name(name, scope) for name in keywords["parameters"]}
     meanings = {symbol: scope.values[name] for name, symbol in named.items()}
-    symbolic = _ByName(scope.box, scope.fields, scope.values | named, meanings=meanings)
+    symbolic = _ByName(scope.box, scope.fields, scope.values | named, varied=scope.varied)
+    symbolic.meanings, symbolic.imaginary = meanings, coordinate("i")
     rows = []
     for text in [*keywords["equation"], *keywords["conditions"]]:
         try:
             statement = parse(Parser.statement, text, symbolic)
         except ProblemError:  # a parameter stands where a number must, as in u(x=L)
-            statement = parse(Parser.statement, text, scope)
+            statement = parse(Parser.statement, text, replace(symbolic, values=scope.values))
         rows.append(_row(statement, scope.names))
 
     region = [
         rf"{latex(coordinate(name))} \in [{low:g}, {high:g}]"
         + (r" \text{ (periodic)}" if name in keywords["periodic"] else "")
+        + (r" \text{ (varied)}" if name in scope.varied else "")
         for name, (low, high) in scope.box.items()
     ]
     region += [latex(parse(Parser.test, text, scope)) for text in keywords["where"]]
@@ -90,6 +124,6 @@ def _by_name(name: str, scope: Scope) -> sympy.Expr:
     """A constant as a symbol, and any other scalar as a function of the coordinates."""
     if scope.values[name].has(UnitVector):
         return scope.values[name]
-    if scope.values[name].is_number:
+    if not scope.values[name].free_symbols:
         return coordinate(name)
-    return sympy.Function(name)(*map(coordinate, scope.box))
+    return sympy.Function(name)(*map(coordinate, scope.arguments(scope.values[name]) or scope.box))

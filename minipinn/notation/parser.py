@@ -20,8 +20,8 @@ from typing import NamedTuple, TypeVar
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.notation.scope import Scope, checked, number, power
-from minipinn.notation.terms import terms_of
+from minipinn.notation.scope import Scope, checked, number, ordered, power
+from minipinn.notation.terms import integrals_of, terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
 from minipinn.notation.vectors import scalar
 
@@ -103,7 +103,7 @@ class Parser:
         while sign := self.accept(*_COMPARISONS):
             right = self.scalar()
             with self.blame(sign):
-                links.append(_COMPARISONS[sign.text](left, right))
+                links.append(_COMPARISONS[sign.text](ordered(left), ordered(right)))
             left = right
         if not links:
             raise self.unexpected("a comparison, as in x < 0")
@@ -159,7 +159,8 @@ class Parser:
         if not self.scope.is_function(token.text):
             with self.blame(token):
                 if token.kind == "number":
-                    return number(float(token.text))
+                    unit = self.scope.imaginary if token.text.endswith("j") else 1
+                    return number(float(token.text.removesuffix("j"))) * unit
                 return self.scope.lookup(token.text, differentiated=self.next.text == "'")
         self.expect("(", f"'(' after the function {token.text}")
         arguments = [self.test() if token.text == "where" else self.sum()]
@@ -224,7 +225,7 @@ class Parser:
         with self.blame(token):
             if token.kind == "subscript":
                 return self.scope.subscripted(formula, token.text[1:])
-            if len(self.scope.box) != 1:
+            if len(self.scope.variables) != 1:
                 raise ProblemError("A prime needs exactly one coordinate. Name it, as in u_x.")
             return self.scope.derivative(formula, 0)
 
@@ -292,7 +293,7 @@ class Parser:
         """u(x=0) and f(x) fix coordinates, but c(1 + x) and x(1 - x) lack a '*'."""
         name = self.tokens[self.index - 1].text
         varies = formula.has(*(self.scope.values[axis] for axis in self.scope.box))
-        return bool(terms_of(formula)) or (
+        return bool(terms_of(formula) or integrals_of(formula)) or (
             varies and name in self.scope.values.keys() - self.scope.box
         )
 

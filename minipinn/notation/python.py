@@ -49,6 +49,7 @@ class Source:
     x: tuple[sympy.Symbol, ...]
     box: Array
     cuts: list[sympy.Expr]  # of the region. The list is filled once `where` has been read.
+    is_table: bool = False  # then it has no features between its points
     scans: dict[Any, Switches] = field(default_factory=dict)
 
     def __call__(self, *x: Any) -> Any:
@@ -60,7 +61,7 @@ class Source:
                 raise
             raise ProblemError(
                 f"The function given for {self.name!r} failed: {error}. It must take {len(x)} "
-                "NumPy arrays, the coordinates in `domain` order, and return one real array of "
+                "NumPy arrays, the coordinates in `domain` order, and return one array of "
                 "their shape. numpy.vectorize adapts a function of single numbers."
             ) from error
 
@@ -174,6 +175,8 @@ def could_be_missed(formulas: Iterable[sympy.Basic]) -> str:
     """For each Python function, a sentence on the narrowest feature that its scan was sure of."""
     sentences = set()
     for call, seen in scanned(formulas):
+        if call.source.is_table:
+            continue
         name, spacing = repr(call.source.name), seen.found.spacing
         widths = ", ".join(f"{h:.1g} in {x}" for x, h in zip(seen.x, spacing, strict=True))
         sentences.add(

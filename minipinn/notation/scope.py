@@ -7,22 +7,41 @@ position; the parser adds it.
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
-from minipinn.notation.functions import FUNCTIONS, AsReal, real_value
+from minipinn.notation.complex_parts import (
+    IMAGINARY,
+    applied,
+    joined,
+    part_names,
+    parts,
+    squared_modulus,
+)
+from minipinn.notation.functions import FUNCTIONS, AsReal, PythonFunction, real_value
 from minipinn.notation.jumps import jumps, pointwise
-from minipinn.notation.terms import Flux, Term, coordinate, expanded, normal, terms_of
+from minipinn.notation.terms import (
+    Flux,
+    Integrated,
+    Term,
+    UnknownFunction,
+    coordinate,
+    expanded,
+    integrals_of,
+    normal,
+    opened,
+    terms_of,
+)
 from minipinn.notation.vectors import UnitVector, components, scalar, unit_vector
 
 MAX_ORDER = 16  # of a derivative
 MAX_POWER = 100  # of anything but a plain number
 MAX_NODES = 10_000  # in a formula, once its derivatives and parameters are written out
 MAX_EXACT = 12  # parts in a constant; SymPy is slow on longer ones, so they become floats
-OPERATORS = ("diff", "laplacian", "grad", "div")  # the functions that need the coordinates
+OPERATORS = ("diff", "integral", "laplacian", "grad", "div", "real", "imag", "conj")  # methods
 
 
 @dataclass
@@ -34,14 +53,33 @@ class Scope:
     values: dict[str, sympy.Expr] = field(default_factory=dict)
     cuts: list[sympy.Expr] = field(default_factory=list)  # of the region, once they are read
     scan: bool = True  # does a derivative heed the jumps in Python functions?
+    varied: tuple[str, ...] = ()  # the last names of `box`: the parameters of a family
+    is_complex: bool = False  # are the fields?
+    imaginary: sympy.Expr = IMAGINARY
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self.box)
 
     @property
+    def variables(self) -> tuple[str, ...]:
+        """The coordinates of time and space."""
+        return tuple(name for name in self.box if name not in self.varied)
+
+    @property
     def space(self) -> list[int]:
-        return [l for l, name in enumerate(self.box) if name != "t"]
+        return [l for l, name in enumerate(self.variables) if name != "t"]
+
+    def real_fields(self, name: str) -> tuple[str, ...]:
+        """What a solver has in place of a field."""
+        return part_names(name) if self.is_complex else (name,)
+
+    def by_real_field(self, formulas: Mapping[str, sympy.Expr]) -> dict[str, sympy.Expr]:
+        """A formula for each of those, from one for each field."""
+        pairs = (
+            zip(self.real_fields(name), parts(f), strict=False) for name, f in formulas.items()
+        )
+        return dict(itertools.chain(*pairs))
 
     def is_declared(self, name: str) -> bool:
         return name in self.values or name in self.fields
@@ -55,8 +93,13 @@ class Scope:
             return self.values[name]
         for unknown in sorted(self.fields, key=len, reverse=True):
             if name == unknown or (name.startswith(f"{unknown}_") and not name.endswith("_")):
-                term = Term(unknown, self.names, (0,) * len(self.box))
-                return self.subscripted(term, name[len(unknown) + 1 :])
+                terms = [
+                    Term(f, self.names, (0,) * len(self.box)) for f in self.real_fields(unknown)
+                ]
+                whole = joined(*terms) if self.is_complex else terms[0]
+                return self.subscripted(whole, name[len(unknown) + 1 :])
+        if name == "i":
+            return self.imaginary
         if name in ("pi", "π"):
             return sympy.pi
         if name == "e":
@@ -67,6 +110,8 @@ class Scope:
             )
         stem, _, subscript = name.rpartition("_")
         by_coordinates = subscript and not re.sub("|".join(self.box), "", subscript)
+        if by_coordinates and isinstance(self.values.get(stem), UnknownFunction):
+            return self.subscripted(self.values[stem], subscript)
         if stem and by_coordinates and not self.is_declared(stem):
             name, differentiated = stem, True
         if differentiated:
@@ -103,6 +148,7 @@ class Scope:
                 f"This differentiates by {name} after fixing it. Differentiate first, as in "
                 f"diff(u, {name})({name}=0)."
             )
+        self.require_fixed_limits(formula, axis)
         for _ in range(order):
             smooth = expanded(formula, self.names)
             _refuse_size(_sizes(smooth)[1])
@@ -112,6 +158,16 @@ class Scope:
                 raise ProblemError(f"The order of a derivative is at most {MAX_ORDER}.")
             formula = Flux(formula, axis) if across_a_jump else slope
         return formula
+
+    def require_fixed_limits(self, formula: sympy.Expr, axis: int) -> None:
+        """A derivative goes under an integral, which is right only if the region does not move."""
+        x = coordinate(self.names[axis])
+        moves = any(cut.has(x) and len(cut.free_symbols) > 1 for cut in self.cuts)
+        if moves and any(axis not in integral.axes for integral in integrals_of(formula)):
+            raise ProblemError(
+                f"This differentiates an integral whose limits move with {x}. Write out Leibniz's "
+                "rule, with the derivative inside the integral."
+            )
 
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
         """Does `formula` jump along this axis? The jump's place must be known in advance."""
@@ -126,8 +182,8 @@ class Scope:
         return bool(levels)
 
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
-        if name == "diff":
-            return self.diff(*arguments)
+        if name in ("diff", "integral"):
+            return getattr(self, name)(*arguments)
         build, count = FUNCTIONS[name] if name in FUNCTIONS else (getattr(self, name), 1)
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
@@ -138,7 +194,35 @@ class Scope:
             )
         if name == "abs" and arguments[0].has(UnitVector):
             return checked(self.length(arguments[0]))
+        if name in FUNCTIONS and name != "where" and any(a.has(IMAGINARY) for a in arguments):
+            if name == "abs":
+                return checked(sympy.sqrt(squared_modulus(arguments[0])))
+            return checked(applied(name, build, arguments[0]))
+        if name == "where" and any(a.has(IMAGINARY) for a in arguments):
+            return checked(build(*arguments))
         return checked(build(*(map(AsReal, arguments) if name in FUNCTIONS else arguments)))
+
+    def real(self, z: sympy.Expr) -> sympy.Expr:
+        return parts(z)[0]
+
+    def imag(self, z: sympy.Expr) -> sympy.Expr:
+        return parts(z)[1]
+
+    def conj(self, z: sympy.Expr) -> sympy.Expr:
+        return z.xreplace({IMAGINARY: -IMAGINARY})
+
+    def integral(self, formula: sympy.Expr, *over: sympy.Expr) -> sympy.Expr:
+        """integral(u) over space, or over the only coordinate; integral(u, x) over x alone."""
+        if not all(x.is_Symbol for x in over):
+            raise ProblemError(
+                "integral takes a formula and coordinates, as in integral(u, x), and spans the "
+                "domain. For a part of it, write integral(where(x < 0.5, u, 0))."
+            )
+        axes = tuple(sorted({self.axis(str(x)) for x in over} or self.space or [0]))
+        formula = pointwise(scalar(formula), "This integrand")
+        if formula.has(*map(normal, self.space)):
+            raise ProblemError("An integrand has no normal. Write it by components, as in u_x.")
+        return joined(*(Integrated(part, self.names, axes) for part in parts(formula)))
 
     def laplacian(self, formula: sympy.Expr) -> sympy.Expr:
         return sympy.Add(*(self.derivative(formula, l, 2) for l in self._space_for("laplacian")))
@@ -155,7 +239,7 @@ class Scope:
 
     def length(self, vector: sympy.Expr) -> sympy.Expr:
         """|F| = √(Σ F_l²)"""
-        return sympy.sqrt(sympy.Add(*(F**2 for F in components(vector, self.space, "abs"))))
+        return sympy.sqrt(sympy.Add(*map(squared_modulus, components(vector, self.space, "abs"))))
 
     def _space_for(self, operator: str) -> list[int]:
         if not self.space:
@@ -180,8 +264,9 @@ class Scope:
     ) -> sympy.Expr:
         """formula(x=0) or formula(t, 0): the formula with some coordinates fixed."""
         positional = [value for name, value in arguments if name is None]
-        if len(positional) == len(self.box):
-            named = [*zip(self.box, positional, strict=True), *(a for a in arguments if a[0])]
+        orders = (self.names, self.variables, self.arguments(formula))
+        if order := next((names for names in orders if len(names) == len(positional)), None):
+            named = [*zip(order, positional, strict=True), *(a for a in arguments if a[0])]
         elif len(positional) < len(arguments) and all(value.is_Symbol for value in positional):
             named = [(name or str(value), value) for name, value in arguments]
         else:
@@ -194,7 +279,20 @@ class Scope:
         fixed = {
             self.axis(str(name)): value for name, value in named if value != coordinate(str(name))
         }
+        is_text = not opened(formula).has(Term, Integrated, PythonFunction, UnknownFunction, Flux)
+        if is_text and all(
+            v.free_symbols and not opened(v).has(Term, IMAGINARY) for v in fixed.values()
+        ):
+            changes = {coordinate(self.names[l]): AsReal(v) for l, v in fixed.items()}
+            return checked(formula.xreplace(changes))  # as in u0(x - c*t)
         return self.fix(formula, fixed)
+
+    def arguments(self, formula: sympy.Expr) -> tuple[str, ...]:
+        """The coordinates of a function such as u0(x), which need not be all of them."""
+        if isinstance(formula, PythonFunction | UnknownFunction):
+            return tuple(x.name for x in formula.args if str(x) in self.box)
+        own = (name for name in self.box if formula.has(coordinate(name)))
+        return () if terms_of(formula) else tuple(own)
 
     def fix(self, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> sympy.Expr:
         """`formula` on a face, line or point of the box."""
@@ -203,6 +301,9 @@ class Scope:
         changes = {coordinate(self.names[l]): value for l, value in fixed.items()}
         for term in terms_of(formula):
             changes[term] = term.placed(tuple(sorted((at | dict(term.at)).items())))
+        for integral in integrals_of(formula):
+            free = {l: value for l, value in fixed.items() if l not in integral.axes}
+            changes[integral] = integral.of(self.fix(integral.integrand, free))
         ends = {l: self.box[self.names[l]] for l in at if l in self.space}
         faces = {l: 2 * ends[l].index(at[l]) - 1 for l in ends if at[l] in ends[l]}
         if len(faces) == 1:
@@ -240,11 +341,24 @@ def number(value: float) -> sympy.Expr:
 
 def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     """base^exponent. SymPy would work out 10^10^10 in full, so large powers go through floats."""
+    if exponent.has(IMAGINARY) or (base.has(IMAGINARY) and not exponent.is_Integer):
+        log = applied("log", sympy.log, base) if base.has(IMAGINARY) else sympy.log(AsReal(base))
+        return checked(applied("exp", sympy.exp, exponent * log))
     if exponent.is_number and abs(float(exponent)) > MAX_POWER:
         if not base.is_number:
             raise ProblemError(f"This power is too large: the limit is {MAX_POWER}.")
         base, exponent = sympy.Float(float(base)), sympy.Float(float(exponent))
     return checked(base**exponent)
+
+
+def ordered(formula: sympy.Expr) -> sympy.Expr:
+    """`formula`, if it can be compared."""
+    real, imaginary = parts(formula)
+    if imaginary != 0:
+        raise ProblemError(
+            "Complex values have no order. Compare abs(…), real(…) or imag(…), as in abs(u) < 1."
+        )
+    return real
 
 
 def checked(formula: sympy.Expr) -> sympy.Expr:

@@ -64,11 +64,90 @@ def terms_of(expression: sympy.Basic) -> list[Term]:
     return sorted(expression.atoms(Term), key=lambda term: term.name)
 
 
+class Integrated(sympy.Symbol):
+    """∫ integrand over the region along `axes`. To the formula around it, it is one more symbol."""
+
+    integrand: sympy.Expr
+    names: tuple[str, ...]  # of all the coordinates
+    axes: tuple[int, ...]
+
+    def __new__(cls, integrand: sympy.Expr, names: tuple[str, ...], axes: tuple[int, ...]) -> Any:
+        if integrand == 0:
+            return integrand
+        symbol = sympy.Symbol.__xnew__(cls, f"∫{axes}{sympy.srepr(integrand)}", real=True)
+        symbol.integrand, symbol.names, symbol.axes = integrand, names, axes
+        return symbol
+
+    def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return (self.integrand, self.names, self.axes), {}
+
+    def of(self, integrand: sympy.Expr) -> sympy.Expr:
+        return Integrated(integrand, self.names, self.axes)
+
+
+def integrals_of(expression: sympy.Basic) -> list[Integrated]:
+    return sorted(expression.atoms(Integrated), key=lambda integral: integral.name)
+
+
+def opened(expression: sympy.Basic) -> sympy.Basic:
+    """`expression` beside all that its integrals hold, so that a search finds that too."""
+    return sympy.Tuple(expression, *(opened(i.integrand) for i in integrals_of(expression)))
+
+
+class UnknownFunction(sympy.Function):
+    """UnknownFunction(k, *orders, *x) is ∂^orders of k, a function to infer, at the place x.
+
+    The symbol k makes it an unknown like any inferred constant. Whatever gives k a number, as a
+    first look at the problem does, makes the function flat. A Block gives it its own features.
+    """
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, k: sympy.Expr, *rest: sympy.Expr) -> sympy.Expr | None:
+        return cls.numeric(k, *rest) if k.is_number else None
+
+    @staticmethod
+    def numeric(k: Any, *rest: Any) -> Any:
+        return k * int(not any(rest[: len(rest) // 2]))
+
+    @property
+    def orders(self) -> tuple[int, ...]:
+        return tuple(map(int, self.args[1 : 1 + len(self.x)]))
+
+    @property
+    def x(self) -> tuple[sympy.Expr, ...]:
+        return self.args[(len(self.args) + 1) // 2 :]
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        if argindex == 1:
+            return self.func(1, *self.args[1:])
+        orders = (k + (l == argindex - 2 - len(self.x)) for l, k in enumerate(self.orders))
+        return self.func(self.args[0], *orders, *self.x)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        by = " ".join(
+            printer._print(x) for x, k in zip(self.x, self.orders, strict=True) for _ in range(k)
+        )
+        name = printer._print(self.args[0])
+        if by:
+            name = (
+                f"{name}{chr(39) * self.orders[0]}" if len(self.x) == 1 else f"{{{name}}}_{{{by}}}"
+            )
+        text = f"{name}({', '.join(map(printer._print, self.x))})"
+        return text if exp is None else f"{text}^{{{exp}}}"
+
+
 def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) -> sympy.Expr:
     """The chain rule: d/dx R(x, u, u_x, …) = ∂R/∂x + ∂R/∂u·u_x + ∂R/∂u_x·u_xx + …"""
     varying = [term for term in terms_of(expression) if axis not in dict(term.at)]  # not u(x=0)
     through_fields = (expression.diff(term) * term.raised(axis) for term in varying)
-    return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields)
+    under_integrals = (
+        expression.diff(integral) * integral.of(total_derivative(integral.integrand, names, axis))
+        for integral in integrals_of(expression)
+        if axis not in integral.axes
+    )
+    return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields, *under_integrals)
 
 
 class Flux(sympy.Function):
@@ -102,8 +181,11 @@ def without_deltas(formula: sympy.Expr) -> sympy.Expr:
 
 def is_linear(expression: sympy.Expr) -> bool:
     """Is it linear in the fields? Its coefficients may vary."""
-    slopes = [expression.diff(term) for term in terms_of(expression)]
-    return not any(map(terms_of, [*slopes, *expression.atoms(sympy.Rel)]))
+    integrals = [i for i in integrals_of(expression) if terms_of(opened(i))]
+    slopes = [expression.diff(term) for term in [*terms_of(expression), *integrals]]
+    if any(terms_of(opened(part)) for part in [*slopes, *expression.atoms(sympy.Rel)]):
+        return False
+    return all(is_linear(integral.integrand) for integral in integrals)
 
 
 def linear_part(expression: sympy.Expr) -> dict[Term, float]:

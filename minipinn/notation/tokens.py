@@ -10,7 +10,8 @@ MAX_LENGTH = 5000  # characters in one line
 NAME = r"[^\W\d_²³⁴][^\W²³⁴]*"
 
 _TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>∂?{NAME}|∂)"
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:j\b)?)"
+    rf"|(?P<name>∂?{NAME}|∂)"
     rf"|(?P<subscript>(?<=\))_{NAME})"
     r"|(?P<mark>\*\*|<=|>=|==|[-+*/^()=<>,'&|∇])|(?P<power>[²³⁴])|(?P<other>\S)"
 )

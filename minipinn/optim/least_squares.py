@@ -48,12 +48,26 @@ class LeastSquares:
             )
 
     def solve(self, y: Array) -> Array:
+        return self.back_substitute(self.project(y)[0])
+
+    def project(self, y: Array) -> tuple[Array, float]:
+        """Qᵀy, and the size of the rest of y, which no x can fit."""
         n = len(self.norms)
         y = np.pad(y, (0, max(0, n - self.rows)))[:, None]
         with _threads(0):
-            y = lapack.dgemqrt(*self.first, y, trans="T")[0][:n]
-            y = lapack.dtpmqrt(n, *self.second, y, np.zeros((n, 1)), trans="T")[0]
-        return self.back_substitute(y[:, 0])
+            y = lapack.dgemqrt(*self.first, y, trans="T")[0]
+            g, ridged, _ = lapack.dtpmqrt(n, *self.second, y[:n], np.zeros((n, 1)), trans="T")
+        return g[:, 0], float(np.hypot(np.linalg.norm(y[n:]), np.linalg.norm(ridged)))
+
+    def basis(self, first: int) -> Array:
+        """The columns of Q from `first` on."""
+        n = len(self.norms)
+        Q = lapack.dtpmqrt(n, *self.second, np.eye(n, n - first, -first), np.zeros((n, n - first)))[
+            0
+        ]
+        return lapack.dgemqrt(*self.first, np.pad(Q, [(0, max(0, self.rows - n)), (0, 0)]))[0][
+            : self.rows
+        ]
 
     def back_substitute(self, g: Array) -> Array:
         """R⁻¹g: the change of x that moves the residual by g, in an orthonormal basis."""
@@ -72,16 +86,27 @@ class Dense:
         self.work = (2.0 * len(J) + J.shape[1]) * J.shape[1] ** 2
         self.damping: Array | None = None
 
-    def damp(self, damping: Array) -> None:
-        """Add ‖damping·x‖² for the constants."""
-        if self.damping is None or damping.size:
-            self.damping = damping
-            self.qr.damp(RIDGE + np.r_[np.zeros(self.others), damping / self.constant_norms])
+    def damp(self, damping: Array, ridge: float = 0.0) -> None:
+        """Add ‖damping·x‖² for the constants, and a larger `ridge` for the other columns."""
+        wanted = RIDGE + np.r_[np.full(self.others, ridge), damping / self.constant_norms]
+        if self.damping is None or (wanted != self.damping).any():
+            self.damping = wanted
+            self.qr.damp(wanted)
 
     @property
     def constant_factor(self) -> Array:
         """R such that a change δ of the constants costs ‖R·δ‖, once the others have adapted."""
         return np.triu(self.qr.R[self.others :, self.others :]) * self.constant_norms
+
+    @property
+    def constant_basis(self) -> Array:
+        """The Q (rows, constants) that goes with that R."""
+        return self.qr.basis(self.others)
+
+    def reduced(self, y: Array) -> tuple[Array, float]:
+        """z and e, such that constants x leave ‖R·x − z‖² + e² of y."""
+        g, rest = self.qr.project(y)
+        return g[self.others :], rest
 
     def solve(self, y: Array) -> Array:
         return self.qr.solve(y)
@@ -112,6 +137,14 @@ class Bordered:
     @property
     def constant_factor(self) -> Array:
         return self.R
+
+    @property
+    def constant_basis(self) -> Array:
+        return self.Q[: len(self.C)]
+
+    def reduced(self, y: Array) -> tuple[Array, float]:
+        z = (left := self.J.remainder(y)) @ self.constant_basis
+        return z, float(np.linalg.norm(left - self.constant_basis @ z))
 
     def solve(self, y: Array) -> Array:
         if not self.C.size:

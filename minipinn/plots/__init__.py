@@ -118,6 +118,27 @@ def field(
     return labelled(ax, names[0], names[1], title)
 
 
+def modulus_and_phase(
+    axes: Mapping[str, np.ndarray], values: np.ndarray, label: str, title: str, ax: Any
+) -> "Axes":
+    """Complex values, on two panels; or on one, the modulus alone."""
+    first, *second = require_panels(ax, 1, 2 if ax is None else min(np.size(ax), 2))[0]
+    for panel in second:  # where there is hardly any field, its phase is noise
+        seen = np.abs(values) > 1e-4 * np.nanmax(np.abs(values))
+        phase = np.where(seen, np.angle(values), np.nan)
+        field(axes, phase, f"phase of {label}", title, panel)
+        for image in panel.get_images()[-1:]:
+            image.set(cmap="twilight", clim=(-np.pi, np.pi), interpolation="nearest")
+    return field(axes, np.abs(values), f"|{label}|", title, first)
+
+
+def band(ax: "Axes", x: np.ndarray, y: np.ndarray, width: np.ndarray, label: str) -> None:
+    """Shade y ± width, unless nothing is known of the width."""
+    if np.isfinite(width).any():
+        shade = ax.fill_between(x, y - width, y + width, color="#56B4E9", alpha=0.4, label=label)
+        legend(ax, [shade])
+
+
 def symbol(
     parts: Callable[[np.ndarray], np.ndarray],
     names: Sequence[str],

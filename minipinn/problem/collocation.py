@@ -11,10 +11,21 @@ import sympy
 
 from minipinn.checks import ProblemError, whole_number
 from minipinn.kernels import GRID_LIMIT, Array, Operators, Points
-from minipinn.notation.functions import Values, bind
-from minipinn.notation.terms import Place, Term, coordinate, is_linear, normal, terms_of
+from minipinn.notation.functions import Bound, Values, bind
+from minipinn.notation.terms import (
+    Integrated,
+    Place,
+    Term,
+    UnknownFunction,
+    coordinate,
+    integrals_of,
+    is_linear,
+    normal,
+    terms_of,
+)
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
+from minipinn.problem.quadrature import Rule, rule
 from minipinn.problem.residual import Residual
 
 PointCount = int | tuple[int, ...]  # scattered points, or the shape of a grid
@@ -68,14 +79,34 @@ class Formulas:
 
 
 Locator = Callable[[Place], tuple[Points, list[Share]]]  # for the terms at one place
+Ruler = Callable[[Integrated, Array], tuple[Rule, Locator | None]]  # for an integral through points
+
+CONSTANTS = "the vector c"  # its key among a block's inputs
+
+
+class Inner(NamedTuple):
+    """An integral in a block: the block of its integrand, at the points of a quadrature rule."""
+
+    block: "Block"
+    rule: Rule
+
+    def total(self, values: Array) -> Array:
+        """From values (q, …) at the rule's points, the integrals (n, …) at the outer block's."""
+        values = values if np.ndim(values) else np.full(len(self.rule.x), values)
+        return self.rule.spread @ (self.rule.weights @ values)
+
+
+def inside(values: Values, integral: Integrated) -> dict[Any, Any]:
+    """The entries that belong to an integrand. Their keys are (integral, its own key)."""
+    return {key[1]: v for key, v in values.items() if isinstance(key, tuple) and key[0] == integral}
 
 
 class Block:
     """A residual at its points: r_i = R(x_i, F_1i, …, F_qi, constants), with F_o = D_o f.
 
-    `value` is R, and `slopes` holds ∂R by each of the F_o and the constants; all are functions of
-    the dict that `inputs` returns. With `merge`, terms with constant coefficients become one
-    operator, so that u_tt − u_xx costs one pass through a kernel rather than two.
+    `value` is R, and `slopes` holds ∂R by each of the F_o, the constants and the integrals; all are
+    functions of the dict that `inputs` returns. With `merge`, terms with constant coefficients
+    become one operator, so that u_tt − u_xx costs one pass through a kernel rather than two.
     """
 
     def __init__(
@@ -86,12 +117,12 @@ class Block:
         merge: bool = False,
         locate: Locator | None = None,
         known: Values | None = None,
+        ruler: Ruler | None = None,
     ) -> None:
         """With several patches, `locate` shares the points out. `known` overrides coordinates."""
         self.residual, self.points, domain = residual, points, equations.region
-        self.constants = [coordinate(name) for name in equations.constants]
-        compiled = _compile(residual.formula, tuple(self.constants), merge)
-        self.formula, self.linear, self.partials, calls = compiled
+        compiled = _compile(residual.formula, tuple(equations.plain(equations.guesses)), merge)
+        self.formula, self.linear, self.partials, calls, inferred = compiled
         self.probes = []
         for field, at, operators, outputs in calls:
             if locate:
@@ -103,20 +134,89 @@ class Block:
             self.probes.append(Probe(field_index, where, operators, outputs, shares))
         self.outputs = [output for probe in self.probes for output in probe.outputs]
 
+        # Each constant or unknown function is φ·c, for its own entries of c.
+        self.unknown_constants = len(equations.guesses)
+        self.constants: dict[sympy.Symbol, tuple[slice, Array]] = {}
+        for symbol, call in inferred.items():
+            own = equations.expansions[(symbol if call is None else call.args[0]).name]
+            x = [] if call is None else [domain.evaluate(x, points.x) for x in call.x]
+            self.constants[symbol] = own.columns, own.features(x, call.orders if x else ())
+
+        self.integrals: dict[Integrated, Inner] = {}
+        for integral in integrals_of(self.formula):
+            if ruler:
+                found, within = ruler(integral, points.x)
+            else:
+                found, within = rule(domain, equations.edges, integral.axes, points.x), None
+            integrand = Residual(residual.text, residual.kind, integral.integrand)
+            inner = Block(integrand, Points(found.x), equations, False, within, None, ruler)
+            self.integrals[integral] = Inner(inner, found)
+
         self.known = domain.values(points.x) | dict(known or {})
         self.known |= {name: function(points.x) for name, function in residual.given.items()}
         if residual.level is not None and self.formula.has(*map(normal, range(domain.d))):
             normals = domain.normals(residual.level, points.x)
             self.known |= {normal(l): n for l, n in enumerate(normals.T)}
-        self.value = bind(self.formula, self.known)
-        self.slopes = {name: bind(slope, self.known) for name, slope in self.partials.items()}
+        self.value = self.bound(self.formula)
 
-    def inputs(self, model: Model, constants: Array) -> dict[sympy.Symbol, Any]:
-        values = dict(zip(self.constants, constants, strict=True))
+    @functools.cached_property
+    def slopes(self) -> dict[Any, Bound]:
+        return {name: self.bound(slope) for name, slope in self.partials.items()}
+
+    def bound(self, formula: sympy.Expr) -> Bound:
+        """A formula in this block's symbols, as a function of its inputs."""
+        function, used = bind(formula, self.known), self.integrals.keys() & formula.free_symbols
+
+        def with_integrals(values: Values) -> Any:
+            inner = {i: self.integrals[i].block.value(inside(values, i)) for i in used}
+            return function({**values, **{i: self.integrals[i].total(inner[i]) for i in used}})
+
+        return with_integrals if used else function
+
+    def inputs(self, model: Model, constants: Array) -> dict[Any, Any]:
+        return self.gather(lambda p: model.apply(p.field, p.operators, p.points), constants)
+
+    def at_zero(self, constants: Array) -> dict[Any, Any]:
+        """The inputs where all the fields vanish."""
+        return self.gather(lambda p: np.zeros((len(p.outputs), len(p.points))), constants)
+
+    def gather(self, apply: Callable[[Probe], Array], constants: Array) -> dict[Any, Any]:
+        """The inputs, from a function that gives each probe's F (q, n)."""
+        values: dict[Any, Any] = {CONSTANTS: constants}
+        values |= {name: phi @ constants[own] for name, (own, phi) in self.constants.items()}
         for probe in self.probes:
-            F = model.apply(probe.field, probe.operators, probe.points)
-            values.update(zip(probe.outputs, F, strict=True))
+            values.update(zip(probe.outputs, apply(probe), strict=True))
+        for integral, inner in self.integrals.items():
+            values |= {(integral, k): v for k, v in inner.block.gather(apply, constants).items()}
         return values
+
+    def linearised(self, values: Values, weight: Array | float) -> dict[Any, Any]:
+        """G: the slopes times a weight for each row, and those of each integrand."""
+        G = {name: weight * slope(values) for name, slope in self.slopes.items()}
+        for integral, inner in self.integrals.items():
+            own = inner.block.linearised(inside(values, integral), 1.0)
+            G |= {(integral, name): slope for name, slope in own.items()}
+        return G
+
+    def change(self, G: Values, step: Values) -> Array:
+        """G·step: how the residuals (n,) change with their inputs, to first order."""
+        names = [*self.outputs, *self.constants]
+        total = sum((G[name] * step[name] for name in names), np.zeros(len(self.points)))
+        for i, inner in self.integrals.items():
+            own = inner.block.change(inside(G, i), inside(step, i))
+            total += G[i] * inner.total(own)
+        return total
+
+    def by_constants(self, G: Values, size: int) -> Array:
+        """∂r/∂c, as (n, size)."""
+        J = np.zeros((len(self.points), size))
+        for name, (own, phi) in self.constants.items():
+            J[:, own] += np.reshape(G[name], (-1, 1)) * phi
+        for i, inner in self.integrals.items():
+            J += np.reshape(G[i], (-1, 1)) * inner.total(
+                inner.block.by_constants(inside(G, i), size)
+            )
+        return J
 
 
 def collocate(equations: Equations, place: Placer, merge: bool = False) -> list[Block]:
@@ -225,20 +325,26 @@ class _Compiled(NamedTuple):
     linear: bool
     partials: dict[sympy.Symbol, sympy.Expr]  # ∂R by each output and constant
     calls: list[tuple[str, Place, Operators, list[sympy.Symbol]]]  # one for each probe
+    inferred: dict[sympy.Symbol, Any]  # a symbol for each UnknownFunction, and None for a constant
 
 
 @functools.lru_cache(maxsize=256)
-def _compile(formula: sympy.Expr, constants: tuple[sympy.Symbol, ...], merge: bool) -> _Compiled:
+def _compile(formula: sympy.Expr, constants: tuple[str, ...], merge: bool) -> _Compiled:
     """The symbolic work for a block, which does not depend on its points."""
     linear, calls = is_linear(formula), []
+    symbols = {call: sympy.Symbol(str(call), real=True) for call in formula.atoms(UnknownFunction)}
+    inferred = dict.fromkeys(map(coordinate, constants))
+    inferred |= {symbols[call]: call for call in sorted(symbols, key=str)}
+    formula = formula.xreplace(symbols)
     groups: dict[tuple[str, Place], list[Term]] = {}
     for term in terms_of(formula):
         groups.setdefault((term.field, term.at), []).append(term)
     for (field, at), terms in groups.items():
         formula, operators, outputs = _operators(formula, terms, merge)
         calls.append((field, at, operators, outputs))
-    unknowns = [*(output for *_, outputs in calls for output in outputs), *constants]
-    return _Compiled(formula, linear, {name: _slope(formula, name) for name in unknowns}, calls)
+    unknowns = [*(o for *_, outputs in calls for o in outputs), *inferred, *integrals_of(formula)]
+    partials = {name: _slope(formula, name) for name in unknowns}
+    return _Compiled(formula, linear, partials, calls, inferred)
 
 
 def _operators(

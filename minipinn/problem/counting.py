@@ -12,7 +12,7 @@ import sympy
 
 from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 from minipinn.notation.functions import evaluate
-from minipinn.notation.terms import coordinate, terms_of
+from minipinn.notation.terms import coordinate, integrals_of, opened, terms_of
 from minipinn.problem.components import Components
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
@@ -38,7 +38,7 @@ def missing_condition(equations: Equations) -> str:
                 f"{given.min()} condition(s) at a fixed {name}{pieces.name(int(given.argmin()))}. "
                 "Add what is missing."
             )
-    space = [order for name, order in zip(region.names, orders, strict=True) if name != "t"]
+    space = [orders[l] for l in region.space]
     if len(space) > 1 and min(space) >= 2:
         for name, edge in _edges(equations):
             x = pieces.points(edge)
@@ -64,7 +64,7 @@ def surplus(equations: Equations) -> str:
     orders = [sum(equations.order(field, l) for field in fields) for l in range(region.d)]
     for l, name in enumerate(region.names):
         given = _along(l, [r for r in whole if region.d == 1 or r.level is None], pieces)
-        if given.max() > orders[l] + len(equations.constants):
+        if given.max() > orders[l] + len(equations.guesses):
             return (
                 f"the problem is of order {orders[l]} in {name}, and has {given.max()} conditions "
                 f"at a fixed {name}{pieces.name(int(given.argmax()))}"
@@ -85,7 +85,10 @@ def floating(equations: Equations) -> tuple[str, str] | None:
             values = [t for t in terms_of(formula) if t.field == field and not any(t.orders)]
             # u(0) = u(1) does not feel a shift of the whole region, but may feel that of a piece.
             shifted = formula.xreplace({term: term + shift for term in values})
-            if shifted.has(shift) or (values and pieces.count > 1):
+            integrands = sympy.Tuple(*map(opened, integrals_of(formula)))
+            if any(t.field == field and not any(t.orders) for t in terms_of(integrands)):
+                held[:] = True
+            elif shifted.has(shift) or (values and pieces.count > 1):
                 held[slice(None) if r.kind == "equation" else pieces.of(pieces.points(r))] = True
         if not held.all():
             return field, pieces.name(int(held.argmin()))
@@ -128,7 +131,8 @@ def _orders(equations: Equations) -> list[int]:
     for equation, formula in enumerate(equations.formulas):
         for term in sorted(terms_of(formula), key=lambda term: sum(term.orders)):
             slope = formula.diff(term)
-            values = np.zeros(1) if terms_of(slope) else evaluate(slope, known, len(x))
+            is_known = slope.free_symbols <= known.keys()
+            values = evaluate(slope, known, len(x)) if is_known else np.zeros(1)
             sizes = np.abs(values)
             if not sizes.max() <= 1e10 * (np.median(sizes) or sizes.max()) < np.inf:
                 return [0] * region.d
@@ -158,6 +162,6 @@ def _holding(equations: Equations, x: Array) -> np.ndarray:
     """The number of conditions on edges in space that hold at each of the points x (n, d)."""
     region, count = equations.region, np.zeros(len(x), dtype=int)
     for r in equations.residuals if len(x) else ():
-        if r.level is not None or (len(r.at) == 1 and region.names[r.at[0][0]] != "t"):
+        if r.level is not None or (len(r.at) == 1 and r.at[0][0] in region.space):
             count += r.covers(region, x)
     return count

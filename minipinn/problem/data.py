@@ -7,7 +7,7 @@ import heapq
 import itertools
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,15 @@ import sympy
 
 from minipinn.checks import ProblemError, suggestion
 from minipinn.kernels import Array
+from minipinn.notation.scope import Scope
 from minipinn.notation.terms import Term
-from minipinn.problem.csv_file import CsvFile, Row, is_number
+from minipinn.problem.csv_file import NUMBER, CsvFile, Row, is_number
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
 
 MEASURED = sympy.Symbol("measured value", real=True)
 NOT_MEASURED = ("", "NA", "#N/A")  # cells that mean NaN: R writes NA, and a spreadsheet #N/A
+COMPLEX = rf"\(?(?:({NUMBER})(?=[-+]))?({NUMBER})[ij]\)?"  # 1+2i, 2j, or NumPy's (1+2j)
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 100  # above the header
 ROUNDED = 1e-4  # a saved coordinate may lie this share of its interval outside it
@@ -39,19 +41,57 @@ def read(data: Any, domain: Domain, fields: Sequence[str]) -> dict[str, Array]:
     )
 
 
-def residuals(columns: Mapping[str, Array], names: tuple[str, ...]) -> list[Residual]:
+def residuals(columns: Mapping[str, Array], scope: Scope) -> list[Residual]:
     """u − measured = 0, at the points where u was measured."""
+    names = scope.names
     x = np.stack([columns[name] for name in names], axis=1)
 
-    def residual(field: str) -> Residual:
-        formula = Term(field, names, (0,) * len(names)) - MEASURED
-        measured = ~np.isnan(columns[field])
-        values = columns[field][measured]
+    def residual(field: str, column: Array, measured: np.ndarray) -> Residual:
+        formula, values = Term(field, names, (0,) * len(names)) - MEASURED, column[measured]
         return Residual(
             f"{field} = data", "data", formula, x=x[measured], given={MEASURED: lambda _: values}
         )
 
-    return [residual(field) for field in columns if field not in names]
+    return [
+        residual(field, part, ~np.isnan(column))
+        for name, column in columns.items()
+        if name not in names
+        for field, part in zip(scope.real_fields(name), (column.real, column.imag), strict=False)
+    ]
+
+
+def table_columns(
+    file: CsvFile, name: str, coordinates: Sequence[str]
+) -> tuple[Array, dict[str, Array]]:
+    """A table's values, and its coordinates: those of the problem's that the header names.
+
+    The values are the column called `name`, or else the only other one that holds numbers.
+    """
+    for row, separator in _first_rows(file):
+        titles = _titles(row)
+        found = {x: _matches(x, titles, coordinates) for x in coordinates}
+        names = [x for x in coordinates if found[x]]
+        if not names or len(titles) < 2 or (separator == " " and not _heads_a_table(file, row)):
+            continue
+        below = [*itertools.islice(file.rows(separator, row.last_line), MAX_TITLE_LINES)]
+        taken = {i for at in found.values() for i in at}
+        others = [
+            title for i, title in enumerate(titles)
+            if title and i not in taken and any(re.match(NUMBER, r.cell(i)) for r in below)
+        ]  # fmt: skip
+        others = [others[i] for i in _matches(name, others, [])] or others
+        if len(others) > 1:
+            raise file.error(
+                row.line, f" has the columns {others}, any of which could hold the values. Name "
+                f"that one {name or 'after the parameter'!r}, or delete the others.",
+            )  # fmt: skip
+        if others:
+            columns, _ = _from_csv(file, names, others)
+            return columns.pop(others[0]), columns
+    raise ProblemError(
+        f"{file.path} has no header row. One row must name the coordinates, such as "
+        f"{', '.join(coordinates) or 'x'}, and the values; the first row is {file.lines[0][:60]!r}."
+    )
 
 
 def _matches(name: str, titles: Sequence[str], declared: Sequence[str]) -> list[int]:
@@ -83,15 +123,17 @@ def _from_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> dict
         # A single number may stand for a whole column, as in t=0.5. Nothing else is stretched.
         n = max(array.size for array in arrays.values())
         arrays = {name: a.repeat(n) if a.ndim == 0 else a.reshape(n) for name, a in arrays.items()}
-        columns = {name: np.ma.filled(a.real.astype(float), np.nan) for name, a in arrays.items()}
+        columns = {
+            name: np.ma.filled(a if name in not_real else a.real.astype(float), np.nan)
+            for name, a in arrays.items()
+        }
     except (TypeError, ValueError, OverflowError) as error:
         raise ProblemError(
-            f"`data` must hold arrays of real numbers, all of one length: {error}"
+            f"`data` must hold arrays of numbers, all of one length: {error}"
         ) from None
-    if not_real:
+    for name in set(not_real) & set(names):
         raise ProblemError(
-            f"`data` has complex values of {not_real[0]!r}, but a problem is real. Write the real "
-            "and the imaginary part as two fields, or pass only the part that you mean."
+            f"`data` has complex values of {name!r}, but a coordinate is real. Pass its real part."
         )
     nowhere = np.any([np.ma.getmaskarray(arrays[name]) for name in names], axis=0)
     return {
@@ -127,8 +169,10 @@ def _from_csv(
     _check_letter_case(file, header, rows, names)
     file.check_decimal_marks(rows, wanted, header.separator)
 
-    def value(row: Row, name: str) -> float:
+    def value(row: Row, name: str) -> complex:
         text = row.cell(header.columns[name])
+        if name in fields and (z := re.fullmatch(COMPLEX, text.replace(" ", ""))):
+            return complex(*(file.number(row.line, name, part) for part in z.groups("0")))
         missing = name in fields and text in NOT_MEASURED
         return np.nan if missing else file.number(row.line, name, text)
 
@@ -139,10 +183,7 @@ def _from_csv(
 def _find_header(file: CsvFile, names: Sequence[str], fields: Sequence[str]) -> Header:
     """The first row that names every coordinate and a field. It shows the separator too."""
     declared = [*names, *fields]
-    readings = (zip(file.rows(s, strip="#%"), itertools.repeat(s)) for s in SEPARATORS)
-    for row, separator in heapq.merge(*readings, key=lambda reading: reading[0].line):
-        if row.line > MAX_TITLE_LINES:
-            break
+    for row, separator in _first_rows(file):
         found = {name: _matches(name, _titles(row), declared) for name in declared}
         if not (all(found[name] for name in names) and any(found[field] for field in fields)):
             continue
@@ -155,6 +196,13 @@ def _find_header(file: CsvFile, names: Sequence[str], fields: Sequence[str]) -> 
         f"{file.path} has no header row. One row must name the columns {', '.join(names)} and "
         f"{' or '.join(fields)}; the first row is {file.lines[0][:60]!r}."
     )
+
+
+def _first_rows(file: CsvFile) -> Iterator[tuple[Row, str]]:
+    """Each row that could be the header, as each separator would cut it."""
+    readings = (zip(file.rows(s, strip="#%"), itertools.repeat(s)) for s in SEPARATORS)
+    merged = heapq.merge(*readings, key=lambda reading: reading[0].line)
+    return itertools.takewhile(lambda reading: reading[0].line <= MAX_TITLE_LINES, merged)
 
 
 def _titles(header: Row) -> list[str]:
@@ -171,7 +219,7 @@ def _heads_a_table(file: CsvFile, row: Row) -> bool:
 
 def _holds_units(row: Row, columns: Sequence[int]) -> bool:
     """Is it a row such as "s, m, 1/K", in which nothing is meant for a number?"""
-    numeric = r"(?!1/\D)[-+−.,]*\d|[-+]?(nan|inf)$|#"
+    numeric = r"\(.*\dj\)|(?!1/\D)[-+−.,]*\d|[-+]?(nan|inf)$|#"
     return not any(re.match(numeric, row.cell(i), re.IGNORECASE) for i in columns)
 
 

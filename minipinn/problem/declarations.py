@@ -3,8 +3,7 @@
 import contextlib
 import math
 import re
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +11,18 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, as_float
+from minipinn.notation.complex_parts import IMAGINARY, joined
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
-from minipinn.notation.python import Source, from_python
 from minipinn.notation.scope import Scope, number
-from minipinn.notation.terms import coordinate
-from minipinn.notation.tokens import NAME
+from minipinn.notation.terms import UnknownFunction, coordinate
+from minipinn.notation.tokens import NAME, tokenise
 from minipinn.notation.vectors import scalar
+from minipinn.problem.callables import as_formula, has_complex_values, signature
+from minipinn.problem.domain import Domain
+from minipinn.problem.equations import Function
+from minipinn.problem.table import Table
+from minipinn.problem.unknowns import DEGREES
 
 MAX_COORDINATES = 20  # the most that are tested. `solve` and the C core take fewer.
 
@@ -39,36 +43,102 @@ def table(keyword: str, value: Any) -> dict[str, Any]:
     return dict(value or {})
 
 
+def with_tables(parameters: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """The parameters, with each table that is a file read into arrays."""
+    return {k: v._on(k, names) if isinstance(v, Table) else v for k, v in parameters.items()}
+
+
+def tables(parameters: Mapping[str, Any]) -> dict[str, Table]:
+    return {name: value for name, value in parameters.items() if isinstance(value, Table)}
+
+
+def is_complex(texts: list[str], parameters: dict[str, Any], declared: list[Any]) -> bool:
+    """Does the problem use i, a number such as 2j, or a complex parameter?"""
+    lines = [*texts, *(value for value in parameters.values() if isinstance(value, str))]
+    for token in (token for line in lines for token in tokenise(line)):
+        if token.text == "i" not in declared or (token.kind == "number" and "j" in token.text):
+            return True
+    return any(map(has_complex_values, parameters.values()))
+
+
 def declare(
-    domain: dict[str, Any], fields: list[str], parameters: dict[str, Any], infer: dict[str, Any]
+    domain: dict[str, Any],
+    vary: dict[str, Any],
+    fields: list[str],
+    parameters: dict[str, Any],
+    infer: dict[str, Any],
+    texts: list[str],
+    periodic: list[str],
+    is_complex: bool,
 ) -> Scope:
-    """The scope in which equations are read. A parameter may use the names declared before it."""
-    if not 1 <= len(domain) <= MAX_COORDINATES:
+    """The scope in which `texts` are read. A parameter may use the names declared before it."""
+    unknowns = list(map(signature, infer))
+    _check_names([*domain, *vary, *fields, *parameters, *(name for name, _ in unknowns)])
+    if not 1 <= len(domain) <= MAX_COORDINATES - len(vary):
         raise ProblemError(
             f"`domain` needs 1 to {MAX_COORDINATES} coordinates, as in {{'x': (0, 1)}}; it has "
             f"{len(domain)}."
         )
     if not fields:
         raise ProblemError("`fields` needs at least one name, such as 'u'.")
-    _check_names([*domain, *fields, *parameters, *infer])
+    domain = domain | vary
 
     plain = {
-        name: constant(f"parameter {name!r}", value, Scope())
+        name: _number(name, value)
         for name, value in parameters.items()
         if not isinstance(value, str) and not callable(value)
     }
-    declared = {*domain, *fields, *parameters, *infer}
+    declared = {*domain, *fields, *parameters, *dict(unknowns)}
     for name, value in parameters.items():  # an interval may use text such as L = "2*pi" too
         if isinstance(value, str) and declared & set(re.findall(NAME, value)) <= plain.keys():
             with contextlib.suppress(ProblemError):  # it is read again below, in the full scope
                 plain[name] = parse(Parser.sum, value, Scope(values=plain))
     box = {name: _interval(name, ends, Scope(values=plain)) for name, ends in domain.items()}
-    symbols = {name: coordinate(name) for name in [*box, *infer]}
-    scope = Scope(box, tuple(fields), symbols | plain)
+    for name, table in tables(parameters).items():
+        table._require_cover(name, box, periodic)
+    symbols = {name: coordinate(name) for name in box}
+    symbols |= {name: _unknown(name, arguments, box) for name, arguments in unknowns}
+    scope = Scope(box, tuple(fields), symbols | plain, varied=tuple(vary), is_complex=is_complex)
     for name, value in parameters.items():
         if name not in plain:
-            scope.values[name] = _parameter(name, value, scope)
+            scope.values[name] = _parameter(name, value, scope, texts)
     return scope
+
+
+def _unknown(name: str, arguments: list[str], box: Mapping[str, Any]) -> sympy.Expr:
+    if not arguments:
+        return coordinate(name)
+    if len(set(arguments) & set(box)) < len(arguments) or len(arguments) >= len(DEGREES):
+        raise ProblemError(
+            f"An unknown function takes 1 to {len(DEGREES) - 1} different coordinates, as in "
+            f"infer={{'{name}({[*box][-1]})': 1}}; got {name}({', '.join(arguments)}). For a "
+            "function of a field, write a formula with unknown constants, as in a + b*u."
+        )
+    return UnknownFunction(coordinate(name), *[0] * len(arguments), *map(coordinate, arguments))
+
+
+def guesses(
+    infer: dict[str, Any], scope: Scope, region: Domain
+) -> tuple[dict[str, float], dict[str, Function]]:
+    """A typical value for each unknown; and for the functions among them, the whole guess."""
+    constants, functions = {}, {}
+    for key, guess in infer.items():
+        name, arguments = signature(key)
+        if not arguments or not isinstance(guess, str):
+            whole = constant(f"first guess for {name!r}", guess, Scope())
+        elif not (whole := formula("infer", guess, scope)).free_symbols <= set(
+            map(coordinate, arguments)
+        ):
+            raise ProblemError(f"The first guess for {key} may use only {', '.join(arguments)}.")
+        value = region.evaluate(whole, region.somewhere[None])[0]
+        if np.iscomplexobj(value) or not np.isfinite(value):
+            raise ProblemError(
+                f"The first guess for {name!r} must be real and finite; got {guess!r}."
+            )
+        constants[name] = float(value)
+        if arguments:
+            functions[name] = Function(tuple(map(scope.axis, arguments)), whole)
+    return constants, functions
 
 
 def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
@@ -76,33 +146,23 @@ def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
     return pointwise(scalar(_parameter(name, value, replace(scope, scan=False))), f"`{name}`")
 
 
-def _parameter(name: str, value: Any, scope: Scope) -> sympy.Expr:
+def _parameter(name: str, value: Any, scope: Scope, texts: Sequence[str] = ()) -> sympy.Expr:
     """As `formula`, but it may be a vector, or differentiate across a jump."""
     if callable(value):
-        names = _arguments(name, value, scope)
-        box = np.array([scope.box[axis] for axis in names]).T
-        return from_python(Source(name, value, tuple(map(coordinate, names)), box, scope.cuts))
-    return (
-        parse(Parser.sum, value, scope) if isinstance(value, str) else constant(name, value, scope)
-    )
+        return as_formula(name, value, scope, texts)
+    return parse(Parser.sum, value, scope) if isinstance(value, str) else _number(name, value)
 
 
-def _arguments(name: str, function: Callable[..., Any], scope: Scope) -> tuple[str, ...]:
-    """The coordinates to call a function with, in order. A Solution or a field names its own."""
-    problem = getattr(function, "problem", None) or getattr(function, "_problem", None)
-    domain = getattr(problem, "domain", None)
-    if not isinstance(domain, Mapping):
-        return scope.names
-    if domain.keys() <= scope.box.keys():
-        return tuple(domain)
-    mismatch = (
-        f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
-        f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python function."
-    )
-    if len(domain) != len(scope.box):
-        raise ProblemError(mismatch)
-    warnings.warn(f"{mismatch} The coordinates are matched by position.", stacklevel=2)
-    return scope.names
+def _number(name: str, value: Any) -> sympy.Expr:
+    """A parameter that is neither text nor a function. It may be complex."""
+    if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0):
+        raise ProblemError(
+            f"The parameter {name!r} must be a finite number, a formula or a function, but it "
+            "holds several values. Say where they lie, as in Table(values, x=xs); in TOML, write "
+            f'{name} = {{ table = "file.csv" }}. For a range of values, use `vary`.'
+        )
+    parts = (np.real(value), np.imag(value)) if np.iscomplexobj(value) else (value, 0)
+    return joined(*(constant(f"parameter {name!r}", part, Scope()) for part in parts))
 
 
 def with_named_ends(domain: dict[str, Any], scope: Scope) -> dict[str, tuple[float | str, ...]]:
@@ -112,13 +172,13 @@ def with_named_ends(domain: dict[str, Any], scope: Scope) -> dict[str, tuple[flo
         is_named = isinstance(typed, str) and any(map(scope.is_declared, re.findall(NAME, typed)))
         return typed if is_named else value
 
-    return {name: tuple(map(end, domain[name], ends)) for name, ends in scope.box.items()}
+    return {name: tuple(map(end, typed, scope.box[name])) for name, typed in domain.items()}
 
 
 def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:
     """A number, or text such as "2*pi"."""
-    if isinstance(value, str):
-        return parse(Parser.sum, value, scope)
+    if isinstance(value, str) and not (found := parse(Parser.sum, value, scope)).has(IMAGINARY):
+        return found
     real = as_float(value.item() if getattr(value, "shape", None) == () else value)
     if not math.isfinite(real):
         raise ProblemError(f"The {what} must be a finite real number; got {value!r}.")
@@ -128,6 +188,12 @@ def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:
 def _interval(name: str, ends: Any, scope: Scope) -> tuple[float, float]:
     if np.array(ends, dtype=object).shape != (2,):
         raise ProblemError(f"The interval of {name!r} must be a pair such as (0, 1); got {ends!r}.")
+    if any(re.fullmatch(r"[-+ ]*(inf|infinity|∞|oo)", str(end).lower()) for end in ends):
+        raise ProblemError(
+            f"The interval of {name!r} must be finite; got {ends!r}. Cut it off where the solution "
+            f'has died away, as in (-20, 20) with "u = 0 on boundary", and check that a wider one '
+            "gives the same answer."
+        )
     low, high = (float(constant(f"end of the interval of {name!r}", end, scope)) for end in ends)
     if low > high:
         raise ProblemError(f"The interval of {name!r} is reversed. Write ({high:g}, {low:g}).")
@@ -147,5 +213,6 @@ def _check_names(names: list[str]) -> None:
             )
         if names.count(name) > 1:
             raise ProblemError(
-                f"{name!r} is declared twice among `domain`, `fields`, `parameters` and `infer`."
+                f"{name!r} is declared twice among `domain`, `fields`, `parameters`, `infer` "
+                "and `vary`."
             )

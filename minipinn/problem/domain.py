@@ -26,10 +26,16 @@ class Domain:
     periodic: np.ndarray  # (d,) of bool
     cuts: tuple[sympy.Expr, ...] = ()
     cut_texts: tuple[str, ...] = ()  # as the user typed them
+    varied: int = 0  # the last so many coordinates are the parameters of a family
 
     @property
     def d(self) -> int:
         return len(self.names)
+
+    @property
+    def space(self) -> list[int]:
+        """The axes that are neither time nor varied."""
+        return [l for l in range(self.d - self.varied) if self.names[l] != "t"]
 
     @property
     def lengths(self) -> Array:
@@ -93,6 +99,13 @@ class Domain:
             inside &= (self.evaluate(cut, nudged) <= 0).reshape(len(self.nudges), -1).any(axis=0)
         return inside
 
+    @functools.cached_property
+    def somewhere(self) -> Array:
+        """A point (d,) of the region, near its middle, and on no plane that a user would type."""
+        unit = np.random.default_rng(0).random((4096 if self.cuts else 16, self.d))
+        x = self.low + unit * self.lengths
+        return x[np.argmin(np.linalg.norm(unit - 0.5, axis=1) + self.d * ~self.contains(x))]
+
     def axes(self, counts: Sequence[int]) -> list[Array]:
         """Evenly spaced values with both ends, or with one where the ends are the same point."""
         sides = zip(self.low, self.high, counts, self.periodic, strict=True)
@@ -132,7 +145,7 @@ class Domain:
 
     def normals(self, level: sympy.Expr, x: Array) -> Array:
         """The unit normals (n, d) of level = 0 at x, in space, pointing out of the region."""
-        normals = self.gradient(level, x) * [name != "t" for name in self.names]
+        normals = self.gradient(level, x) * np.isin(range(self.d), self.space)
         with np.errstate(invalid="ignore"):
             normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
         inward = x - 100 * self.rounding * normals

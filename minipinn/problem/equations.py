@@ -1,17 +1,30 @@
 """The inside of a Problem: all that a solver may know of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 
 from minipinn.kernels import Array
-from minipinn.notation.terms import terms_of
+from minipinn.notation.complex_parts import coefficients
+from minipinn.notation.terms import Term, coordinate, linear_part, opened, terms_of
 from minipinn.problem import switches
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
+from minipinn.problem.switches import Plane
+from minipinn.problem.unknowns import DECAY, Expansion
+
+ROUGH_GUESS = 1e-4  # a guess keeps no smaller features than this, so that it stays smooth
+
+
+class Function(NamedTuple):
+    """An unknown function."""
+
+    axes: tuple[int, ...]
+    guess: sympy.Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +34,11 @@ class Equations:
     region: Domain
     fields: tuple[str, ...]
     residuals: tuple[Residual, ...]  # the equations, then the conditions, then the measurements
-    constants: Mapping[str, float]  # the unknown constants, with their first guesses
+    constants: Mapping[str, float]  # what is inferred, with its first guess, or the mean of that
     data: Mapping[str, Array] | None = None  # a column for each coordinate and measured field
+    functions: Mapping[str, Function] = field(default_factory=dict)  # those that are no constants
+    complex: bool = False  # then fields and formulas come in pairs: a real and an imaginary part
+    accuracy: float = 0.0  # the relative rounding error of the least precise table
 
     @property
     def formulas(self) -> list[sympy.Expr]:
@@ -30,11 +46,61 @@ class Equations:
         return [residual.formula for residual in self.residuals if residual.kind == "equation"]
 
     @property
-    def guesses(self) -> Array:
-        return np.array([*self.constants.values()], dtype=float)
+    def everywhere(self) -> Residual:
+        """For a placer of points: something that holds on the whole region."""
+        return Residual("", "equation", sympy.S.Zero)
 
     @cached_property
-    def switches(self) -> tuple[list[switches.Plane], list[sympy.Expr]]:
+    def expansions(self) -> dict[str, Expansion]:
+        """The features of all that is inferred, and its place in the vector c."""
+        result, first, region = {}, 0, self.region
+        for name in self.constants:
+            axes = list(self.functions[name].axes) if name in self.functions else []
+            result[name] = Expansion(first, tuple(axes), region.box[:, axes], region.periodic[axes])
+            first = result[name].columns.stop
+        return result
+
+    @cached_property
+    def guesses(self) -> Array:
+        """The first c."""
+        found: list[float] = []
+        for name, own in self.expansions.items():
+            c = self.constants[name] * np.eye(1, len(own.indices))[0]
+            if name in self.functions and (guess := self.functions[name].guess).free_symbols:
+                x = np.tile(self.region.somewhere, (len(own.nodes()), 1))
+                x[:, own.axes] = own.nodes()
+                values = np.nan_to_num(self.region.evaluate(guess, x), nan=c[0])
+                c = np.linalg.lstsq(own.features(own.nodes().T), values, rcond=ROUGH_GUESS)[0]
+            found += c.tolist()
+        return np.array(found)
+
+    def sizes(self, c: Array) -> Array:
+        """For each entry of c, the size of its unknown: in c or in the guess, or else one."""
+        sizes = np.maximum(np.abs(c), np.abs(self.guesses))
+        for own in self.expansions.values():
+            sizes[own.columns] = (sizes[own.columns] * DECAY**own.degrees).max() or 1.0
+        return sizes
+
+    def plain(self, c: Any) -> dict[str, Any]:
+        """The entries of c (size, …) that are plain constants, by name."""
+        own = {name: each for name, each in self.expansions.items() if not each.axes}
+        return {name: c[each.first] for name, each in own.items()}
+
+    @cached_property
+    def linear_parts(self) -> tuple[list[dict[Term, Any]], bool]:
+        """For each equation as typed, the constant coefficients of its symbol.
+
+        The flag is False if that leaves out terms in conj(h), which have no symbol.
+        """
+        guesses = {coordinate(name): sympy.Float(guess) for name, guess in self.constants.items()}
+        found = [linear_part(formula.xreplace(guesses)) for formula in self.formulas]
+        if not self.complex or len(found) % 2:
+            return [dict(part) for part in found], not self.complex
+        parts, analytic = zip(*map(coefficients, found[::2], found[1::2]), strict=True)
+        return list(parts), all(analytic)
+
+    @cached_property
+    def switches(self) -> tuple[list[Plane], list[sympy.Expr]]:
         """Where the text shows that the solution may not be smooth: planes, and curved interfaces.
 
         Planes come from every formula and from the region's edge. Curves come from the equations.
@@ -42,11 +108,17 @@ class Equations:
         region, residuals = self.region, self.residuals
         inside = [r.formula if r.divergence_form is None else r.divergence_form for r in residuals]
         parts = [r.part for r in residuals if r.part is not None]
-        found = [switches.levels(formula, region) for formula in (*inside, *parts)]
+        found = [switches.levels(opened(formula), region) for formula in (*inside, *parts)]
         edges = [*region.cuts, *(level for each in found for level in each)]
         interfaces = [level for each in found[: len(self.formulas)] for level in each]
         curved = [level for level in interfaces if len(level.free_symbols) > 1]
         return switches.surfaces(edges, region)[0], switches.surfaces(curved, region)[1]
+
+    @cached_property
+    def edges(self) -> tuple[list[Plane], list[sympy.Expr]]:
+        """The same with the curved edges of the region: all that an integral must not cross."""
+        planes, interfaces = self.switches
+        return planes, switches.surfaces([*self.region.cuts, *interfaces], self.region)[1]
 
     def order(self, field: str, *axes: int) -> int:
         """The highest derivative of a field along these axes together, in the equations."""

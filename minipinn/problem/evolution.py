@@ -15,7 +15,7 @@ from minipinn.problem.equations import Equations
 
 def warn_if_t_is_no_time(equations: Equations) -> None:
     region = equations.region
-    if "t" not in region.names or region.d == 1:
+    if "t" not in region.names or not region.space:
         return
     t = region.names.index("t")
     conditions = [r for r in equations.residuals if r.kind in ("initial", "boundary")]

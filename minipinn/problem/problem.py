@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,10 @@ import sympy
 
 from minipinn.checks import ProblemError, suggestion
 from minipinn.notation import latex
+from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
-from minipinn.notation.scope import Scope
-from minipinn.notation.terms import coordinate, terms_of
+from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import data as measurements
 from minipinn.problem import declarations
 from minipinn.problem.domain import Domain, level_of
@@ -24,8 +24,9 @@ from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
 from minipinn.problem.residual import Residual, read_conditions, read_equation
+from minipinn.problem.table import Table
 
-Formula = str | float | Callable[..., Any]
+Formula = str | complex | Callable[..., Any]
 
 
 class Problem:
@@ -34,13 +35,14 @@ class Problem:
     >>> Problem("u_t = k*u_xx", {"t": (0, 1), "x": (0, 1)},
     ...         ["u(t=0) = sin(pi*x)", "u = 0 on boundary"], parameters={"k": 0.1})
 
-    equation:   a string, or a list of strings for a system
+    equation:   a string, or a list of strings for a system; None for a plain fit to `data`
     domain:     the interval of each coordinate; time is the one named "t"
     fields:     the names of the unknown functions
-    parameters: numbers, formulas, or Python functions of the coordinates
+    parameters: numbers, formulas, Tables, or Python functions of the coordinates
     periodic:   the coordinates along which the solution repeats
     where:      inequalities that cut the box
-    infer:      unknown constants, with first guesses
+    infer:      unknown constants, or functions such as "k(x)", with first guesses
+    vary:       parameters with an interval each, to solve for all their values at once
     data:       measurements: a CSV file, or a dict of arrays by coordinate and field
     exact:      the solution, or a list or dict of them by field; used only to report errors
 
@@ -49,7 +51,7 @@ class Problem:
 
     def __init__(
         self,
-        equation: str | Sequence[str],
+        equation: str | Sequence[str] | None,
         domain: Mapping[str, Sequence[float | str]],
         conditions: str | Sequence[str] = (),
         *,
@@ -57,25 +59,38 @@ class Problem:
         parameters: Mapping[str, Formula] | None = None,
         periodic: str | Sequence[str] = (),
         where: str | Sequence[str] = (),
-        infer: Mapping[str, float] | None = None,
+        infer: Mapping[str, float | str] | None = None,
+        vary: Mapping[str, Sequence[float | str]] | None = None,
         data: str | os.PathLike[str] | Mapping[str, Any] | None = None,
         exact: Formula | Sequence[Formula] | Mapping[str, Formula] | None = None,
     ) -> None:
-        self.equation = declarations.texts("equation", equation)
+        self.equation = declarations.texts("equation", () if equation is None else equation)
         self.conditions = declarations.texts("conditions", conditions)
         self.fields = declarations.texts("fields", fields)
         self.periodic = declarations.texts("periodic", periodic)
         self.where = declarations.texts("where", where)
-        self.parameters = declarations.table("parameters", parameters)
-        guesses = declarations.table("infer", infer)
+        self.vary = declarations.table("vary", vary)
         box = declarations.table("domain", domain)
-        scope = self.scope = declarations.declare(box, self.fields, self.parameters, guesses)
-        self.domain = scope.box
+        self.parameters = declarations.with_tables(
+            declarations.table("parameters", parameters), [*box, *self.vary]
+        )
+        guesses = declarations.table("infer", infer)
+        names = box, self.vary, self.fields, self.parameters, guesses
+        texts = [*self.equation, *self.conditions]
+        declared = [declarations.signature(key)[0] for keys in names for key in keys]
+        is_complex = declarations.is_complex(texts, self.parameters, declared)
+        scope = declarations.declare(*names, texts, self.periodic, is_complex)
+        self.scope, self.domain = scope, scope.box
+        region = self._read_region()
+        self.data = None if data is None else measurements.read(data, region, self.fields)
+        if self.data and not is_complex and any(map(np.iscomplexobj, self.data.values())):
+            scope = self.scope = declarations.declare(*names, texts, self.periodic, is_complex=True)
+            region = self._read_region()
+        scope.cuts += region.cuts
         self._intervals = declarations.with_named_ends(box, scope)
-        self.infer = {
-            name: float(declarations.constant(f"first guess for {name!r}", guess, Scope()))
-            for name, guess in guesses.items()
-        }
+        self.vary = {name: self.domain[name] for name in self.vary}
+        constants, functions = declarations.guesses(guesses, scope, region)
+        self.infer = {key: constants.get(key, guess) for key, guess in guesses.items()}
         if isinstance(exact, Sequence) and not isinstance(exact, str):
             if len(exact) != len(self.fields):
                 raise ProblemError(
@@ -85,24 +100,26 @@ class Problem:
             exact = dict(zip(self.fields, exact, strict=True))
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
 
-        region = self._read_region()
-        scope.cuts += region.cuts
         self.exact_formulas = self._read_exact()  # by field
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
         self._check_fields(residuals)
         residuals += read_conditions(self.conditions, scope, region)
-        self._check_unknown_constants(residuals)
-        self.data = None if data is None else measurements.read(data, region, self.fields)
+        self._check_unknowns(constants, residuals)
         if self.data:
-            residuals += measurements.residuals(self.data, scope.names)
+            residuals += measurements.residuals(self.data, scope)
         vars(self).update({name: read_only(value) for name, value in vars(self).items()})
-        self.equations = Equations(region, scope.fields, tuple(residuals), self.infer, self.data)
+        fields = tuple(part for name in self.fields for part in scope.real_fields(name))
+        tables = declarations.tables(self.parameters)
+        self.equations = Equations(
+            region, fields, tuple(residuals), read_only(constants), self.data, functions,
+            scope.is_complex, max((table._accuracy for table in tables.values()), default=0.0),
+        )  # fmt: skip
         warn_if_t_is_no_time(self.equations)
 
     def replace(self, **keywords: Any) -> "Problem":
         """A new Problem with these keywords changed. A dict of `parameters` is merged.
 
-        A name that moves from `parameters` to `infer`, or back, need only be given its new place.
+        A name that moves between `parameters`, `infer` and `vary` need only be given its new place.
         """
         old = self._keywords()
         for key in keywords:
@@ -111,12 +128,18 @@ class Problem:
                 if key in self.parameters:
                     hint = f"Write replace(parameters={{{key!r}: ...}})."
                 raise ProblemError(f"A Problem has no keyword {key!r}. {hint}")
-        parameters = declarations.table("parameters", keywords.pop("parameters", None))
-        infer = declarations.table("infer", keywords.get("infer"))
-        old["parameters"] = {
-            k: v for k, v in self.parameters.items() if k not in infer
-        } | parameters
-        old["infer"] = {name: guess for name, guess in self.infer.items() if name not in parameters}
+        new = {
+            key: declarations.table(key, keywords.get(key))
+            for key in ("parameters", "infer", "vary")
+        }
+        moved = {declarations.signature(name)[0] for names in new.values() for name in names}
+        for key, names in new.items():
+            old[key] = {
+                k: v
+                for k, v in old[key].items()
+                if k in names or declarations.signature(k)[0] not in moved
+            }
+        keywords["parameters"] = old["parameters"] | new["parameters"]
         return Problem(**old | keywords)
 
     @classmethod
@@ -135,12 +158,17 @@ class Problem:
                 raise ProblemError(
                     f"In {path}, {strays[0]!r} falls inside the table [{key}]. Move it to the top."
                 )
-        for key in ("equation", "domain"):
+        for key in ("domain",) if "data" in keywords else ("equation", "domain"):
             if key not in keywords:
                 raise ProblemError(f"{path} lacks the key {key!r}, which every problem needs.")
         if isinstance(keywords.get("data"), str):
             keywords["data"] = Path(path).parent / os.path.expanduser(keywords["data"])
-        return cls(**keywords)
+        parameters = keywords.get("parameters")
+        for name, value in parameters.items() if isinstance(parameters, dict) else ():
+            if isinstance(value, dict) and isinstance(value.get("table"), str) and len(value) == 1:
+                file = Path(path).parent / os.path.expanduser(value["table"])
+                keywords["parameters"][name] = Table(file)
+        return cls(keywords.pop("equation", None), **keywords)
 
     def _read_region(self) -> Domain:
         for name in self.periodic:
@@ -158,6 +186,7 @@ class Problem:
             np.isin(self.scope.names, self.periodic),
             cuts,
             tuple(self.where),
+            len(self.vary),
         )
 
     def _read_exact(self) -> dict[str, sympy.Expr]:
@@ -171,28 +200,42 @@ class Problem:
             if name not in self.fields:
                 hint = suggestion(name, self.fields)
                 raise ProblemError(f"`exact` names {name!r}, which is not a field. {hint}")
-            formulas[name] = declarations.formula("exact", value, self.scope)
-            self._require_coordinates_only(formulas[name], "`exact`")
+            formulas[name] = self._known("exact", value)
         return formulas
+
+    def _known(self, keyword: str, value: Any) -> sympy.Expr:
+        """A formula in the coordinates alone, for a field."""
+        formula = declarations.formula(keyword, value, self.scope)
+        self._require_coordinates_only(formula, f"`{keyword}`")
+        if not self.scope.is_complex and parts(formula)[1] != 0:
+            raise ProblemError(
+                f"`{keyword}` is complex, but the problem is real. Take its real part, or write i "
+                "in the equation or a condition."
+            )
+        return formula if self.scope.is_complex else parts(formula)[0]
 
     def _require_coordinates_only(self, formula: sympy.Expr, what: str) -> None:
         if not pointwise(formula, what).free_symbols <= set(map(coordinate, self.domain)):
             raise ProblemError(f"{what} may use coordinates and parameters, but no unknowns.")
 
     def _check_fields(self, equations: list[Residual]) -> None:
-        used = {term.field for equation in equations for term in terms_of(equation.formula)}
-        for name in self.fields:
-            if name not in used:
+        if not equations and not (self.data and self.data.keys() >= set(self.fields)):
+            raise ProblemError(
+                "A problem with no equation needs `data` for every field. Add one or the other."
+            )
+        used = {term.field for equation in equations for term in terms_of(opened(equation.formula))}
+        for name in self.fields if equations else ():
+            if used.isdisjoint(self.scope.real_fields(name)):
                 raise ProblemError(
                     f"The field {name!r} is in no equation. Add one, or remove it from `fields`."
                 )
 
-    def _check_unknown_constants(self, residuals: list[Residual]) -> None:
+    def _check_unknowns(self, names: Iterable[str], residuals: list[Residual]) -> None:
         formulas = [
             r.formula if r.divergence_form is None else r.divergence_form for r in residuals
         ]
-        for name in self.infer:
-            if not any(formula.has(coordinate(name)) for formula in formulas):
+        for name in names:
+            if not any(opened(formula).has(coordinate(name)) for formula in formulas):
                 raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
 
     def _keywords(self) -> dict[str, Any]:

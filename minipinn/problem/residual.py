@@ -2,16 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
+from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope, checked
-from minipinn.notation.terms import Flux, Place, coordinate, expanded, normal, terms_of
+from minipinn.notation.terms import (
+    Flux,
+    Place,
+    Term,
+    UnknownFunction,
+    coordinate,
+    expanded,
+    integrals_of,
+    normal,
+    opened,
+    terms_of,
+)
 from minipinn.problem.domain import Domain
 
 
@@ -63,6 +76,8 @@ def read_equation(text: str, scope: Scope) -> list[Residual]:
     statement = parse(Parser.statement, text, scope)
     formulas = _differences(text, statement.sides, scope)
     placed = any(term.at for formula in formulas for term in terms_of(formula))
+    if not all(terms_of(opened(expanded(formula, scope.names))) for formula in formulas):
+        raise ProblemError(f"{text!r} says nothing about an unknown field, or the field cancels.")
     if statement.on or placed or any(_has_normal(formula, scope) for formula in formulas):
         raise ProblemError(
             f"The equation {text!r} speaks of a boundary or a point, but an equation holds "
@@ -97,15 +112,16 @@ def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) ->
         for formula in formulas:
             pointwise(formula, "It")
         if on is None:
-            return [_placed(text, formula, scope) for formula in formulas]
+            return [_placed(text, formula, scope, domain) for formula in formulas]
         faces, levels = _boundary(scope, domain) if isinstance(on, str) else _surface(on, scope)
         residuals = []
         for formula in formulas:
             at = {term.at for term in terms_of(formula)}
             if len(at) > 1:
                 raise ProblemError("With 'on', every field must be at the same place.")
-            residuals += [_placed(text, scope.fix(formula, face), scope) for face in faces]
-            residuals += [Residual(text, "boundary", formula, min(at), level) for level in levels]
+            residuals += [_placed(text, scope.fix(formula, f), scope, domain, f) for f in faces]
+            place = min(at, default=())
+            residuals += [Residual(text, "boundary", formula, place, level) for level in levels]
         part = _part(statement.part, scope)
         return [replace(r, part=part, on_boundary=isinstance(on, str)) for r in residuals]
     except ProblemError as error:
@@ -135,7 +151,8 @@ def _fields(residual: Residual) -> set[str]:
     return {term.field for term in terms_of(residual.formula)}
 
 
-Parts = tuple[list[dict[int, sympy.Expr]], list[sympy.Expr]]  # flat faces, and curved surfaces
+Face = dict[int, sympy.Expr]  # the coordinates that are fixed on it, by axis
+Parts = tuple[list[Face], list[sympy.Expr]]  # flat faces, and curved surfaces
 
 
 def _boundary(scope: Scope, domain: Domain) -> Parts:
@@ -162,11 +179,13 @@ def _surface(sides: tuple[sympy.Expr, sympy.Expr], scope: Scope) -> Parts:
     return [], [level]
 
 
-def _placed(text: str, formula: sympy.Expr, scope: Scope) -> Residual:
+def _placed(
+    text: str, formula: sympy.Expr, scope: Scope, domain: Domain, face: Face | None = None
+) -> Residual:
     """A condition whose fields carry their places, as in u(x=0) = u(x=1)."""
     places = [dict(term.at) for term in terms_of(formula)]
     if not places:
-        raise ProblemError("No field is left in it on one of its faces.")
+        return Residual(text, "boundary", formula, _place_of_others(formula, scope, domain, face))
     if not all(places) or any(place.keys() != places[0].keys() for place in places):
         raise ProblemError(
             "Say where it holds, and fix the same coordinates in every field: write u(x=0), or "
@@ -183,10 +202,28 @@ def _placed(text: str, formula: sympy.Expr, scope: Scope) -> Residual:
     return Residual(text, "initial" if initial else "boundary", formula, tuple(places[0].items()))
 
 
+def _place_of_others(formula: sympy.Expr, scope: Scope, domain: Domain, face: Face | None) -> Place:
+    """Where a condition holds that has no field, or only inside integrals.
+
+    An integral is the same all along its own axes, so there any one point will do.
+    """
+    if not opened(formula).has(Term, UnknownFunction):
+        raise ProblemError("No field is left in it on one of its faces.")
+    at: dict[int, Any] = {}
+    for integral in integrals_of(formula):
+        at |= {l: x for term in terms_of(integral.integrand) for l, x in term.at}
+        at |= {l: domain.somewhere[l] for l in integral.axes if l not in domain.axes_of(formula)}
+    for call in formula.atoms(UnknownFunction):
+        axes = map(scope.axis, scope.arguments(scope.values[call.args[0].name]))
+        at |= {l: x for l, x in zip(axes, call.x, strict=True) if x.is_number}
+    return tuple(sorted((l, float(x)) for l, x in (at | (face or {})).items()))
+
+
 def _differences(text: str, sides: list[sympy.Expr], scope: Scope) -> list[sympy.Expr]:
-    """a = b = c means a − c = 0 and b − c = 0."""
-    formulas = [checked(side - sides[-1]) for side in sides[:-1]]
-    if not all(terms_of(expanded(formula, scope.names)) for formula in formulas):
+    """a = b = c means a − c = 0 and b − c = 0. A complex formula gives its two parts."""
+    pairs = [parts(checked(side - sides[-1])) for side in sides[:-1]]
+    formulas = [part for pair in pairs for part in [p for p in pair if p != 0] or pair]
+    if not all(opened(expanded(f, scope.names)).has(Term, UnknownFunction) for f in formulas):
         raise ProblemError(f"{text!r} says nothing about an unknown field, or the field cancels.")
     return formulas
 

@@ -68,9 +68,8 @@ def _misses(equations: Equations, residual: Residual, x: Array, l: int) -> Array
 def _data(equations: Equations, residual: Residual, x: Array) -> Array:
     """What is left of the residual at the points x (n, d) when the fields are zero."""
     block = Block(residual, Points(x), equations)
-    values = dict(zip(block.constants, equations.guesses, strict=True))
     with np.errstate(all="ignore"):
-        return block.value(values | dict.fromkeys(block.outputs, np.zeros(len(x))))
+        return block.value(block.at_zero(equations.guesses)) + np.zeros(len(x))
 
 
 def _rms(values: Array) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 
 from minipinn.kernels import GRID_LIMIT, Array, Operators, Points
 from minipinn.notation.functions import Values
-from minipinn.notation.terms import terms_of
-from minipinn.problem.collocation import Block, Model, Placer, on_grid
+from minipinn.notation.terms import opened, terms_of
+from minipinn.problem.collocation import Block, Model, Placer, inside, on_grid
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
@@ -60,7 +60,8 @@ def unseen(domain: Domain) -> Placer:
 
 def derivatives_of(equations: Equations, name: str) -> list[tuple[int, ...]]:
     """The orders of each derivative of a field that the problem uses, and of all lower ones."""
-    used = {t.orders for r in equations.residuals for t in terms_of(r.formula) if t.field == name}
+    terms = (term for r in equations.residuals for term in terms_of(opened(r.formula)))
+    used = {(0,) * equations.region.d, *(term.orders for term in terms if term.field == name)}
     return sorted({lower for orders in used for lower in np.ndindex(*(k + 1 for k in orders))})
 
 
@@ -86,17 +87,17 @@ def measure(
     blocks: Sequence[Block],
     F: Sequence[Values],
     model: Model,
-    inside: Points,
+    within: Points,
     least: Array,
 ) -> Magnitudes:
-    """The size of each derivative over the points `inside`, and at least variation / length^order.
+    """The size of each derivative over the points `within`, and at least variation / length^order.
 
     F holds the inputs of the blocks, and `least` a lower limit for the size of each field.
     """
     lengths, derivatives = equations.region.lengths, {}
     for field, name in enumerate(equations.fields):
         orders = derivatives_of(equations, name)
-        values = model.apply(field, Operators.derivatives(*orders), inside)
+        values = model.apply(field, Operators.derivatives(*orders), within)
         derivatives[name] = dict(zip(orders, values, strict=True))
 
     def at_least(least: Array) -> Magnitudes:
@@ -106,6 +107,11 @@ def measure(
             variation = max(rms(u - u.mean()), OFFSET * rms(u), floor)
             for orders, values in own.items():
                 sizes[name, orders] = max(rms(values), variation / float(np.prod(lengths**orders)))
+        if equations.complex:  # each part counts as large as the larger
+            for real, imaginary in zip(equations.fields[::2], equations.fields[1::2], strict=True):
+                for orders in derivatives[real].keys() & derivatives[imaginary].keys():
+                    larger = max(sizes[real, orders], sizes[imaginary, orders])
+                    sizes[real, orders] = sizes[imaginary, orders] = larger
         return sizes
 
     if len(equations.fields) > 1:  # a field that is zero throughout has no size of its own
@@ -141,15 +147,33 @@ def scale(
     counts = np.bincount(run)
     slopes = {term: block.slopes[term](values) for term in block.outputs}
     parts = np.zeros(len(run)) + sum(np.abs(slope) * sizes[term] for term, slope in slopes.items())
+    parts += _other_parts(block, values)
     # A mean of fourth roots is not swayed by the few points where a coefficient is huge.
     parts = np.maximum(parts, VANISHING * (np.bincount(run, parts**0.25) / counts)[run] ** 4)
     # The source is what is left of the linearised residual when the fields are zero.
     at = {**values, **dict.fromkeys(slopes, np.float64(0))} if block.linear else values
     source = block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
+    if block.integrals or not block.outputs:
+        source = np.nan_to_num(0 * parts + block.value(_vanishing(values)), posinf=0, neginf=0)
     parts[parts == 0] = max(rms(source), parts.max()) or 1.0
     largest = np.abs(source / parts).max() or 1.0
     sources = largest * np.sqrt(np.bincount(run, (source / parts / largest) ** 2) / counts)
     return parts * (1 + sources[run]), float(sources.max())
+
+
+def _other_parts(block: Block, values: Values) -> Array | float:
+    """The same sum over the integrals; and over what is inferred, where there is no field."""
+    sizes = {
+        i: inner.total(np.abs(inner.block.value(inside(values, i))))
+        for i, inner in block.integrals.items()
+    }
+    if not block.outputs:
+        sizes |= {name: rms(values[name]) for name in block.constants}
+    return sum(np.abs(block.slopes[name](values)) * size for name, size in sizes.items())
+
+
+def _vanishing(values: Values) -> Values:
+    return {name: 0 * value for name, value in values.items()}
 
 
 def dwarfing(sources: Sequence[float]) -> float:
@@ -162,8 +186,8 @@ def relative_residuals(
 ) -> tuple[Magnitudes, Array]:
     """The magnitudes, and each block's relative residual: infinite if it is undefined."""
     F, x = [block.inputs(model, constants) for block in blocks], blocks[0].points.x
-    inside = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
-    sizes = measure(equations, blocks, F, model, inside, np.zeros(len(equations.fields)))
+    within = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
+    sizes = measure(equations, blocks, F, model, within, np.zeros(len(equations.fields)))
     scales = [scale(b, values, by_term(b, sizes)) for b, values in zip(blocks, F, strict=True)]
     figures = [rms(b.value(v) / s) for b, v, (s, _) in zip(blocks, F, scales, strict=True)]
     factor = dwarfing([source for _, source in scales])
@@ -178,11 +202,10 @@ class Error:
 
     def __init__(self, problem: Problem, fields: Sequence[str]) -> None:
         domain = problem.equations.region
-        self.points = unseen(domain)(problem.equations.residuals[0])
-        self.fields = [problem.fields.index(name) for name in fields]
-        self.exact = np.array(
-            [domain.evaluate(problem.exact_formulas[name], self.points.x) for name in fields]
-        )
+        self.points = unseen(domain)(problem.equations.everywhere)
+        exact = problem.scope.by_real_field({name: problem.exact_formulas[name] for name in fields})
+        self.fields = [problem.equations.fields.index(name) for name in exact]
+        self.exact = np.array([domain.evaluate(f, self.points.x) for f in exact.values()])
         self.identity = Operators.derivatives((0,) * domain.d)
 
     def __call__(self, model: Model) -> float:

@@ -4,7 +4,6 @@ The formula may be as plain as u. The model gives each derivative of a field tha
 the rest is algebra, just as for a residual in training.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,23 +15,30 @@ from numpy.typing import ArrayLike
 from minipinn import plots
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.fourier.patches import Patches
-from minipinn.kernels import Array, Operators, Points, tensor_product
-from minipinn.notation.functions import evaluate
+from minipinn.kernels import Array, Points, tensor_product
+from minipinn.notation.complex_parts import IMAGINARY, parts
+from minipinn.notation.functions import PythonFunction
 from minipinn.notation.jumps import jumps
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import checked
 from minipinn.notation.terms import (
-    Place,
+    Integrated,
     Term,
+    UnknownFunction,
     coordinate,
     expanded,
+    integrals_of,
     normal,
     terms_of,
     total_derivative,
     without_deltas,
 )
-from minipinn.problem.collocation import Model
+from minipinn.problem.collocation import Block, Model, Ruler
+from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
+from minipinn.problem.residual import Residual
+from minipinn.solution import integration
+from minipinn.solution.inferred import Z_95
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,39 +66,47 @@ class Field:
     _model: Model
     _formula: sympy.Expr  # in the coordinates, the fields' derivatives and the inferred constants
     _text: str  # what to call it
-    _constants: Mapping[str, float] = field(default_factory=dict)  # as they were inferred
+    _constants: Array = field(default_factory=lambda: np.zeros(0))  # c, as it was inferred
+    _band: "Field | None" = None  # its standard error, if it is an unknown function
 
     def __call__(self, /, *by_position: ArrayLike, **by_name: ArrayLike) -> Any:
-        """The values at the given coordinates, which broadcast like NumPy's arguments."""
-        names = self._names
+        """The values at the given coordinates, which broadcast like NumPy's arguments.
+
+        Those that it does not depend on may be left out, as t is in s["k"](x=0.5).
+        """
+        names, own = self._names, list(self._coordinates)
         for name in by_name:
             self._axis(name)
-        given = dict(zip(names, by_position, strict=False)) | by_name
-        if not len(given) == len(by_position) + len(by_name) == len(names):
-            raise TypeError(f"Give each coordinate once: ({', '.join(f'{n}=…' for n in names)}).")
+        order = own if len(by_position) + len(by_name) == len(own) < len(names) else names
+        given = dict(zip(order, by_position, strict=False)) | by_name
+        if len(given) < len(by_position) + len(by_name) or not given.keys() >= set(own):
+            raise TypeError(f"Give each coordinate once: ({', '.join(f'{n}=…' for n in own)}).")
+        if len(given) < len(names):
+            given = dict(zip(names, self._problem.equations.region.somewhere, strict=True)) | given
         columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
         floats = (4 * len(names) + len(terms_of(self._formula))) * columns[0].size
+        if self._formula.has(UnknownFunction):
+            floats += 3 * len(self._constants) * columns[0].size
         check_memory(floats, "Evaluating there", "Do it in parts")
         x = np.stack(columns, axis=-1).reshape(-1, len(names))
-        known, values = ~np.isnan(x).any(axis=1), np.full(len(x), np.nan)
+        known = ~np.isnan(x).any(axis=1)
+        values = np.full(len(x), np.nan, dtype=complex if self._is_complex else float)
         if known.any():
             values[known] = self._at(Points(self._off_interfaces(x[known])))
         return values.reshape(columns[0].shape)[()]
 
     def _at(self, points: Points) -> Array:
-        """The values at n points, as (n,). One pass gives all of a field's terms at one place."""
-        equations = self._problem.equations
-        values: dict[sympy.Symbol, Any] = equations.region.values(points.x)
-        values |= {coordinate(name): np.float64(c) for name, c in self._constants.items()}
-        passes: dict[tuple[str, Place], list[Term]] = {}
-        for term in terms_of(self._formula):
-            passes.setdefault((term.field, term.at), []).append(term)
-        for (name, at), terms in passes.items():
-            operators = Operators.derivatives(*(term.orders for term in terms))
-            where = Points(points.x).moved(dict(at)) if at else points
-            F = self._model.apply(equations.fields.index(name), operators, where)
-            values.update(zip(terms, F, strict=True))
-        return evaluate(self._formula, values, len(points))
+        """The values at n points, as (n,)."""
+        equations, residual = self._problem.equations, Residual("", "", self._formula)
+
+        def values(ruler: Ruler | None) -> Array:
+            block = Block(residual, Points(points.x) if ruler else points, equations, ruler=ruler)
+            found = block.value(block.inputs(self._model, self._constants))
+            return np.broadcast_to(found, len(points))
+
+        if not integrals_of(self._formula):
+            return values(None)
+        return integration.refined(values, self._model, equations, self._formula)
 
     def _off_interfaces(self, x: Array) -> Array:
         """The points x (n, d), moved by a rounding error if the formula jumps between patches.
@@ -117,18 +131,44 @@ class Field:
         formula, axis = self._formula, self._axis(coordinate)
         if whole_number("order", order, least=0) > 100:
             raise ValueError(f"order must be at most 100; got {order}.")
+        self._problem.scope.require_fixed_limits(formula, axis)
         for _ in range(order):
             formula = checked(without_deltas(total_derivative(formula, self._names, axis)))
         text = f"({self._label})_{coordinate * order}" if order else self._text
-        return replace(self, _formula=formula, _text=text)
+        return replace(self, _formula=formula, _text=text, _band=None)
+
+    def integral(self, *coordinates: str) -> Any:
+        """The integral over these coordinates, or over all but those of `vary`.
+
+        It is a field of the coordinates that are left, or a number if there are none.
+        """
+        scope = self._problem.scope
+        names = (
+            coordinates
+            or [n for n in self._coordinates if n not in scope.varied]
+            or scope.variables
+        )
+        formula = scope.integral(
+            self._formula, *(coordinate(self._names[self._axis(n)]) for n in names)
+        )
+        text = f"integral({self._label}, {', '.join(names)})"
+        result = replace(self, _formula=formula, _text=text, _band=None)
+        return result if set(self._coordinates) - set(names) else result().item()
 
     def plot(self, ax: "Axes | None" = None, **fixed: float) -> "Axes":
         """Draw a curve in one coordinate, or a map in two. Keywords fix others, as in t=0.5.
 
         While more than two coordinates are free, the first is fixed at the middle of its interval.
+        A complex function shows its modulus, and unless `ax` is given, its phase.
         """
         axes, x, title = self._slice(fixed)
-        return plots.field(axes, self(*x), self._label, title, ax)
+        values = self(*x)
+        if self._is_complex:
+            return plots.modulus_and_phase(axes, values, self._label, title, ax)
+        ax = plots.field(axes, values, self._label, title, ax)
+        if self._band and len(axes) == 1:
+            plots.band(ax, next(iter(axes.values())), values, Z_95 * self._band(*x), "95% band")
+        return ax
 
     def _slice(self, fixed: dict[str, float]) -> tuple[dict[str, Array], Array, str]:
         """A picture's axes, its points (d, …), which are NaN outside the region, and its title."""
@@ -138,6 +178,8 @@ class Field:
         """A picture's values of each coordinate. All but one or two have a single value."""
         domain = self._problem.equations.region
         at = {self._axis(name): self._within(name, value) for name, value in fixed.items()}
+        own = self._coordinates if self._coordinates.keys() - fixed.keys() else self._names
+        at = {l: domain.somewhere[l] for l, n in enumerate(self._names) if n not in own} | at
         free = [l for l in range(domain.d) if l not in at]
         if not free:
             raise ValueError("Leave at least one coordinate free to plot along.")
@@ -151,8 +193,11 @@ class Field:
     def _on(self, grid: list[Array]) -> tuple[dict[str, Array], Array, str]:
         domain = self._problem.equations.region
         x, axes = tensor_product(grid), dict(zip(domain.names, grid, strict=True))
-        x[~domain.contains(x)] = np.nan
-        at = [f"{name} = {axis[0]:g}" for name, axis in axes.items() if len(axis) == 1]
+        if all(
+            domain.names[l] in self._coordinates for c in domain.cuts for l in domain.axes_of(c)
+        ):
+            x[~domain.contains(x)] = np.nan
+        at = [f"{name} = {axes[name][0]:g}" for name in self._coordinates if len(axes[name]) == 1]
         title = ", ".join(at if len(at) <= 3 else [*at[:2], "…"])  # more would not fit
         shown = {name: axis for name, axis in axes.items() if len(axis) > 1}
         return shown, x.T.reshape(domain.d, *map(len, shown.values())), title
@@ -178,6 +223,25 @@ class Field:
     def _names(self) -> tuple[str, ...]:
         return tuple(self._problem.domain)
 
+    @cached_property
+    def _coordinates(self) -> dict[str, tuple[float, float]]:
+        """Those that it depends on, with their intervals."""
+        domain, formula = self._problem.domain, self._formula
+        if isinstance(formula, UnknownFunction | PythonFunction):
+            return {name: domain[name] for name in self._problem.scope.arguments(formula)}
+        region = self._problem.equations.region
+        is_text = not formula.has(Term, Integrated)  # such a formula is shown over the whole region
+        axes = _axes(formula, region) if formula.is_number or not is_text else range(region.d)
+        return {name: domain[name] for l, name in enumerate(domain) if l in axes}
+
+    @property
+    def _is_complex(self) -> bool:
+        return bool(self._formula.has(IMAGINARY))
+
+    def _real(self) -> "Field":
+        """Its real part, for pictures and measures that need one."""
+        return replace(self, _formula=parts(self._formula)[0]) if self._is_complex else self
+
     @property
     def _label(self) -> str:
         term = self._formula
@@ -193,4 +257,15 @@ class Field:
 
     def __repr__(self) -> str:
         label = self._label if self._label.isidentifier() else f"[{self._label}]"
-        return f"<Field {label}({', '.join(self._names)})>"
+        return f"<Field {label}({', '.join(self._coordinates)})>"
+
+
+def _axes(formula: sympy.Expr, region: Domain) -> set[int]:
+    """Those along which a formula can vary."""
+    found = set(region.axes_of(formula))
+    for term in terms_of(formula):
+        found |= set(range(region.d)) - dict(term.at).keys()
+    for integral in integrals_of(formula):
+        limits = {l for cut in region.cuts for l in region.axes_of(cut)}
+        found |= (_axes(integral.integrand, region) | limits) - set(integral.axes)
+    return found

@@ -1,11 +1,14 @@
 """The result of a run: the fields as functions, and an account of how far to trust them."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import sympy
 from numpy.typing import ArrayLike
 
 from minipinn import plots
@@ -14,8 +17,11 @@ from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
 from minipinn.fourier.network import Series
 from minipinn.fourier.patches import Patches
-from minipinn.kernels import Frequencies, Operators, Points
+from minipinn.kernels import Array, Frequencies, Operators, Points
+from minipinn.notation.complex_parts import joined, parts
 from minipinn.notation.functions import PythonFunction
+from minipinn.notation.python import Source, from_python
+from minipinn.notation.terms import coordinate
 from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
@@ -25,6 +31,7 @@ from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field, read
 from minipinn.solution.history import History
+from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
 
 if TYPE_CHECKING:
@@ -56,11 +63,51 @@ class Solution:
     _errors: dict[str, float] = field(default_factory=dict)  # as saved, if `exact` could not be
     _snapshots: dict[int, Any] = field(default_factory=dict)  # by step, from train's `record`
     estimate: float = math.inf
+    _inferred: tuple[Array, Array | None] | None = None  # c, and its spread: see inferred.py
 
     @property
     def converged(self) -> bool:
         """Whether the result met the tolerance."""
         return self.status == Status.CONVERGED
+
+    @property
+    def uncertainty(self) -> dict[str, Any]:
+        """By name, the standard error of each inferred constant; for a function, as a field.
+
+        They assume the right model, independent noise and, for a function, that it is smooth. After
+        `train`, which need not have reached a minimum, they are infinite.
+        """
+        region, found, result = self.problem.equations.region, self._found, {}
+        for name, own in self.problem.equations.expansions.items():
+            x, label = (
+                tuple(coordinate(region.names[l]) for l in own.axes),
+                f"standard error of {name}",
+            )
+            source = Source(label, functools.partial(found.error, name), x, own.box, [])
+            result[name] = (
+                self._field(from_python(source), label) if x else float(found.error(name))
+            )
+        return result
+
+    @property
+    def _found(self) -> Inferred:
+        c, spread = self._inferred or (np.array([*self.parameters.values()]), None)
+        return Inferred(self.problem.equations, c, spread)
+
+    def _constants_for(self, problem: Problem) -> Array:
+        """The first c for another problem: what was inferred here, and otherwise its guesses."""
+        c, known = problem.equations.guesses.copy(), self.problem.equations.expansions
+        for name, own in problem.equations.expansions.items():
+            if name in known and known[name].axes == own.axes:
+                c[own.columns] = self._found.c[known[name].columns]
+        return c
+
+    @property
+    def _coordinates(self) -> Mapping[str, tuple[float, float]]:
+        return self.problem.domain
+
+    def _field(self, formula: sympy.Expr, label: str) -> Field:
+        return Field(self.problem, self._model, formula, label, self._found.c)
 
     def __getitem__(self, formula: str) -> Field:
         """A field, or any formula in the notation, as a function: s["v"], s["k*u_x"]."""
@@ -73,17 +120,20 @@ class Solution:
             ):
                 raise
             raise self._no_field(formula) from None
-        return Field(self.problem, self._model, expression, formula, self.parameters)
+        result = self._field(expression, formula)
+        for name in self.problem.equations.functions:
+            if expression == self.problem.scope.values[name]:
+                return replace(result, _band=self.uncertainty[name])
+        return result
 
     @property
     def residuals(self) -> list[Field]:
         """For each equation in turn, its left side minus its right side, as a function."""
         formulas = self.problem.equations.formulas
+        if self.problem.equations.complex and not len(formulas) % 2:
+            formulas = list(map(joined, formulas[::2], formulas[1::2]))
         labels = [f"residual {i + 1}" for i in range(len(formulas))]
-        return [
-            Field(self.problem, self._model, formula, label, self.parameters)
-            for formula, label in zip(formulas, labels if labels[1:] else ["residual"], strict=True)
-        ]
+        return list(map(self._field, formulas, labels if labels[1:] else ["residual"]))
 
     def _no_field(self, name: str) -> KeyError:
         return KeyError(f"{name!r} is not a field. {suggestion(name, self.problem.fields)}")
@@ -95,6 +145,10 @@ class Solution:
     def diff(self, coordinate: str, order: int = 1) -> Field:
         """The exact derivative, as a function: s.diff("x", 2)(t=0.5, x=0.1)."""
         return self[self.problem.fields[0]].diff(coordinate, order)
+
+    def integral(self, *coordinates: str) -> Any:
+        """The integral of the first field: a number, or a field of the other coordinates."""
+        return self[self.problem.fields[0]].integral(*coordinates)
 
     @property
     def frequencies(self) -> Frequencies:
@@ -124,8 +178,8 @@ class Solution:
     def plot(self, ax: "Axes | None" = None, **fixed: float) -> "Axes":
         """Draw the solution: a curve, a map, or with more coordinates three slices of it.
 
-        Keywords fix coordinates, as in t=0.5. Each field gets a row, unless `ax` is given. Returns
-        the first axes, whose .figure holds the rest.
+        Keywords fix coordinates, as in t=0.5. Each field gets a row, unless `ax` is given, and so
+        does each unknown function. Returns the first axes, whose .figure holds the rest.
         """
         if ax is not None:
             return self[self.problem.fields[0]].plot(ax, **fixed)
@@ -135,11 +189,20 @@ class Solution:
         if len(free) > 2:
             low, high = self.problem.domain[free[0]]
             slices = [{free[0]: low + part * (high - low)} for part in (0.1, 0.5, 0.9)]
-        panels = plots.panels(len(self.problem.fields), len(slices))
-        for name, row in zip(self.problem.fields, panels, strict=True):
-            for at, panel in zip(slices, row, strict=True):
-                self[name].plot(panel, **fixed, **at)
-        return panels[0, 0]
+        equations = self.problem.equations
+        fields, count = len(self.problem.fields), len(equations.fields)
+        rows = plots.panels(count + len(equations.functions), len(slices))
+        for name, own in zip(self.problem.fields, np.split(rows[:count], fields), strict=True):
+            for at, panels in zip(slices, own.T, strict=True):
+                self[name].plot(panels if equations.complex else panels[0], **fixed, **at)
+        for name, (panel, *spare) in zip(equations.functions, rows[count:], strict=True):
+            shown = self[name]._coordinates.keys() - fixed.keys()
+            self[name].plot(panel, **(fixed if shown else {}))
+            for empty in spare:
+                empty.remove()
+        if self.parameters and equations.data:
+            rows[0, 0].figure.suptitle(", ".join(self._found.constants()), parse_math=False)
+        return rows[0, 0]
 
     def plot_patches(
         self,
@@ -155,7 +218,7 @@ class Solution:
         Keywords fix coordinates, as in t=0.5. While more than two are free, the first is fixed at
         the middle of its interval. The title counts all patches, and gives the least side in view.
         """
-        return outline.draw(self[self.problem.fields[0]], self._model, fixed, zoom, ax)
+        return outline.draw(self[self.problem.fields[0]]._real(), self._model, fixed, zoom, ax)
 
     def diagnose(
         self,
@@ -166,6 +229,8 @@ class Solution:
         window: str | None = None,
     ) -> Diagnostics:
         """Every measure of spectral bias, with pictures, for one field: by default the first.
+
+        Of a complex field, they are those of its real part.
 
         reference: a better solution, such as solve(problem), to stand in for `exact`
         points:    the shape of the uniform grid that is transformed
@@ -179,11 +244,12 @@ class Solution:
                 raise TypeError(f"reference must be a Solution; got {reference!r}.")
             if list(reference.problem.domain.items()) != list(self.problem.domain.items()):
                 raise ValueError("reference must be a solution on the same domain.")
-            true = reference[name]
+            true = reference[name]._real()
         elif name in self.problem.exact_formulas and not self._errors:
-            exact = (self.problem.exact_formulas[name],) * len(self.problem.fields)
-            true = replace(self[name], _model=Formulas(self.problem.equations.region, exact))
-        return Diagnostics(self[name], true, self._snapshots, points, window)
+            equations = self.problem.equations
+            exact = (parts(self.problem.exact_formulas[name])[0],) * len(equations.fields)
+            true = replace(self[name]._real(), _model=Formulas(equations.region, exact))
+        return Diagnostics(self[name]._real(), true, self._snapshots, points, window)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
@@ -204,6 +270,7 @@ class Solution:
             "parameters": self.parameters,
             "history": vars(history),
             "estimate": self.estimate,
+            "inferred": self._inferred,
             "model": {
                 "boxes": model.boxes,
                 "anchors": model.anchors,
@@ -250,7 +317,7 @@ def rebuild(contents: dict[str, Any]) -> Solution:
         tuple(storage.curve(level, problem) for level in layout["curves"]),
         layout["reached"],
     )
-    for index in range(len(problem.fields)):  # evaluating checks that the shapes fit together
+    for index in range(len(equations.fields)):  # evaluating checks that the shapes fit together
         model.apply(
             index,
             Operators.derivatives((0,) * problem.equations.region.d),
@@ -269,6 +336,7 @@ def rebuild(contents: dict[str, Any]) -> Solution:
         contents["errors"],
         {int(step): _piece(kept) for step, kept in contents.get("snapshots", {}).items()},
         float(contents["estimate"]),
+        contents.get("inferred"),
     )
 
 

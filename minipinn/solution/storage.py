@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,12 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, check_memory, file_path
+from minipinn.notation.functions import PythonFunction
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
+from minipinn.problem.callables import has_complex_values
 from minipinn.problem.problem import Problem
+from minipinn.problem.table import Table
 from minipinn.solution.status import Status
 
 FORMAT = 2
@@ -140,18 +143,30 @@ def describe(problem: Problem) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
             return {name: plain(item) for name, item in value.items()}
-        return {"$function": True} if callable(value) else value
+        if isinstance(value, Table):
+            return {"$table": value._values, "axes": dict(value._axes)}
+        if callable(value):
+            return {"$function": True} | ({"complex": True} if has_complex_values(value) else {})
+        return value
 
-    return plain(problem._keywords())
+    description = plain(problem._keywords())
+    for name, value in description["parameters"].items():
+        if isinstance(value, dict) and "$function" in value:
+            call = next(iter(problem.scope.values[name].atoms(PythonFunction)))
+            value["arguments"] = [x.name for x in call.args]
+    return description
 
 
 def rebuild(description: dict[str, Any]) -> Problem:
     def restore(name: str, value: Any) -> Any:
         if not isinstance(value, dict):
             return value
-        return (
-            Absent(name) if "$function" in value else {k: restore(k, v) for k, v in value.items()}
-        )
+        if "$table" in value:
+            return Table(value["$table"], **value["axes"])
+        if "$function" in value:
+            own = dict.fromkeys(value["arguments"]) if "arguments" in value else None
+            return Absent(name, own, "complex" in value)
+        return {k: restore(k, v) for k, v in value.items()}
 
     return Problem(**restore("", description))
 
@@ -168,6 +183,8 @@ class Absent:
     """It stands for a Python function in a loaded problem. Unlike a closure, it can be pickled."""
 
     name: str
+    _coordinates: dict[str, Any] | None = field(default=None, compare=False)
+    is_complex: bool = False
 
     def __call__(self, *_: Any) -> Any:
         raise ProblemError(

@@ -27,6 +27,8 @@ class Estimate:
     condition: float = 1.0  # error per unit of residual
     rate: float = 0.0  # at which a disturbance grows in time; negative if all decay
     ill_posed: bool = False
+    dispersive: bool = False
+    beyond_help: float = 0.0  # the residual of conditions on unknown functions alone
     settled: bool = True  # did Gauss-Newton reach a minimum?
     misfit: float = 0.0  # to the data
     data_weight: float = 1.0

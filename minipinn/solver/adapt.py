@@ -108,6 +108,9 @@ class Adaptation:
             start = self.restart(first, start, now)
             if isinstance(action, Reweight):
                 start = replace(start, data_weight=action.data_weight)
+                if self.equations.functions:  # their fits are dear, and noise limits them anyway
+                    tol = self.policy.below_noise * now.estimate.misfit
+                    self.policy = replace(self.policy, tol=max(self.policy.tol, tol))
             elif isinstance(action, Grade):
                 self.situation = self.situation._replace(graded=True)
                 mesh = mesh.with_cells(refine.graded(mesh, action.widths, self.limits[0]))
@@ -205,7 +208,10 @@ class Adaptation:
     @property
     def error(self) -> float:
         """The estimated relative L² error, over all the windows."""
-        return self.checked or self.overall(np.array([window.error for window in self.windows]))
+        # Patches that were still being refined may leak more than their residual shows.
+        cut_short = self.status == Status.EXHAUSTED and self.march is None
+        safety = self.policy.safety if cut_short and self.windows[-1].estimate.several else 1
+        return self.checked or safety * self.overall(np.array([w.error for w in self.windows]))
 
     def overall(self, errors: Array) -> float:
         """The relative L² error of the whole, from that of each window."""

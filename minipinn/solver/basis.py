@@ -47,6 +47,11 @@ class Basis:
         return self.zero_set is not None and len(self.lattice) > 1
 
     @property
+    def is_complex(self) -> bool:
+        """Then a wave solves the equation only if its real and imaginary parts go together."""
+        return self.symbol is not None and np.iscomplexobj(self.symbol.weights)
+
+    @property
     def sizes(self) -> np.ndarray:
         """The sizes that grow."""
         return self.zero_set if self.zero_set is not None and self.on_zero_set else self.lattice
@@ -100,6 +105,8 @@ class Basis:
         T[self.periodic] = 1
         this = np.arange(len(T)) == l
         w = half_ball(np.where(this, 1, self.zero_set), T).astype(complex)
+        if self.is_complex:  # then the roots for −w are not those for w, conjugated
+            w = np.concatenate([w, -w[1:]])
 
         # Sort the symbol's terms by their power of z_l, highest first, and evaluate the rest.
         powers = self.symbol.orders[:, l]
@@ -108,8 +115,9 @@ class Basis:
         found = []
         for row, polynomial in zip(w, polynomials.T, strict=True):
             z = _roots(tuple(polynomial))
-            if not row.any():
-                z = z[(z.imag > -1e-9 * np.abs(z)) & (z != 0)]  # one of each conjugate pair
+            if not row.any() and not self.is_complex:
+                z = z[z.imag > -1e-9 * np.abs(z)]  # one of each conjugate pair
+            z = z[z != 0] if not row.any() else z  # the lattice has the constant
             found.append(np.where(this, z[:, None] / (2j * np.pi), row))
         w = np.concatenate(found)
         if not self.sampled[l]:

@@ -22,6 +22,7 @@ class Constants:
     reweighting: float = 20.0  # the data's weight falls by this at a time,
     pull: float = 1000.0  # until it pulls the residual up by no more than tol over this
     pulled: float = 10.0  # a residual within this factor of that pull is put down to it
+    below_noise: float = 1e-4  # with unknown functions, tol is at least this share of the noise
 
     # Gauss-Newton.
     newton_steps: int = 60
@@ -33,6 +34,7 @@ class Constants:
     at_rounding: float = 1e-10  # below this one, a failed step is put down to rounding
     rough_solve: float = 0.1  # the relative accuracy to which an inherited error is carried on
     damping: float = 0.3  # of the unknown constants
+    ridge: float = 1e-3  # of the fields, with data, per unit of the equations' residual
     usable: float = 0.03  # the next fit starts from one with a residual below this
     hopeless: float = 0.3  # a residual above this has no digit right
     similar: float = 30.0  # factors are reused while the fields' sizes stay within this factor

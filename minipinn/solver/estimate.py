@@ -15,6 +15,7 @@ from minipinn.fourier.marching import March, Time
 from minipinn.fourier.patches import Patches
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
+from minipinn.problem.unknowns import DECAY
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes, rms
 from minipinn.solver import residuals, stability, tails
@@ -23,7 +24,7 @@ from minipinn.solver.constants import Constants
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.newton import Fit, Newton
 from minipinn.solver.nodes import Nodes
-from minipinn.solver.rows import Rows, typical_constants
+from minipinn.solver.rows import Rows
 from minipinn.solver.sample import Sample, draw
 
 UNDERFLOW = 1e-100  # long before a narrow pulse, a field may be too small to square
@@ -93,7 +94,11 @@ def examine(
     # 3. The propagated error, and the condition number.
     # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
     matters = c.column_floor / fit.factors.constant_norms * (mesh.equations.guesses == 0)
-    typical = np.r_[sizes, np.maximum(typical_constants(mesh.equations, constants), matters)]
+    matters[newton.of_function] = 0
+    typical = np.r_[sizes, np.maximum(mesh.equations.sizes(constants), matters)]
+
+    for each in mesh.equations.expansions.values():  # a coefficient counts as much as its feature
+        typical[len(sizes) :][each.columns] /= DECAY**each.degrees
 
     def size(theta: Array) -> float:
         """The largest relative change of a field or a constant."""
@@ -146,6 +151,8 @@ def examine(
         condition=condition,
         rate=rate,
         ill_posed=bool(unbounded),
+        dispersive=bool(march and several and stability.dispersive(*frozen, march.time)),
+        beyond_help=found.figures.get("function", 0.0),
         settled=fit.settled,
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,

@@ -53,14 +53,13 @@ class Geometry:
     def __init__(self, equations: Equations, characteristics: Sequence[sympy.Expr] = ()) -> None:
         self.equations, self.characteristics = equations, characteristics
         region = self.region = equations.region
-        planes, interfaces = equations.switches
+        planes, curves = equations.edges
         if characteristics:  # they take the place of the planes from the conditions
             own = [level for f in equations.formulas for level in switches.levels(f, region)]
             planes = switches.surfaces(own, region)[0]
         self.nudge = 10 * region.rounding  # (d,) a step that surely crosses an interface
         self.planes = switches.inner(planes, region)
-        self.curves = switches.surfaces([*region.cuts, *interfaces], region)[1]
-        self.curves += characteristics
+        self.curves = [*curves, *characteristics]
         self._joins: dict[int | sympy.Expr, list[Residual]] = {}
         self.surfaces = {
             r.level: switches.surfaces([r.level], region)

@@ -8,23 +8,17 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
-from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
-from minipinn.notation.terms import terms_of
-from minipinn.problem import declarations
 from minipinn.problem.collocation import Block, Formulas, Model
-from minipinn.problem.data import MEASURED
+from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
 from minipinn.solution import accuracy
 from minipinn.solution.solution import Solution
-from minipinn.solver.basis import half_ball, odd
 from minipinn.solver.newton import Start
+from minipinn.solver.regression import through_data
 
-# The first guess through measurements.
-MOST_FEATURES, MOST_MEASUREMENTS = 300, 2000
-EXTENSION = 1.5  # T of basis.py
-RIDGES = np.logspace(-10, 0, 41)  # relative to the largest singular value
-CAUTION = 1.2  # cross-validation counts each fitted mode this often, or it would follow noise
+INNER = 0.6  # the share of the measurements that count as amid the rest
+EXPLAINED = 0.3  # matching constants must leave less than this share of their largest term
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ def first(problem: Problem, guess: Any, blocks: Sequence[Block]) -> Start:
 
     options = _constants(problem, blocks) if guess is None else [_from_user(problem, guess)]
     if problem.data and guess is None:
-        options.insert(0, _through_data(problem, options[0]))
+        options.insert(0, through_data(equations, options[0]))
     model = next(filter(defined, options), None)
     if model is None:
         raise ProblemError(
@@ -65,15 +59,26 @@ def first(problem: Problem, guess: Any, blocks: Sequence[Block]) -> Start:
             "it has one, such as guess='1 + x'."
         )
 
+    if problem.data and guess is None and model is options[0] and _all_measured(equations):
+        # Derivatives of a fit can be believed only amid the data, so look there.
+        x = np.stack([problem.data[name] for name in domain.names], axis=1)
+        depth = np.argsort(np.abs((x - x.mean(axis=0)) / domain.lengths).max(axis=1))
+        amid = Points(x[depth[: 1 + int(INNER * len(x))]])
+        inner = [Block(b.residual, amid, equations) for b in blocks[: len(equations.formulas)]]
+        matching = _matching_constants(equations, inner, model)
+        magnitudes, _ = accuracy.relative_residuals(equations, inner, model, matching)
+        if all(0 < size < np.inf for size in magnitudes.values()):
+            return Start(model, matching, magnitudes)
+
     def sizes(amplitudes: Mapping[str, float]) -> accuracy.Magnitudes:
         return {
             (name, orders): amplitudes[name] / np.prod(domain.lengths**orders)
-            for name in problem.fields
+            for name in equations.fields
             for orders in accuracy.derivatives_of(equations, name)
         }
 
     # A field must be about as large as the sources that act on it alone make it.
-    unit = sizes(dict.fromkeys(problem.fields, 1.0))
+    unit = sizes(dict.fromkeys(equations.fields, 1.0))
     forced: dict[frozenset[str], float] = {}
     for block in blocks:
         fields = frozenset(term.field for term in block.outputs)
@@ -83,19 +88,43 @@ def first(problem: Problem, guess: Any, blocks: Sequence[Block]) -> Start:
         forced[fields] = max(forced.get(fields, 0), source)
     overall = max(forced.values()) or 1.0
     return Start(
-        model, constants, sizes({n: forced.get(frozenset([n])) or overall for n in problem.fields})
+        model,
+        constants,
+        sizes({n: forced.get(frozenset([n])) or overall for n in equations.fields}),
     )
+
+
+def _all_measured(equations: Equations) -> bool:
+    return sum(r.kind == "data" for r in equations.residuals) == len(equations.fields)
+
+
+def _matching_constants(equations: Equations, blocks: Sequence[Block], model: Model) -> Array:
+    """The constants with which `model` satisfies the equations, if any nearly do; else the guess.
+
+    This is one Gauss-Newton step on them alone. It is exact where they multiply terms.
+    """
+    c = equations.guesses
+    if equations.functions or not len(c):
+        return c
+
+    def residual(c: Array) -> Array:
+        return np.concatenate([block.value(block.inputs(model, c)) for block in blocks])
+
+    J = np.vstack([b.by_constants(b.linearised(b.inputs(model, c), 1.0), len(c)) for b in blocks])
+    if not np.isfinite(J).all() or not np.isfinite(r := residual(c)).all():
+        return c
+    norms = np.linalg.norm(J, axis=0) + np.finfo(float).tiny
+    better = c - np.linalg.lstsq(J / norms, r, rcond=1e-3)[0] / norms
+    scale = np.linalg.norm(J * better, axis=0).max()
+    return better if np.linalg.norm(residual(better)) < EXPLAINED * scale else c
 
 
 def _constants(problem: Problem, blocks: Sequence[Block]) -> list[Model]:
     """Constant fields, best first: the mean of the prescribed values, and then one."""
-    prescribed: dict[str, list[float]] = {name: [] for name in problem.fields}
+    prescribed: dict[str, list[float]] = {name: [] for name in problem.equations.fields}
     for block in blocks:
-        term, *others = block.outputs
-        if block.linear and not others and not any(term.orders):
-            values = block.inputs(
-                _constant(problem, [0] * len(prescribed)), np.array([*problem.infer.values()])
-            )
+        if block.linear and len(block.outputs) == 1 and not any(block.outputs[0].orders):
+            term, values = block.outputs[0], block.at_zero(problem.equations.guesses)
             prescribed[term.field].append(
                 np.mean(-block.value(values) / block.slopes[term](values))
             )
@@ -113,48 +142,12 @@ def _constant(problem: Problem, values: Sequence[float]) -> Formulas:
     return Formulas(problem.equations.region, tuple(map(sympy.Float, values)))
 
 
-def _through_data(problem: Problem, others: Model) -> Model:
-    """A smooth fit to the measurements, so that its derivatives already hint at the constants.
-
-    It favours low frequencies. Fields without data keep their constant value in `others`.
-    """
-    equations = problem.equations
-    region, identity = equations.region, Operators.derivatives((0,) * equations.region.d)
-    measured = {terms_of(r.formula)[0].field: r for r in equations.residuals if r.x is not None}
-    count = max(len(r.x) for r in measured.values() if r.x is not None)
-    n = odd(np.full(region.d, min(2 * count, MOST_FEATURES) ** (1 / region.d)))
-    w = half_ball(n, np.where(region.periodic, 1, EXTENSION))  # the first is zero
-    a, b = np.zeros((2, len(equations.fields), len(w)))
-    series, prior = Series(a, b, w, region.box), np.tile((1 + (w**2).sum(axis=1)) ** -2, 2)
-    for field, name in enumerate(equations.fields):
-        if name not in measured:
-            a[field, 0] = others.apply(field, identity, Points(region.low[None])).item()
-            continue
-        x = measured[name].x
-        assert x is not None
-        rows = np.random.default_rng(0).permutation(len(x))[:MOST_MEASUREMENTS]
-        y, features = measured[name].given[MEASURED](x)[rows], np.zeros((2 * len(w), len(rows)))
-        series.features(identity, Points(x[rows]), np.ones((1, len(rows))), features)
-        a[field], b[field] = np.split(prior * _ridge(features.T * prior, y - y.mean()), 2)
-        a[field, 0] += y.mean()
-    return series
-
-
-def _ridge(A: Array, y: Array) -> Array:
-    """Ridge regression, with the ridge that generalised cross-validation likes best."""
-    U, s, Vt = np.linalg.svd(A, full_matrices=False)
-    kept = s**2 / (s**2 + (s[0] * RIDGES[:, None]) ** 2)  # (ridges, modes)
-    misfits = ((kept * (U.T @ y) @ U.T - y) ** 2).sum(axis=1)
-    freedom = np.maximum(len(y) - CAUTION * kept.sum(axis=1), np.finfo(float).eps)
-    return Vt.T @ np.nan_to_num(kept[np.argmin(misfits / freedom**2)] / s * (U.T @ y))
-
-
 def _from_user(problem: Problem, guess: Any) -> Model:
     """An earlier Solution; or a number, formula or function, or a dict of them by field."""
     if isinstance(guess, Solution):
-        if (list(guess.problem.domain), guess.problem.fields) != (
+        if (list(guess.problem.domain), guess.problem.equations.fields) != (
             list(problem.domain),
-            problem.fields,
+            problem.equations.fields,
         ):
             raise ProblemError(
                 "A Solution given as `guess` must have the same coordinates and fields."
@@ -167,10 +160,5 @@ def _from_user(problem: Problem, guess: Any) -> Model:
         raise ProblemError(
             f"`guess` names {name!r}, which is not a field. {suggestion(name, problem.fields)}"
         )
-    formulas = [
-        declarations.formula("guess", by_field.get(name, 0), problem.scope)
-        for name in problem.fields
-    ]
-    for formula in formulas:
-        problem._require_coordinates_only(formula, "`guess`")
-    return Formulas(problem.equations.region, tuple(formulas))
+    formulas = {name: problem._known("guess", by_field.get(name, 0)) for name in problem.fields}
+    return Formulas(problem.equations.region, tuple(problem.scope.by_real_field(formulas).values()))

@@ -46,7 +46,8 @@ class Sensitivity:
         fills = 1 / factors.constant_norms
         guessed = np.where(equations.guesses, np.abs(equations.guesses), np.inf)
         self.typical = np.maximum(np.abs(self.values), np.minimum(guessed, fills))
-        self.F, self.R = F, factors.constant_factor * self.typical
+        self.coefficients = result.theta[: -len(self.values)]
+        self.R = factors.constant_factor * self.typical
         self.nu = float(np.hypot(residual, start.data_weight * noise))
 
     def loose(self) -> str:
@@ -87,8 +88,7 @@ class Sensitivity:
         """Do these constants change the residual far less than any one of them would alone?"""
 
         def residual(constants: Array) -> Array:
-            known = dict(zip(self.newton.nodes.blocks[0].constants, constants, strict=True))
-            return self.newton.residual([values | known for values in self.F])
+            return self.newton.residual(self.newton.inputs(np.r_[self.coefficients, constants]))
 
         c, now = self.values, residual(self.values)
         alone = [norm(residual(c + change) - now) for change in np.diag(moved - c) if change.any()]
@@ -99,7 +99,8 @@ def is_loose(result: Result, policy: Constants) -> bool:
     """Are some constants free, even without noise? Only a fit that suggests so is tested."""
     estimate = result.estimate
     suspect = estimate.residual < policy.tol and estimate.error > SUSPECT * estimate.residual
-    return bool(len(result.constants) and suspect and Sensitivity(result, policy, 0.0).loose())
+    plain = len(result.constants) and not result.mesh.equations.functions
+    return bool(plain and suspect and Sensitivity(result, policy, 0.0).loose())
 
 
 def _reduced(rows: Array) -> Array:

@@ -78,7 +78,7 @@ class Mesh:
         for patch in self.patches:
             zeros = np.zeros((len(equations.fields), len(patch.basis.w)))
             pieces.append(Series(zeros, zeros, patch.basis.w, patch.frame))
-        self.space = Space(pieces, len(equations.constants))
+        self.space = Space(pieces, len(equations.guesses))
 
     @property
     def region(self) -> Domain:

@@ -19,11 +19,12 @@ from minipinn.fourier.system import Values
 from minipinn.kernels import Array
 from minipinn.optim.least_squares import Bordered, Dense
 from minipinn.optim.substructuring import Local, Substructured
-from minipinn.problem.collocation import Model, require_usable
+from minipinn.problem.collocation import CONSTANTS, Model, require_usable
 from minipinn.solution.accuracy import Magnitudes
+from minipinn.solver import prior
 from minipinn.solver.constants import Constants
 from minipinn.solver.nodes import Nodes
-from minipinn.solver.rows import Rows, typical_constants
+from minipinn.solver.rows import Rows
 
 SAME = 1e-12  # matrices that agree this closely differ only by the rounding of their points
 
@@ -65,10 +66,13 @@ class Newton:
     ) -> None:
         self.nodes, self.system, self.policy = nodes, nodes.system, policy
         self.start, self.kept, self.allowed = start, kept, allowed
-        self.typical = typical_constants(nodes.mesh.equations, start.constants)
+        self.typical = nodes.mesh.equations.sizes(start.constants)
         self.work, self.evaluations = 0.0, 0
+        self.equations, self.prior = nodes.mesh.equations, 0 * self.typical  # 1/τ of prior.py
+        self.of_function = np.ones(len(self.typical), dtype=bool)  # which entries of c are those
+        self.of_function[[*self.equations.plain(np.arange(len(self.typical))).values()]] = False
         if self.system.linear:  # then the first guess does not matter
-            self.first = [dict.fromkeys(b.outputs, np.zeros(len(b.points))) for b in nodes.blocks]
+            self.first = [block.at_zero(start.constants) for block in nodes.blocks]
         else:
             self.first = [block.inputs(start.model, start.constants) for block in nodes.blocks]
 
@@ -115,19 +119,20 @@ class Newton:
             if fresh := factors is None:
                 G = self.slopes(F)
                 factors, factorisations = self.factor(G, norm(r)), factorisations + 1
+                self.regularise(factors, G, F, r)
             assert factors is not None
 
-            # 1. Solve the linearised problem. For the constants, the unknown is their change.
-            theta = factors.solve(self.times(G, F, with_constants=False) - r)
-            theta[constants] += [F[0][name] for name in self.nodes.blocks[0].constants]
+            # 1. Solve the linearised problem. For the constants, it gives a change from `centre`.
+            theta = factors.solve(self.target(G, F, r))
+            theta[constants] += self.centre(F)
             if settled := self.system.linear:
                 break
             new = self.inputs(theta)
             step = _plus(new, -1, F)
 
             # 2. Stop if even the linear model promises little, and is recent enough to believe.
-            size, promised = norm(r), norm(r + self.times(G, step))
-            stalled = promised > enough * size and norm(self.residual(new)) < 2 * promised
+            size, promised = self.cost(F, r), self.cost(new, r + self.times(G, step))
+            stalled = promised > enough * size and self.cost(new) < 2 * promised
             near = size < policy.nearly_linear and not len(self.typical)
             if settled := stalled and (fresh or near):
                 break
@@ -142,13 +147,13 @@ class Newton:
             F = better or F
 
             # 4. Factor again if the step gave less than half of what it promised.
-            if stalled or not norm(self.residual(F)) < (size + promised) / 2:
+            if stalled or not self.cost(F) < (size + promised) / 2:
                 if factorisations == policy.factorisations or not remaining:
                     break
                 factors = None
         assert factors is not None
         settled = settled or norm(self.residual(F)) < policy.at_rounding
-        factors.damp(0 * self.typical)  # so that it shows how well the constants are determined
+        factors.damp(self.prior)  # so that it shows how well the constants are determined
         if self.system.linear and self.nodes.mesh.region is not self.nodes.mesh.geometry.region:
             self.factors, self.kept.last = factors, self
         return Fit(theta, settled, factors)
@@ -172,21 +177,53 @@ class Newton:
     def residual(self, F: Values) -> Array:
         return self.rows.weighted(self.system.residuals(F))
 
+    def cost(self, F: Values, r: Array | None = None) -> float:
+        """The norm of the residual r at F, together with the prior of any unknown function."""
+        penalty = self.prior * (F[0][CONSTANTS] - self.equations.guesses)
+        return norm(np.r_[self.residual(F) if r is None else r, penalty])
+
+    def centre(self, F: Values) -> Array:
+        """The c that damping pulls towards: a function's guess, and a constant's last value."""
+        return np.where(self.of_function, self.equations.guesses, F[0][CONSTANTS])
+
+    def target(self, G: Values, F: Values, r: Array) -> Array:
+        """G·F − r, with c counted from the centre."""
+        if len(centre := self.centre(F)):
+            F = _plus(F, -1, [block.at_zero(centre) for block in self.nodes.blocks])
+        return self.times(G, F) - r
+
+    def regularise(self, factors: Dense | Bordered, G: Values, F: Values, r: Array) -> None:
+        """Hold back what the data hardly fix: parts of the fields, and unknown functions.
+
+        Where data stand in for conditions, a full step would fill their gaps with wild waves. The
+        ridge against those fades with the equations' residual (Bakushinskii, 1992).
+        """
+        if isinstance(factors, Dense) and self.equations.data and not self.system.linear:
+            rows = self.system.starts[len(self.equations.formulas)]
+            factors.damp(self.damping(factors, norm(r)), self.policy.ridge * norm(r[:rows]))
+        if self.of_function.any():
+            sizes = prior.likeliest(self.priors(factors, self.target(G, F, r)))
+            self.prior = self.of_function / sizes
+            factors.damp(np.where(self.of_function, self.prior, self.damping(factors, norm(r))))
+
+    def priors(self, factors: Dense | Bordered, y: Array) -> list[prior.Family]:
+        factors.damp(0 * self.typical)
+        R, norms = factors.constant_factor, factors.constant_norms
+        return list(prior.families(self.equations, R, *factors.reduced(y), norms))
+
     def slopes(self, F: Values) -> Values:
         return self.system.slopes(F, self.rows.weights)
 
     def improves(self, F: Values, size: float) -> bool:
         """Is the residual at F below `size`, with a derivative everywhere?"""
-        if not norm(self.residual(F)) < size:
+        if not self.cost(F) < size:
             return False
         return all(np.isfinite(slope).all() for G in self.slopes(F) for slope in G.values())
 
-    def times(self, G: Values, F: Values, with_constants: bool = True) -> Array:
+    def times(self, G: Values, F: Values) -> Array:
         """G·F."""
-        parts = []
-        for block, slopes, values in zip(self.nodes.blocks, G, F, strict=True):
-            names = slopes if with_constants else block.outputs
-            parts.append(sum(slopes[name] * values[name] for name in names))
+        blocks = zip(self.nodes.blocks, G, F, strict=True)
+        parts = [block.change(slopes, values) for block, slopes, values in blocks]
         return self.rows.conserving(np.concatenate(parts))
 
     def factor(self, G: Values, size: float) -> Dense | Bordered:
@@ -201,11 +238,16 @@ class Newton:
             sparse = Substructured(J.rows, blocks, floors, self.kept.locals, *self.allowed)
             self.kept.locals = sparse.locals
             factors = Bordered(sparse, self.rows.conserving(J.constants))
-        # Damp the constants: tripling one costs about as much as the whole residual, `size`. One
-        # that is far too small to matter yet gets Marquardt's damping instead.
-        factors.damp(size * np.minimum(self.policy.damping / self.typical, factors.constant_norms))
+        factors.damp(self.damping(factors, size))
         self.work += factors.work
         return factors
+
+    def damping(self, factors: Dense | Bordered, size: float) -> Array:
+        """Tripling a constant costs about as much as the whole residual, `size`.
+
+        One that is far too small to matter yet gets Marquardt's damping instead.
+        """
+        return size * np.minimum(self.policy.damping / self.typical, factors.constant_norms)
 
 
 def _plus(F: Values, alpha: float, step: Values) -> Values:

@@ -14,12 +14,15 @@ import numpy as np
 from minipinn.fourier.patches import groups
 from minipinn.fourier.system import System
 from minipinn.kernels import Array, Points
-from minipinn.notation.terms import Place, coordinate, normal, terms_of
-from minipinn.problem.collocation import Block, Share
+from minipinn.notation.terms import Integrated, Place, coordinate, normal, terms_of
+from minipinn.problem.collocation import Block, Locator, Share
 from minipinn.problem.joins import BEYOND, beyond
+from minipinn.problem.quadrature import Rule, rule
 from minipinn.problem.residual import Residual
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.placing import Placed, Placer
+
+QUADRATURE = (1.6, 2.1)  # points an axis for each feature, in an integral: to fit, and to check
 
 
 class Run(NamedTuple):
@@ -135,10 +138,24 @@ class Nodes:
         def locate(at: Place) -> tuple[Points, list[Share]]:
             if at in ((), residual.at, BEYOND) and residual.x is None:
                 where, owners = (far, patches[index, 1]) if at == BEYOND else (x, patches[index, 0])
-            else:
-                where = Points(x).moved(dict(at)).x
-                owners = self.mesh.model(np.zeros(self.mesh.space.size)).locate(where)
-            return Points(where), [Share(k, own, Points(where[own])) for k, own in groups(owners)]
+                return _shared(where, owners)
+            return self._located(x, at)
 
-        self.blocks.append(Block(residual, Points(x), self.mesh.equations, False, locate, known))
+        equations = self.mesh.equations
+        self.blocks.append(Block(residual, Points(x), equations, False, locate, known, self._ruler))
         self.runs.append(Runs(index, quadrature, patches))
+
+    def _located(self, x: Array, at: Place) -> tuple[Points, list[Share]]:
+        where = Points(x).moved(dict(at)).x
+        return _shared(where, self.mesh.model(np.zeros(self.mesh.space.size)).locate(where))
+
+    def _ruler(self, integral: Integrated, through: Array) -> tuple[Rule, Locator]:
+        """Quadrature cell by cell. The check has other points, so it shows the rule's error too."""
+        mesh, density = self.mesh, QUADRATURE[self.placer.checking]
+        cells = [(cell.box, (density * cell.basis.widest + 4).astype(int)) for cell in mesh.by_cell]
+        found = rule(mesh.region, mesh.equations.edges, integral.axes, through, cells)
+        return found, functools.partial(self._located, found.x)
+
+
+def _shared(x: Array, owners: np.ndarray) -> tuple[Points, list[Share]]:
+    return Points(x), [Share(k, own, Points(x[own])) for k, own in groups(owners)]

@@ -137,6 +137,8 @@ class Placer:
             sizes = np.sort((basis.lattice if inside else basis.widest)[free])[int(on_interface) :]
             rows = ROWS_PER_FEATURE[len(patches) > 1]
             most = rows * BALL[len(sizes)] * np.prod(sizes + 1.0) + 20
+        if inside and not self.checking and patches[0].basis.is_complex:
+            most = ROWS_PER_FEATURE[0] * len(patches[0].basis.w)
         if len(x) > most:  # the same choice for the same grid, so that its factors can be reused
             chosen = np.random.default_rng([len(x), *fixed]).choice(
                 len(x), int(most), replace=False
@@ -149,7 +151,8 @@ class Placer:
     ) -> Iterator[Placed]:
         """Points and weights on each axis: an odd number to fit, and an even number to check."""
         basis, d, alone = patches[0].basis, box.shape[1], len(self.mesh.patches) == 1
-        # The equation does not see the features on the zero set.
+        # The equation does not see the features on the zero set, unless it must pair their parts.
+        inside = inside and not basis.is_complex
         n = np.max([p.basis.lattice if inside else p.basis.widest for p in patches], axis=0)
         if self.checking and not alone:
             n = np.maximum(n, LEAST_CHECKED[d > 2])

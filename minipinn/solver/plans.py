@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from minipinn.kernels import Operators
-from minipinn.notation.terms import is_linear, linear_part, terms_of
+from minipinn.notation.terms import integrals_of, is_linear, terms_of
 from minipinn.problem import characteristics, switches
 from minipinn.problem.equations import Equations
 from minipinn.solver.basis import Basis, odd
 from minipinn.solver.geometry import Geometry
+from minipinn.solver.regression import lengths
 from minipinn.solver.tails import data_sizes
 
 FIRST_DIGITS, SOURCE_DIGITS = 1e-4, 1e-12  # how well the first features resolve the data
@@ -19,6 +20,7 @@ ROUGH = 900  # data that need more features than this have a jump, and patches w
 FAINT = 1e-9  # a kink is faint if fewer than that resolve the data this well
 MOST_FOR_SOURCE = 2000  # with a larger lattice for the source, the zero set saves nothing
 PER_MEASUREMENT, MOST_FOR_DATA = 0.7, 61  # features to follow the measurements
+PER_LENGTH = 2.0  # and for each length over which they stay alike
 
 
 class Plan(NamedTuple):
@@ -37,8 +39,12 @@ def plans(equations: Equations, most: int) -> Iterator[Plan]:
     lines = characteristics.curves(equations)
     if first.zero_set is not None:
         divisible = d == 1 or (d == 2 and homogeneous and not lines)
-        if divisible or plain.whole or _faint_switches(plain, equations):
+        if divisible or plain.whole:
             yield Plan(plain, first, divisible)
+        elif _faint_switches(plain, equations):
+            uncut = Geometry(equations)
+            uncut.planes = []
+            yield Plan(uncut, first, False)
     if lines:
         geometry, longest = Geometry(equations, lines), characteristics.crossing_time(equations)
         if homogeneous:
@@ -49,7 +55,7 @@ def plans(equations: Equations, most: int) -> Iterator[Plan]:
 
 
 def _faint_switches(geometry: Geometry, equations: Equations) -> bool:
-    """Do the data switch only in time, where windows end, and so faintly that waves can follow?"""
+    """Do the data switch only in time, and so faintly that waves can follow them across?"""
     in_time = all(equations.region.names[l] == "t" for l, _ in geometry.planes)
     sizes = data_sizes(equations, ("equation", "initial", "boundary"), FAINT)
     return in_time and not geometry.curves and sizes.max() < ROUGH
@@ -84,23 +90,42 @@ def _first_sizes(equations: Equations) -> np.ndarray:
     if not equations.data:
         return sizes
     per_axis = len(equations.data[region.names[0]]) ** (1 / region.d)
+    sizes = np.maximum(
+        sizes, np.minimum(PER_LENGTH / lengths(equations) + LEAST_LATTICE, MOST_FOR_DATA)
+    )
     return np.maximum(sizes, min(PER_MEASUREMENT * per_axis, MOST_FOR_DATA ** (1 / region.d) + 7))
 
 
 def _zero_set(equations: Equations, sizes: np.ndarray) -> Basis | None:
     """For a single linear equation with constant coefficients; a source adds a small lattice."""
-    region, (equation, *others) = equations.region, equations.formulas
-    if others or equations.constants or len(equations.fields) > 1 or not is_linear(equation):
+    region, formulas, (parts, analytic) = (
+        equations.region,
+        equations.formulas,
+        equations.linear_parts,
+    )
+    if (
+        len(parts) > 1
+        or len(equations.fields) > len(formulas)
+        or equations.constants
+        or not analytic
+    ):
         return None
-    if not all(equation.diff(term).is_number for term in terms_of(equation)):
+    if not all(is_linear(f) and not integrals_of(f) for f in formulas):
         return None
-    part = linear_part(equation)
-    orders = np.array([term.orders for term in part]).reshape(-1, region.d)
+    if not all(f.diff(term).is_number for f in formulas for term in terms_of(f)):
+        return None
+    weights = np.array([[*parts[0].values()]])
+    if equations.complex:  # a complex factor in front of a real operator changes nothing
+        weights = weights / weights[0, 0]
+        weights = weights if np.abs(np.angle(weights**2)).max() > 1e-14 else weights.real.copy()
+    orders = np.array([term.orders for term in parts[0]]).reshape(-1, region.d)
     if not orders[:, ~region.periodic].any():  # there is no axis to take roots along
+        return None
+    if region.d > 1 and not orders.any(axis=0).all():  # the roots are the same for every wave
         return None
 
     source = data_sizes(equations, ("equation",), SOURCE_DIGITS)
-    homogeneous = not equation.xreplace(dict.fromkeys(terms_of(equation), 0))
+    homogeneous = not any(f.xreplace(dict.fromkeys(terms_of(f), 0)) for f in formulas)
     lattice = odd(np.maximum(source, 1 if homogeneous and region.d > 1 else LEAST_SOURCE))
     if lattice.prod() > MOST_FOR_SOURCE:
         return None
@@ -110,6 +135,6 @@ def _zero_set(equations: Equations, sizes: np.ndarray) -> Basis | None:
         orders.max(axis=0),
         lattice,
         zero_set=odd(np.maximum(sizes, LEAST_ZERO_SET)),
-        symbol=Operators(orders, np.array([[*part.values()]])),
+        symbol=Operators(orders, weights),
         sampled=np.array([any(l not in at for at in conditions) for l in range(region.d)]),
     )

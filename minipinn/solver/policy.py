@@ -34,7 +34,8 @@ class Policy(Constants):
         if status := self.reason_to_stop(history, situation):
             stuck = status in (Status.STALLED, Status.CONTRADICTORY)
             return (stuck and self.layers(now, situation)) or Stop(status)
-        if pull > self.tol / self.pull and now.settled and now.residual < self.pulled * pull:
+        pulled = pull > self.tol / self.pull and now.settled and now.residual < self.pulled * pull
+        if pulled and self.misfit_is_noise(history):
             return Reweight(now.data_weight / self.reweighting)
 
         unstable = now.residual < self.tol and now.error > self.unstable * now.residual
@@ -53,6 +54,12 @@ class Policy(Constants):
         if t is not None and action.shorten * now.lengths[0, t] < situation.shortest[t]:
             action = Refine(action.changes if action.shorten == 1 or now.several else {})
         return action if action.changes or action.shorten < 1 else Stop(Status.STALLED)
+
+    def misfit_is_noise(self, history: History) -> bool:
+        """It is not while the features are what misses the data, and more of them help."""
+        now = history[-1]
+        stays = len(history) > 1 and now.misfit > self.gain * history[-2].misfit
+        return stays or now.tails.max() < self.needy * now.misfit
 
     def shorten_first(self, now: Estimate, t: int) -> bool:
         """Past two coordinates patches are dear, so a poor fit first gets a shorter window."""
@@ -94,6 +101,8 @@ class Policy(Constants):
             return Status.CONVERGED
         best = min(history, key=lambda estimate: estimate.error)
         futile = now.unknowns.sum() > self.futile * best.unknowns.sum() and best.error < self.decent
+        # An unknown function has a fixed set of features, so patches cannot help it.
+        futile |= misses and now.data_weight**2 * now.misfit < now.beyond_help > now.residual / 10
         if misses >= self.patience or futile:
             return Status.STALLED
         # If the fit is fully resolved and yet the residual stays, no refinement can remove it. In
@@ -118,8 +127,11 @@ class Policy(Constants):
         """The operations spent so far; or in time, those for the windows still to come."""
         if situation.time is None:
             return situation.spent + sum(estimate.work for estimate in history)
-        count = situation.remaining / history[-1].lengths[0, situation.time]
-        return history[-1].work * min(count, self.windows)
+        now = history[-1]
+        count = situation.remaining / now.lengths[0, situation.time]
+        # Windows usually grow again, as what is rough fades. Under dispersion it never does.
+        stays = now.dispersive and now.decay[np.argmax(now.indicators)].max() > self.smooth
+        return now.work * (count if stays else min(count, self.windows))
 
     def aim(self, history: History, situation: Situation) -> float:
         """The error to refine to. It rises with the effort."""

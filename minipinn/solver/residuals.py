@@ -33,6 +33,7 @@ def by_patch(unseen: Nodes, F: Values, rows: Rows, roughness: Array, factor: flo
         unseen.blocks, unseen.runs, values, rows.scales, strict=True
     ):
         r, kind = factor * value / scale, block.residual.kind
+        kind = kind if block.probes or block.integrals else "function"
         squares = np.nan_to_num(r**2, nan=np.inf, posinf=np.inf)
         mean_squares = np.bincount(runs.run, squares) / np.bincount(runs.run)
         if kind == "data":

@@ -11,7 +11,6 @@ import numpy as np
 
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
-from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes
 from minipinn.solver.constants import Constants
@@ -79,11 +78,6 @@ class Rows:
         return values
 
 
-def typical_constants(equations: Equations, constants: Array) -> Array:
-    sizes = np.maximum(np.abs(constants), np.abs(equations.guesses))
-    return np.where(sizes > 0, sizes, 1.0)
-
-
 def _amplitudes(nodes: Nodes, F: Values, magnitudes: Magnitudes) -> Array:
     """U for each patch and field, rounded to a power of two so that unchanged rows stay the same.
 
@@ -114,7 +108,7 @@ def _thinness(mesh: Mesh) -> Array:
     It is large on a thin patch that much flux must cross. Without this weight, a fit could lose
     all of that flux there, at almost no cost in its residual.
     """
-    space = [l for l, name in enumerate(mesh.region.names) if name != "t" or mesh.region.d == 1]
+    space = mesh.region.space or [0]
     h = (mesh.lengths / mesh.geometry.region.lengths)[:, space]
     return np.maximum(h.prod(axis=1) / h.min(axis=1) ** 2, 1)
 

@@ -16,21 +16,26 @@ from minipinn.checks import (
     whole_number,
 )
 from minipinn.fourier.marching import time_of
+from minipinn.fourier.patches import Patches
 from minipinn.kernels import GRID_LIMIT
 from minipinn.optim.least_squares import few_threads
 from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
+from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
-from minipinn.solver import guesses, plans, verdict
+from minipinn.solver import guesses, plans, uncertainty, verdict
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.enriched import second_opinion
 from minipinn.solver.estimate import Result
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.nodes import Nodes
 from minipinn.solver.policy import Policy
+from minipinn.solver.regression import through_data
+
+TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
 
 
 def solve(
@@ -62,7 +67,9 @@ def solve(
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
-    policy = Policy(tol)
+    if not problem.equation:
+        return _plain_fit(problem)
+    policy = Policy(max(tol, TABLE_SHARE * problem.equations.accuracy))
     runs: list[Adaptation] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
     inferred: list[np.ndarray] = []  # and the constants
@@ -94,23 +101,40 @@ def solve(
         with contextlib.suppress(KeyboardInterrupt):
             best.checked = second_opinion(best)
         model = best.model()
-        status, message, estimate = verdict.judge(best, runs[-1].status == Status.INTERRUPTED)
+        last, interrupted = best.windows[-1], runs[-1].status == Status.INTERRUPTED
+        spread = uncertainty.spread(last, policy) if problem.infer and not interrupted else None
+        found = Inferred(problem.equations, last.constants, spread)
+        status, message, estimate = verdict.judge(best, interrupted, found)
 
     if status != Status.CONVERGED:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     kinds = dict.fromkeys(kind for row in figures for kind in row)
     terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
-    by_fit = dict(zip(problem.infer, np.array(inferred).T, strict=False))
+    by_fit = problem.equations.plain(np.array(inferred).T)
     return Solution(
         problem,
         best.residual,
         status,
         message,
-        dict(zip(problem.infer, best.windows[-1].constants.tolist(), strict=True)),
+        problem.equations.plain(found.c.tolist()),
         History(np.array([max(row.values()) for row in figures]), terms, parameters=by_fit),
         model,
         estimate=estimate,
+        _inferred=(found.c, spread),
     )
+
+
+def _plain_fit(problem: Problem) -> Solution:
+    if problem.conditions:
+        raise ProblemError(
+            "With equation=None, solve fits the data alone. Leave out `conditions`, or use train."
+        )
+    model = Patches.single(through_data(problem.equations), problem.equations.region)
+    message = (
+        "A smooth fit to the data alone, by ridge regression with cross-validation. With no "
+        "equation, nothing is known of its error away from the data."
+    )
+    return Solution(problem, 0.0, Status.COMPLETED, message, {}, History(np.zeros(1), {}), model)
 
 
 def _search(
@@ -148,7 +172,7 @@ def _search(
             runs[-2:] = [run]
         if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
             return
-        if run.complete and (ended or _own_error(run) <= policy.tol):
+        if run.complete and (ended or _own_error(run) <= run.policy.tol):
             return
 
 

@@ -42,6 +42,16 @@ def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
 
 
+def dispersive(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
+    """Do ever shorter waves travel ever faster, undamped? Then a kink spreads, and never fades."""
+    k = _directions(nodes.mesh.equations, time, FINE)
+    s = _roots(nodes, F, chosen[:1], time, k, even=False).reshape(len(FINE), -1)
+    faster = (
+        np.abs(s[1]).max(initial=0) / FINE[1] > UNBOUNDED * np.abs(s[0]).max(initial=0) / FINE[0]
+    )
+    return bool(faster and (np.abs(s.real) <= DAMPED * np.abs(s)).all())
+
+
 def _directions(equations: Equations, time: Time, modes: Array) -> Array:
     """Each mode along each other axis, as wave vectors (modes × axes, d)."""
     region = equations.region
@@ -54,9 +64,14 @@ def _lowest(equations: Equations) -> Array:
     held: dict[tuple[int, float], set[str]] = {}
     region = equations.region
     for r in (r for r in equations.residuals if len(r.at) == 1 and r.part is None):
-        (term, *others), (l, value) = terms_of(r.formula), r.at[0]
-        if not others and not any(term.orders) and value in region.box[:, l] and not r.unless:
-            held.setdefault((l, value), set()).add(term.field)
+        terms, (l, value) = terms_of(r.formula), r.at[0]
+        if (
+            len(terms) == 1
+            and not any(terms[0].orders)
+            and value in region.box[:, l]
+            and not r.unless
+        ):
+            held.setdefault((l, value), set()).add(terms[0].field)
     axes = [l for (l, _), fields in held.items() if len(fields) == len(equations.fields)]
     return np.bincount(axes, minlength=region.d) * np.pi / 2 / region.lengths
 

@@ -15,7 +15,6 @@ import scipy.fft
 from minipinn.fourier.patches import Located, groups
 from minipinn.kernels import Array, Operators, Points, tensor_product
 from minipinn.notation.functions import evaluate
-from minipinn.notation.terms import coordinate, terms_of
 from minipinn.problem.collocation import Formulas, Model, on_grid
 from minipinn.problem.equations import Equations
 from minipinn.solver.mesh import Mesh
@@ -128,8 +127,8 @@ def data_sizes(equations: Equations, kinds: Sequence[str], accuracy: float) -> n
         axes = [low + length * s for low, length, s in zip(box.low, box.lengths, unit, strict=True)]
         for residual in (r for r in residuals if l not in dict(r.at)):
             points = on_grid(box, axes)(residual)
-            unknowns = [*terms_of(residual.formula), *map(coordinate, equations.constants)]
-            known = box.values(points.x) | dict.fromkeys(unknowns, np.float64(0))
+            unknowns = dict.fromkeys(residual.formula.free_symbols, np.float64(0))
+            known = unknowns | box.values(points.x)
             source = evaluate(residual.formula, known, len(points))
             shape = [1 if k in dict(residual.at) else n for k, n in enumerate(counts)]
             if np.isfinite(source).all() and source.any():

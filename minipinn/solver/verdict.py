@@ -18,6 +18,7 @@ from minipinn.problem.counting import floating, missing_condition, surplus
 from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import field_sizes, rms
+from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
 from minipinn.solver.adapt import NO_ANSWER, Adaptation
 from minipinn.solver.estimate import Result
@@ -49,11 +50,13 @@ def promised(tol: float) -> float:
     return min(ALLOWED * tol, max(LOOSE, LOOSEST * tol))
 
 
-def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
+def judge(
+    run: Adaptation, interrupted: bool, inferred: Inferred | None = None
+) -> tuple[Status, str, float]:
     """The status, the message and the estimated error. The first check to find a fault words it."""
     equations, windows = run.equations, run.windows
     worst = max(windows, key=lambda window: window.estimate.error)
-    data = misfits(worst)
+    data, inferred = misfits(worst), inferred or Inferred(equations, worst.constants)
     fault = (
         _interrupted(interrupted, worst)
         or _missing(equations)
@@ -65,12 +68,14 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
         or _wrong_size(run, worst)
         or _poor_fit(run, worst, data)
         or _loose_constants(run, worst, data)
+        or _unseen_function(worst, inferred)
         or _undetermined(run, worst)
         or _violated(run)
         or _inaccurate(run, worst)
         or _sparse(worst, data)
     )
-    error = float(np.max([run.error, _uncertainty(worst, data)]))
+    bands = [inferred.band(name)[0] for name in equations.functions]
+    error = float(np.max([run.error, _uncertainty(worst, data), equations.accuracy, *bands]))
     if np.isnan(error) or run.missed or (fault and fault.status in NO_ANSWER):
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
@@ -84,7 +89,9 @@ def judge(run: Adaptation, interrupted: bool) -> tuple[Status, str, float]:
     effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
     effort += f" on {patches} patches" * (patches > 1)
     effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
-    notes = _scatter(data) + _as_typed(equations) + missed
+    notes = _scatter(data) + (inferred.sentences() if data and equations.constants else "")
+    notes += " That is the rounding of the tables." * (error == equations.accuracy > 0)
+    notes += _as_typed(equations) + missed
     return Status.CONVERGED, f"Converged with {effort}: {figures}.{notes}", error
 
 
@@ -178,7 +185,8 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
 
 
 def _loose_constants(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None:
-    if not run.equations.constants or worst.estimate.residual > max(SMALL, run.policy.tol):
+    plain = run.equations.constants and not run.equations.functions
+    if not plain or worst.estimate.residual > max(SMALL, run.policy.tol):
         return None
     if not (text := Sensitivity(worst, run.policy, _noise(worst, data)).loose()):
         return None
@@ -187,6 +195,19 @@ def _loose_constants(run: Adaptation, worst: Result, data: list[Misfit]) -> Faul
         f"The {'data does' if data else 'conditions do'} not fix the constants: {text}. Give one a "
         "value in `parameters`, or measure something that depends on it.",
     )
+
+
+def _unseen_function(worst: Result, inferred: Inferred) -> Fault | None:
+    for name in inferred.equations.functions if worst.estimate.residual < SMALL else ():
+        usual, most, place = inferred.band(name)
+        if not usual < UNCERTAIN:
+            return Fault(
+                Status.UNDETERMINED,
+                f"The data does not fix {name}: its standard error is {usual:.0%} of its size, and "
+                f"{most:.0%} near {place}. Plot .uncertainty[{name!r}] to see where. Measure "
+                f"there, or give {name} a value in a condition.",
+            )
+    return None
 
 
 def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
@@ -383,9 +404,7 @@ def _where(result: Result) -> str:
 def _errors(result: Result) -> tuple[Points, np.ndarray]:
     """Points of the fit's region, and there a sample of each field's relative error (fields, n)."""
     region, sizes = result.mesh.region, field_sizes(result.magnitudes)
-    points = at_random(region, SAMPLES, np.random.default_rng(0))(
-        result.mesh.equations.residuals[0]
-    )
+    points = at_random(region, SAMPLES, np.random.default_rng(0))(result.mesh.equations.everywhere)
     points = points if len(points) else Points(result.places)
     identity = Operators.derivatives((0,) * region.d)
     errors = [result.propagated.apply(f, identity, points)[0] for f in range(len(sizes))]

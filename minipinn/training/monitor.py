@@ -47,7 +47,8 @@ class PinnMonitor:
         self.done, self.steps, self.record = done, steps, record
         known = list(problem.exact_formulas)
         self.error = accuracy.Error(problem, known) if known else None
-        self.inferred = list(problem.infer)
+        self.equations = problem.equations
+        self.inferred = list(self.equations.plain(self.equations.guesses))
         self.rows = [self._row(start)]
         self.errors: dict[int, float] = {}
         self.snapshots: dict[int, Model] = {}
@@ -93,8 +94,8 @@ class PinnMonitor:
         return History(loss, terms, np.array([*errors.values()]), steps, constants)
 
     def _row(self, now: Iterate) -> tuple[float, ...]:
-        constants = self.loss.unpack(now.theta)[1] if self.inferred else ()
-        return (now.loss, *now.terms.values(), *constants)
+        constants = self.equations.plain(self.loss.unpack(now.theta)[1]) if self.inferred else {}
+        return (now.loss, *now.terms.values(), *constants.values())
 
     def _growth(self, now: Iterate) -> float:
         """The loss as a multiple of the first one, both with the present weights."""

@@ -76,7 +76,9 @@ def width(network: Network | Solution) -> int | None:
 
 def highest_order(problem: Problem) -> int:
     """Of any derivative in the equations and conditions."""
-    return max(sum(a) for name in problem.fields for a in derivatives_of(problem.equations, name))
+    return max(
+        sum(a) for name in problem.equations.fields for a in derivatives_of(problem.equations, name)
+    )
 
 
 def steps_done(network: Network | Solution) -> int:
@@ -124,14 +126,18 @@ def _check_fit(
             'Use backend="jax", or leave backend out for NumPy.'
         )
     if m is not None:
-        floats += 12 * (d + 2 * len(problem.fields)) * m
+        floats += 12 * (d + 2 * len(problem.equations.fields)) * m
         if backend != "jax" and kernels.choose(backend) is kernels.twin:
             floats += 1000 * terms * m  # its tables along a line of the grid
         check_memory(floats, f"Width {m} with {n} points", "Use a smaller width or fewer points")
         return
     model = network._model.pieces[0] if isinstance(network, Solution) else None
     layers: DeepNet = model.network if isinstance(model, Deep) else network
-    orders = {alpha for name in problem.fields for alpha in derivatives_of(problem.equations, name)}
+    orders = {
+        alpha
+        for name in problem.equations.fields
+        for alpha in derivatives_of(problem.equations, name)
+    }
     layers._check_order(highest_order(problem))
     floats += 4 * len(orders) * layers._units() * min(n, batch or n)
     check_memory(
@@ -145,10 +151,10 @@ def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple
         grid, seed = sampling.per_axis(problem.equations.region.d), sampling.seed
         features = network.features if isinstance(network, DeepNet) else network
         frozen = isinstance(features, FourierNet) and features.frozen
-        return network._start(problem, grid, seed), np.array([*problem.infer.values()]), frozen
+        return network._start(problem, grid, seed), problem.equations.guesses, frozen
 
     old, new = (
-        (list(p.domain), p.fields, {name: np.ptp(p.domain[name]) for name in p.periodic})
+        (list(p.domain), p.equations.fields, {name: np.ptp(p.domain[name]) for name in p.periodic})
         for p in (network.problem, problem)
     )
     if old != new:
@@ -156,5 +162,4 @@ def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple
             "To continue from a solution, the problem must have the same coordinates, fields and "
             "periods. Start from a new network instead."
         )
-    constants = [network.parameters.get(name, guess) for name, guess in problem.infer.items()]
-    return network._model.pieces[0], np.array(constants), network._run["frozen"]
+    return network._model.pieces[0], network._constants_for(problem), network._run["frozen"]

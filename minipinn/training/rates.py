@@ -42,8 +42,7 @@ def natural_rates(equations: Equations, loss: Any, theta: Array) -> tuple[Array,
         per_field = COEFFICIENTS * response.sizes(equations) / max(len(model.w), FEWEST)
         ab = np.ones(model.a.shape) * per_field[:, None]
         rates = replace(model, a=ab, b=ab, w=np.ones(model.w.shape) * PHASE / farthest)
-    guesses = np.abs(equations.guesses)
-    packed = loss.pack(rates, CONSTANT * np.where(guesses > 0, guesses, 1))
+    packed = loss.pack(rates, CONSTANT * equations.sizes(equations.guesses))
     return np.asarray(packed), DEEP_HALVED_AT if isinstance(model, Deep) else HALVED_AT
 
 

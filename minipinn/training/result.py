@@ -86,7 +86,8 @@ class Results:
             residual=lambda: verdict()[0],
             status=lambda: verdict()[1],
             message=lambda: verdict()[2],
-            parameters=dict(zip(self.problem.infer, constants.tolist(), strict=True)),
+            parameters=self.problem.equations.plain(constants.tolist()),
+            _inferred=(constants.copy(), None),
             history=lambda: self._history(run),
             _model=Patches.single(model, self.problem.equations.region),
             _run=vars(sampling) | rule,
@@ -104,6 +105,9 @@ class Results:
         model, constants = self.loss.unpack(run.now.theta)
         status, message = self.monitor.ending(run, self.optimizer)
         magnitudes, figures = accuracy.relative_residuals(equations, unseen, model, constants)
+        if not equations.formulas:
+            message += f" The relative misfit to the data is {figures.max():.1e}."
+            return float(figures.max()), status, message
         residual = max(
             float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
         )

@@ -54,9 +54,12 @@ class JaxLoss(Flat):
         self.deep = isinstance(start, Deep)
         self.weights = {block.residual.kind: 1.0 for block in blocks}
         self.linear = frozen and not self.deep
-        self.linear &= all(block.linear and not block.constants for block in blocks)
+        self.linear &= all(block.linear and not block.unknown_constants for block in blocks)
         self.names = tuple(name for name in _arrays(start) if not (frozen and name == "w"))
-        self.shapes = (*(_arrays(start)[n].shape for n in self.names), (len(blocks[0].constants),))
+        self.shapes = (
+            *(_arrays(start)[n].shape for n in self.names),
+            (blocks[0].unknown_constants,),
+        )
         self.move(blocks)
 
     def move(self, blocks: Sequence[Block]) -> None:

@@ -125,13 +125,13 @@ class Program:
         if inputs.w is not None:  # on a periodic axis, frequencies stay as they are, on the lattice
             arrays["w"] = jnp.where(np.array(self.periodic), inputs.w, arrays.get("w", inputs.w))
 
-        def fields(site: int, requests: Requests) -> list[Any]:
+        def fields(x: Any, lines: Any, requests: Requests) -> list[Any]:
             if self.layers is None:
-                return waves.values(arrays, columns[site], lines and lines[site], requests)
+                return waves.values(arrays, x, lines, requests)
             model = replace(self.layers.model, box=inputs.box)
-            return model.values(jnp, arrays, columns[site], requests)
+            return model.values(jnp, arrays, x, requests)
 
-        return group(fields, parts[-1], columns)
+        return group(fields, parts[-1], columns, lines)
 
     def _penalty(self, parts: list[Any]) -> Any:
         """The network's own residual, as (1,); or (0,) if it has none."""

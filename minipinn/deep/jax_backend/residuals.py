@@ -11,9 +11,10 @@ import numpy as np
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
+from minipinn.checks import check_memory
 from minipinn.kernels import Operators
 from minipinn.notation.functions import Bound, Values, bind, operations
-from minipinn.problem.collocation import Block, Probe
+from minipinn.problem.collocation import Block, Inner, Probe
 
 OPERATIONS = operations(jnp, jax.scipy.special)
 SMALL_INTEGER = 100  # below it an exponent stays an int, so that u**2 is a product
@@ -21,14 +22,24 @@ SMALL_INTEGER = 100  # below it an exponent stays an int, so that u**2 is a prod
 Columns = list[Any]  # arrays with a row for each point
 Keep = Callable[[sympy.Basic, Any], Bound]  # see `bind`
 Requests = Sequence[tuple[int, Operators]]  # fields, each with the operators to apply to it
-Fields = Callable[[int, Requests], list[Any]]  # (q, n) for each request, at one of the sites
+Fields = Callable[[Any, Any, Requests], list[Any]]  # (q, n) for each request, at x on its lines
 
 
 class Formulas:
     """The residuals of a Group without its points. Equal ones can share compiled code."""
 
-    def __init__(self, blocks: Sequence[Block], sites: list[list[Probe]], keep: Keep) -> None:
-        self.kind, self.constants = blocks[0].residual.kind, blocks[0].constants
+    def __init__(self, blocks: Sequence[Block], sites: list[list[Probe]], group: "Group") -> None:
+        self.kind, keep = blocks[0].residual.kind, group.keep
+        self.constants = [
+            {
+                name: (own, phi.ndim > 1 and group.add(phi))
+                for name, (own, phi) in b.constants.items()
+            }
+            for b in blocks
+        ]  # for each block and symbol: its entries of c, and for a function the column of its φ
+        self.integrals = [
+            {i: group.under(inner) for i, inner in b.integrals.items()} for b in blocks
+        ]
         self.requests = [[(probe.field, probe.operators) for probe in site] for site in sites]
         place = {id(probe): (s, k) for s, site in enumerate(sites) for k, probe in enumerate(site)}
         self.outputs = [
@@ -51,7 +62,8 @@ class Formulas:
             for site in self.requests
         ]
         formulas = tuple(block.formula for block in blocks)
-        self.key = self.kind, formulas, repr((self.constants, self.outputs, operators))
+        inner = tuple(tuple(own.values()) for own in self.integrals)
+        self.key = self.kind, formulas, inner, repr((self.constants, self.outputs, operators))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formulas) and self.key == other.key
@@ -59,19 +71,28 @@ class Formulas:
     def __hash__(self) -> int:
         return hash(self.key)
 
-    def __call__(self, fields: Fields, constants: Any, columns: Columns) -> Any:
+    def __call__(self, fields: Fields, c: Any, columns: Columns, lines: Any = None) -> Any:
         """r as (blocks, n)."""
-        found = [fields(site, requests) for site, requests in enumerate(self.requests)]
+        found = [fields(columns[k], lines and lines[k], own) for k, own in enumerate(self.requests)]
         rows = []
-        for outputs, (value, slopes) in zip(self.outputs, self.functions, strict=True):
-            inputs = dict(zip(self.constants, constants, strict=True))
+        for b, (outputs, (value, slopes)) in enumerate(
+            zip(self.outputs, self.functions, strict=True)
+        ):
+            inputs = {
+                name: columns[phi] @ c[own] if phi else c[own.start]
+                for name, (own, phi) in self.constants[b].items()
+            }
+            for name, (integrand, first, last) in self.integrals[b].items():
+                weights, *own = columns[first:last]
+                g = integrand(fields, c, [column.reshape(-1, *column.shape[2:]) for column in own])
+                inputs[name] = (weights * g.reshape(weights.shape)).sum(axis=1)
             inputs |= {name: found[site][k][o] for name, (site, k, o) in outputs.items()}
             # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN
             # wherever a branch of `where` that is not taken is undefined.
             held = {name: jax.lax.stop_gradient(F) for name, F in inputs.items()}
             given = {**held, **dict(enumerate(columns))}
             change = sum(slopes[name](given) * (inputs[name] - held[name]) for name in held)
-            rows.append(value(given) + change)
+            rows.append(jnp.broadcast_to(value(given) + change, len(columns[0])))
         return jnp.stack(rows)
 
 
@@ -89,21 +110,38 @@ class Group:
         for probe in (probe for block in blocks for probe in block.probes):
             sites.setdefault(probe.points.x.tobytes(), []).append(probe)
         points = [probes[0].points for probes in sites.values()]
-        self.columns: Columns = [site.x for site in points]
+        self.columns: Columns = [site.x for site in points] or [blocks[0].points.x]
         self.lines = [p.lines and (p.lines.centres, p.lines.offsets, p.lines.index) for p in points]
-        self.formulas = Formulas(blocks, list(sites.values()), self._keep)
+        self.formulas = Formulas(blocks, list(sites.values()), self)
 
-    def _keep(self, part: sympy.Basic, value: Any) -> Bound:
+    def add(self, column: Any) -> int:
+        self.columns.append(column)
+        return len(self.columns) - 1
+
+    def under(self, inner: Inner) -> tuple[Formulas, int, int]:
+        """An integrand, and the range of its columns: the weights, and then its own.
+
+        Each row gets its own copy of the quadrature points (n, q, …), so rows stay independent.
+        """
+        weights, group = inner.rule.weights, Group([inner.block])
+        line = inner.rule.spread.indices
+        counts, steps = np.diff(weights.indptr)[line], np.arange(np.diff(weights.indptr).max())
+        check_memory(50 * self.n * len(steps), "This integral in JAX", "Use fewer points")
+        entry = np.minimum(weights.indptr[line, None] + steps, weights.nnz - 1)  # (n, q)
+        first = self.add(weights.data[entry] * (steps < counts[:, None]))
+        self.columns += [column[weights.indices[entry]] for column in group.columns]
+        return group.formulas, first, len(self.columns)
+
+    def keep(self, part: sympy.Basic, value: Any) -> Bound:
         """A known part that varies from point to point becomes a column."""
         if isinstance(part, ExprCondPair):  # one case of a `where`: a value, and a test
-            pair = [*map(self._keep, part.args, value)]
+            pair = [*map(self.keep, part.args, value)]
             return lambda given: [function(given) for function in pair]
         value = np.asarray(value)
         if value.ndim == 0:
             number = int(value) if part.is_Integer and abs(value) < SMALL_INTEGER else value.item()
             return lambda _: number
-        self.columns.append(value)
-        return operator.itemgetter(len(self.columns) - 1)
+        return operator.itemgetter(self.add(value))
 
 
 def grouped(blocks: Sequence[Block]) -> list[Group]:

@@ -1,0 +1,63 @@
+"""What `infer` found, and how well it is known."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minipinn.kernels import Array
+from minipinn.problem.equations import Equations
+
+Z_95 = 1.96  # a normal variable is within this many standard deviations, 95 times in 100
+SAMPLES = 500  # points at which a function's band is looked at
+
+
+@dataclass(frozen=True, eq=False)
+class Inferred:
+    equations: Equations
+    c: Array  # (size,) the constants, and the coefficients of the functions
+    spread: Array | None = None  # (size, …) L, with L·Lᵀ the covariance of c, if that is known
+
+    def error(self, name: str, *x: Array) -> Any:
+        """The standard error ‖φ·L‖ of an unknown, at its own coordinates x."""
+        own = self.equations.expansions[name]
+        if self.spread is None:
+            return np.full(np.broadcast(0, *x).shape, np.inf)[()]
+        with np.errstate(invalid="ignore"):
+            errors = np.linalg.norm(own.features(x) @ self.spread[own.columns], axis=-1)
+        return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
+
+    def band(self, name: str) -> tuple[float, float, str]:
+        """A function's standard error over its size: the root mean square, the most, and where."""
+        own, region = self.equations.expansions[name], self.equations.region
+        x = np.random.default_rng(0).uniform(region.low, region.high, (SAMPLES, region.d))
+        x = np.vstack([region.somewhere, x[region.contains(x)]])[:, own.axes].T
+        size = np.sqrt(np.mean((own.features(x) @ self.c[own.columns]) ** 2))
+        errors = self.error(name, *x) / max(size, abs(self.equations.constants[name]) or 1e-300)
+        worst = zip(own.axes, x[:, errors.argmax()], strict=True)
+        place = ", ".join(f"{region.names[l]}={value:.2g}" for l, value in worst)
+        return float(np.sqrt(np.mean(errors**2))), float(errors.max()), place
+
+    def constants(self) -> list[str]:
+        """Such as "D = 0.1012 ± 0.0023", with no digits that the standard error would drown."""
+        texts = []
+        for name, value in self.equations.plain(self.c).items():
+            error = self.error(name)
+            if 0 < error < np.inf and 0 < abs(value) < np.inf:
+                digits = np.floor(np.log10(abs(value))) - np.floor(np.log10(error)) + 2
+                texts.append(f"{name} = {value:#.{np.clip(digits, 2, 10):.0f}g} ± {error:.2g}")
+            else:
+                texts.append(f"{name} = {value:.6g}")
+        return texts
+
+    def sentences(self) -> str:
+        """For the message of a result with data."""
+        found = self.constants()
+        for name in self.equations.functions:
+            usual, most, place = self.band(name)
+            found.append(f"{name} to ± {100 * usual:.2g}% (± {100 * most:.2g}% near {place})")
+        smooth = " and smooth functions" if self.equations.functions else ""
+        return (
+            f" Inferred {', '.join(found)}. These standard errors assume the right model{smooth}, "
+            "independent noise, and errors small enough to act linearly."
+        )
