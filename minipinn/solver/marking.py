@@ -26,6 +26,9 @@ def as_one(history: Sequence[Estimate], stuck: bool, situation: Situation, c: Co
     needy = _needy(tails, c) | stuck
     unknowns = now.unknowns.max() * (1 + c.growth)
     costly, unresolved = unknowns > c.cheap, tails.max() > c.unresolved
+    # At a jump the tails stay large too, but there more features make a fair fit a hopeless one.
+    least = min(estimate.residual for estimate in history)
+    unresolved &= not least < c.hopeless < now.residual / 2
     errors = [np.inf, np.inf, *(estimate.error for estimate in history)]
     with np.errstate(all="ignore"):  # the gains of the last two fits
         gains = np.nan_to_num(np.divide(errors[-3:-1], errors[-2:]), nan=np.inf)

@@ -80,8 +80,8 @@ STEP = FLOW | {  # the full height and the mean speed of the inflow are both one
 
 
 def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    return function(*arguments, **keywords), time.perf_counter() - start
+    start = time.process_time()
+    return function(*arguments, **keywords), time.process_time() - start
 
 
 # Laplace's equation. A point of the plane is a complex number.

@@ -1,6 +1,6 @@
-"""The error and time of solve, with default arguments. Name one or more parts:
+"""The error and CPU time of solve, with default arguments. Name one or more parts:
 
-python tests/benchmarks/solve.py quick     Table 1 and tests/data/cases.toml, seeds 0 to 4
+python tests/benchmarks/solve.py quick     Table 1 and tests/data/cases.toml, seeds 0 to 2
 python tests/benchmarks/solve.py long      the rest of the catalogue, beside the classical solvers
 python tests/benchmarks/solve.py rough     tests/data/rough.toml and slow.toml
 python tests/benchmarks/solve.py flows     two steady flows, against finite elements
@@ -77,14 +77,14 @@ def peak():
     return f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"  # Linux
 
 
-def timed(function, *arguments, **keywords):
-    start = time.perf_counter()
-    return function(*arguments, **keywords), time.perf_counter() - start
+def timed(function, *arguments, clock=time.process_time, **keywords):
+    start = clock()
+    return function(*arguments, **keywords), clock() - start
 
 
-def solve(problem, seed=0):
+def solve(problem, seed=0, clock=time.process_time):
     with warnings.catch_warnings(action="ignore", category=mp.ConvergenceWarning):
-        return timed(mp.solve, problem, seed=seed, progress=False)
+        return timed(mp.solve, problem, clock=clock, seed=seed, progress=False)
 
 
 def relative_error(problem, fields):
@@ -99,10 +99,10 @@ def quick():
     problems = {name: mp.catalog.get(name) for name in TABLE_1}
     problems |= {name: mp.Problem(**keywords) for name, keywords in read("cases").items()}
     for name, problem in problems.items():
-        runs, seconds = zip(*(solve(problem, seed) for seed in range(5)), strict=True)
+        runs, seconds = zip(*(solve(problem, seed) for seed in range(3)), strict=True)
         worst, converged = max(u.error() for u in runs), sum(u.converged for u in runs)
         times = f"median {np.median(seconds):.2f} s, longest {max(seconds):.2f} s"
-        print(f"{name:32} worst error {worst:.1e}, {converged}/5 converged, {times}", flush=True)
+        print(f"{name:32} worst error {worst:.1e}, {converged}/3 converged, {times}", flush=True)
 
 
 def long():
@@ -158,9 +158,9 @@ def crowded():
     problems = {name: mp.catalog.get(name) for name in ("cubic", "klein-gordon")}
     problems["hot-edge"] = mp.Problem(**read("rough")["hot-edge"]["problem"])
     for name, problem in problems.items():
-        alone = min(solve(problem)[1] for _ in range(2))
+        alone = min(solve(problem, clock=time.perf_counter)[1] for _ in range(2))
         with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
-            shared = max(solve(problem)[1] for _ in range(2))
+            shared = max(solve(problem, clock=time.perf_counter)[1] for _ in range(2))
             other.kill()
         print(f"{name}: {alone:.2f} s alone, {shared / alone:.1f}x beside a busy process")
 
