@@ -95,6 +95,22 @@ def test_two_materials():
     spectrum(problem("-diff(where(x < 0.5, 1, 4)*u_x, x) = lam*u"), expected)
 
 
+@pytest.mark.parametrize(("flux", "waves"), [(0.2, [0, -1, 1]), (0.5, [0, -1, 1, -2])])
+def test_complex_modes_on_a_ring_around_a_magnetic_flux(flux, waves):
+    equation = f"-u_xx - 2*i*{flux}*u_x + {flux}^2*u = lam*u"
+    ring = problem(equation, {"x": (0, 2 * PI)}, (), periodic="x")
+    modes = spectrum(ring, np.add(waves, flux) ** 2)
+    assert_orthonormal([mode(2 * PI * X) for mode in modes], 2 * PI * W)
+
+
+def test_a_weight_from_a_rounded_table():
+    x = np.linspace(0, 1, 60)
+    weight = mp.Table(np.round((1 + x) ** -2, 4), x=x)
+    true = 0.25 + (PI / np.log(2)) ** 2
+    (mode,) = spectrum(problem("-u_xx = lam*w*u", parameters={"w": weight}), [true], 1e-4)
+    assert abs(mode.parameters["lam"] - true) < mode.uncertainty["lam"] < 0.1
+
+
 def test_a_problem_that_is_not_self_adjoint_says_so():
     modes = spectrum(problem("-u_xx + 4*u_x = lam*u"), 4 + (PI * np.arange(1, 3)) ** 2)
     assert "not orthogonal" in modes[0].message
@@ -105,6 +121,10 @@ def test_units_and_a_distant_guess(length, guess):
     spectrum(
         problem(domain={"x": (0, length)}, guess=guess), (PI * np.r_[1, 2] / length) ** 2, 1e-8
     )
+
+
+def test_a_loose_tolerance():
+    spectrum(problem(), [PI**2, 4 * PI**2], 1e-2, tol=1e-2)
 
 
 def test_a_triangle_whose_edge_runs_through_the_corners_of_its_box():
@@ -143,9 +163,19 @@ def test_a_condition_too_many_leaves_no_converged_mode():
         ({"conditions": "u(x=0) = 0"}, 2, "every number is an eigenvalue"),
         ({"conditions": ["u(x=0) = 0", "u_x(x=0) = 0"]}, 2, "no eigenvalues"),
         ({"equation": "x*u = lam*u", "conditions": ()}, 2, "no derivative"),
+        ({"equation": "-u_xx = lam*where(x > 2, 1, 0)*u"}, 2, "zero in the region"),
         ({"guess": 1e14}, 2, "too many waves"),
-        ({"equation": "u_x = lam*u", "conditions": (), "periodic": "x"}, 3, r"complex.*\+6.283185"),
+        (
+            {"equation": "u_x = lam*u", "conditions": (), "periodic": "x"},
+            3,
+            r"complex.*0 ± 6.283185",
+        ),
         ({"equation": "u_xx = 0", "conditions": "u_n = lam*u on boundary"}, 3, "only 2 modes"),
+        ({"equation": "-u_xx + i*u = lam*u"}, 1, "complex.*9.8696044 ± 1i"),
+        ({"equation": "-u_xx + i*conj(u) = lam*u"}, 1, "two real fields"),
+        ({"conditions": [HELD, "integral(u^2) = 1"]}, 1, "no integrals.*remove it"),
+        ({"equation": "-k*u_xx = lam*u", "vary": {"k": (1, 2)}}, 1, "for each value"),
+        ({"infer": {"lam(x)": 1}}, 1, "is a constant"),
         ({}, 0, "count"),
         ({}, 10**6, "at most 200"),
     ],
@@ -179,8 +209,8 @@ def test_the_disc():
     modes = spectrum(problem(domain=SQUARE, where="x^2 + y^2 < 1"), np.square(zeros), 3e-11)
     r, angle = np.meshgrid(X, np.arange(16) * PI / 8)
     values = [mode(r * np.cos(angle), r * np.sin(angle)) for mode in modes]
-    assert_orthonormal(values, r * W * PI / 8, within=1e-4)
-    assert values[0] == pytest.approx(jv(0, zeros[0] * r) / jv(1, zeros[0]) / np.sqrt(PI), abs=1e-4)
+    assert_orthonormal(values, r * W * PI / 8)
+    assert values[0] == pytest.approx(jv(0, zeros[0] * r) / jv(1, zeros[0]) / np.sqrt(PI), abs=1e-8)
 
 
 @pytest.mark.slow

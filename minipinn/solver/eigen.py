@@ -18,6 +18,7 @@ from minipinn.optim.substructuring import TooLarge
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
+from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solver import verdict
@@ -26,6 +27,7 @@ from minipinn.solver.eigen_modes import Mode, modes_of
 from minipinn.solver.eigen_pencil import Pencil
 from minipinn.solver.estimate import Result
 from minipinn.solver.policy import Policy
+from minipinn.solver.solve import TABLE_SHARE
 
 MOST = 200  # modes in one call. Arnoldi's method costs the fourth power of their number.
 ROUNDS = 3  # of adapting and confirming, if the two meshes disagree
@@ -59,7 +61,7 @@ def eigen(
         )
     count = require_count(count)
     progress = as_switch("progress", progress)
-    policy = Policy(positive_number("tol", tol, most=0.1))
+    tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     pencil = Pencil(problem.equations)
 
@@ -73,14 +75,14 @@ def eigen(
             bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
             bar.update()
 
-        run = Search(pencil, count, policy, rng, report)
+        run = Search(pencil, count, Policy(tol), rng, report)
         try:
             found, modes = _search(run)
         except KeyboardInterrupt:
-            if run.spectrum is None or len(run.spectrum.values) < count:
+            if run.spectrum is None or len(run.spectrum.values) < run.count:
                 raise
             run.status, found = Status.INTERRUPTED, run.spectrum
-            modes = modes_of(pencil, count, tol, found, None)
+            modes = modes_of(pencil, run.count, tol, found, None)
         _require_real(pencil, modes)
         _examine(run, found, modes)
         solutions = [_solution(problem, run, found, modes, k) for k in range(len(modes))]
@@ -128,13 +130,18 @@ def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
         if agree or run.status != Status.CONVERGED:
             break
         run.situation = run.situation._replace(spent=run.spent)
+    else:
+        run.status = Status.STALLED
     return found, modes
 
 
 def _require_real(pencil: Pencil, modes: list[Mode]) -> None:
     if all(mode.value.imag == 0 for mode in modes):
         return
-    values = [f"{z.real:.8g}" if z.imag == 0 else f"{z:.8g}" for z in (m.value for m in modes)]
+    values = dict.fromkeys(
+        f"{mode.value.real:.8g}" + f" ± {abs(mode.value.imag):.8g}i" * (mode.value.imag != 0)
+        for mode in modes
+    )
     raise ProblemError(
         f"eigen returns real eigenvalues only, but some of the {len(modes)} nearest to the guess "
         f"are complex: {pencil.name} = {', '.join(values)}. Check the signs, or choose a guess "
@@ -145,9 +152,7 @@ def _require_real(pencil: Pencil, modes: list[Mode]) -> None:
 def _examine(run: Search, found: Spectrum, modes: list[Mode]) -> None:
     """Put a mixture of the final modes before the verdict. Each has the source w = (λ − σ)·u."""
     signs = run.rng.choice([-1, 1], len(modes)) / np.sqrt(len(modes))
-    parts = np.array(
-        [sign * mode.theta / mode.size for sign, mode in zip(signs, modes, strict=True)]
-    )
+    parts = signs[:, None] * np.array([mode.theta / mode.size for mode in modes])
     w = np.array([mode.lam - found.sigma for mode in modes]) @ parts
     run.equations, run.windows = found.mesh.equations, [run.examined(found, w, parts.sum(axis=0))]
 
@@ -158,13 +163,13 @@ def _solution(
     """Mode k, judged as a result of `solve` is."""
     mode, pencil, (mixture,) = modes[k], run.pencil, run.windows
     # A field may vanish in a mode, so an error is relative to all the fields together.
-    error, size = (
-        np.linalg.norm(mixture.sample.norms(f)) for f in (mixture.propagated, mixture.model)
-    )
+    error = np.linalg.norm(mixture.sample.norms(mixture.propagated))
+    size = np.linalg.norm(mixture.sample.norms(mixture.model))
     run.checked = propagated = max(float(error / size), mixture.estimate.residual)
     if found is not run.spectrum:  # there is a second opinion, as in enriched.py
         run.checked = max(UNSHARED * mode.change, propagated / run.policy.caution)
-    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED)
+    nothing = Inferred(run.equations, np.empty(0))
+    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED, nothing)
 
     # A mode that is right may still be in the wrong place in the list.
     doubt = ""
@@ -192,6 +197,7 @@ def _solution(
         _history(run, mode),
         found.mesh.model(mode.theta),
         estimate=estimate,
+        _inferred=(np.array([mode.value.real]), np.array([[estimate * mode.scale]])),
     )
 
 

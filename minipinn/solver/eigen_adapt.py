@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minipinn.checks import memory_limit
+from minipinn.checks import ProblemError, memory_limit
 from minipinn.kernels import Array
 from minipinn.optim.substructuring import TooLarge
 from minipinn.problem.collocation import require_usable
@@ -34,16 +34,18 @@ ITERATED = 1e-3  # Arnoldi's method is run to this share of tol
 GUARDED = 1e3  # the modes just beyond those wanted weigh this many times tol in the mixture
 # The mesh that confirms the modes gains digits too. So the one before it need be no better than the
 # first of these times tol; or the second, once a SECOND is spent.
-ENOUGH = (1 / 30, 3.0)
+ENOUGH = (1 / 100, 3.0)
 RICHER = 1.15  # times the features an axis, on the mesh that confirms the modes
 PER_MODE = 2  # the least number of coefficients of a field, on the first mesh
-SOLVES = 3  # with kept factors cost as much as one pass over the patches
-OFFSET = 0.1137  # the first shift is this far below the guess, in natural units
-CLEAR = (0.05, 0.2)  # a shift this near to an eigenvalue, in mean gaps, moves to be this far
-FAR, APPROACH = 10, 0.9  # a guess this many spreads from the modes moves this share of the way
-FEW = 3  # gaps are averaged over so many
-ASTRAY = 2.0  # and so does one that is this many gaps from the guess
+SOLVES = 3  # so many solves with kept factors cost as much as one pass over the patches
+
+# The shift. Gaps are those between the first FEW eigenvalues and the next.
+OFFSET = 0.1137  # at first it is this far below the guess, in natural units
+FEW = 3
+CLEAR = (0.05, 0.2)  # if it is this many gaps from an eigenvalue, it moves to be this far,
+ASTRAY = 2.0  # and it moves back if it is this many gaps from the guess
 STEPS = 0.0731 * np.arange(1, 200).repeat(2) * np.tile([-1, 1], 199)  # where it may go, in gaps
+FAR, APPROACH = 10, 0.9  # a guess this many spreads from the modes moves this share of the way
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,8 @@ class Search(Adaptation):
         rng: np.random.Generator,
         progress: Callable[[Result], None],
     ) -> None:
-        self.pencil, self.count, equations = pencil, count, pencil.shifted(pencil.centre)
+        self.pencil, equations = pencil, pencil.shifted(pencil.centre)
+        self.count = pencil.copies * count
         self.spectrum: Spectrum | None = None
         self.doubtful = False  # could its mesh hide a mode?
         self.fits: list[tuple[dict[str, float], np.ndarray]] = []  # the residuals and λ of each
@@ -91,17 +94,17 @@ class Search(Adaptation):
         plan = plan._replace(geometry=_Solid(equations))
         super().__init__(equations, plan, None, policy, rng, progress, 0.0)
 
-        self.coarsest, lengths = (
-            Mesh(equations, plan.geometry, self.cells),
-            equations.region.lengths,
-        )
+        self.coarsest = Mesh(equations, plan.geometry, self.cells)
         while self.coarsest.space.size < PER_MODE * count * len(equations.fields):
             self.coarsest = _richer(self.coarsest)
-        blocks = Nodes(self.coarsest, checking=True).blocks
+        blocks, lengths = Nodes(self.coarsest, checking=True).blocks, equations.region.lengths
         require_usable(equations, blocks)
         self.sigma = pencil.centre - OFFSET * natural_unit(blocks, lengths)
+        # If the derivatives were taken too small, the conditions would weigh too little beside the
+        # equations, and functions that break them would pass for modes.
+        k = 2 * np.pi * count ** (1 / len(lengths)) / lengths
         magnitudes = {
-            (name, orders): float(1 / np.prod(lengths**orders))
+            (name, orders): float(np.prod(k**orders))
             for name in equations.fields
             for orders in derivatives_of(equations, name)
         }
@@ -141,10 +144,11 @@ class Search(Adaptation):
             self.fits.append((now.figures, spectrum.values))
             self.report(now)
 
-            first = self.start = self.restart(self.first, first, now)
+            if all(0 < size < np.inf for size in now.magnitudes.values()):
+                first = self.start = replace(first, magnitudes=now.magnitudes)
             if not spectrum.settled and now.error < self.policy.coarse:
                 return Status.STALLED
-            if now.error < self.policy.coarse and self.approach(spectrum):
+            if now.error < self.policy.coarse and self.approach(spectrum, now.error):
                 mesh, history = now.mesh, []
                 continue
             floor = self.policy.tol * ENOUGH[int(self.spent > SECOND)]
@@ -164,14 +168,16 @@ class Search(Adaptation):
     def modes(self, mesh: Mesh, start: Start, optional: bool) -> Spectrum:
         pencil, sigma = self.pencil, self.sigma
         pencil.w = None
-        if (
-            len(mesh.patches) == 1
-            and self.policy.bytes_per_entry * mesh.space.size**2 > memory_limit() / 2
-        ):
+        dense = self.policy.bytes_per_entry * mesh.space.size**2
+        if len(mesh.patches) == 1 and dense > memory_limit() / 2:
             raise TooLarge
         mesh = Mesh(pencil.shifted(sigma), mesh.geometry, list(mesh.by_cell), mesh)
         allowed = self.situation.memory, self.policy.largest_fit if optional else np.inf
         T = Resolvent(Newton(Nodes(mesh, checking=False), start, self.policy, self.kept, allowed))
+        if not any(block.any() for block in T.matrix.blocks):
+            raise ProblemError(
+                f"All that {pencil.name} multiplies is zero in the region. Check its weight."
+            )
 
         def least(mu: np.ndarray) -> float:
             """The disc about σ must hold all that is as near to the guess as the last wanted."""
@@ -179,15 +185,8 @@ class Search(Adaptation):
                 return 0.0
             return float(1 / np.abs(pencil.reach(sigma + 1 / mu, self.count) - sigma).max())
 
-        # The vectors are rows, B·θ, since very different θ can stand for one function.
-        rows, settled = eigen_krylov.dominant(
-            lambda y: T.B(T.solve(y)),
-            T.size,
-            self.count,
-            least,
-            ITERATED * self.policy.tol,
-            self.rng,
-        )
+        tol = ITERATED * self.policy.tol
+        rows, settled = eigen_krylov.dominant(T, T.size, self.count, least, tol, self.rng)
         thetas = np.array([T.solve(y) for y in rows])
         H = rows @ np.array([T.B(theta) for theta in thetas]).T
         T.newton.evaluations += T.solves // SOLVES
@@ -206,7 +205,7 @@ class Search(Adaptation):
         sample = draw(spectrum.resolvent.newton.nodes, self.rng)
         sizes = np.array([sample.norms(mesh.model(theta)).max() for theta in modes])
         distances = self.pencil.distance(spectrum.sigma + 1 / mu)
-        weights = np.full(len(mu), min(GUARDED * self.policy.tol, 1))
+        weights = np.full(len(mu), min(GUARDED * self.policy.tol, 1.0))
         weights[np.argsort(distances)[: self.count]] = 1
         weights *= self.rng.choice([-1, 1], len(mu)) / np.linalg.norm(weights)
         return np.asarray(weights / sizes / np.abs(mu) @ modes)
@@ -217,14 +216,16 @@ class Search(Adaptation):
         fit = Fit(T.solve(T.B(w)) if v is None else v, True, T.factors)
         return examine(T.newton, fit, None, None, self.rng)
 
-    def approach(self, spectrum: Spectrum) -> bool:
+    def approach(self, spectrum: Spectrum, error: float) -> bool:
         """From afar, T magnifies all modes alike. So move a distant guess towards the spectrum.
 
         That leaves the nearest modes the same, if all are on one side and the mesh hides none.
         """
         pencil, values = self.pencil, spectrum.values
-        away = pencil.constant(values[: self.count + eigen_krylov.GUARDS]) - pencil.guess
-        if len(away) < 2 or not FAR * np.abs(away - away[0]).max() < abs(away[0].real):
+        away = pencil.constant(values) - pencil.guess
+        spreads = np.maximum.accumulate(np.abs(away / away[0] - 1))[self.count + 1 :]
+        spreads = spreads[spreads > FAR * error]  # less may be one eigenvalue, repeated
+        if not len(spreads) or FAR * spreads[0] > 1:
             return False
         with contextlib.suppress(TooLarge):
             mesh = self.resolving(spectrum.mesh, pencil.reach(values, self.count))
@@ -258,10 +259,8 @@ class _Solid(Geometry):
         return [piece for piece in super().pieces(box) if self._has_room(piece)]
 
     def _has_room(self, piece: Piece) -> bool:
-        region = self.region
-        x = piece.anchor + np.vstack(
-            [np.zeros(region.d), np.diag(self.nudge), -np.diag(self.nudge)]
-        )
+        region, steps = self.region, np.diag(self.nudge)
+        x = piece.anchor + np.vstack([np.zeros(region.d), steps, -steps])
         inside = np.all([region.evaluate(cut, x) < 0 for cut in region.cuts], axis=0)
         return bool((inside & (region.sides(self.curves, x) == piece.sides).all(axis=1)).any())
 

@@ -21,6 +21,7 @@ NIL = 1e-11  # an eigenvalue below this share of the largest is zero
 ROUNDING = 1e-15  # no residual is asked to be below this share of the largest eigenvalue
 STEPS = (300, 6)  # the most in one round: so many, and so many more for each wanted eigenvalue
 ROUNDS = 50  # one for each repetition of an eigenvalue
+POLISHED = 1e4  # and one more while a round still moves the vectors by this many times tol
 STRIDE = 8  # H is examined whenever the basis has grown by one part in this many
 
 Map = Callable[[Array], Array]
@@ -40,7 +41,7 @@ def dominant(
     rng: np.random.Generator,
 ) -> Dominant:
     """About `count` are wanted: `least` says, of the μ so far, down to which modulus."""
-    kept, bound = np.empty((0, n)), 0.0
+    kept, bound, moved = np.empty((0, n)), 0.0, 1.0
     for _ in range(ROUNDS):
         basis = _Basis(T, n)
         start: Array = rng.normal(size=n)
@@ -67,7 +68,9 @@ def dominant(
             if len(basis.H) == m:  # only rounding is left
                 errors = []
                 break
-        if errors or np.sum(sizes > bound) == len(kept):
+        before, moved = moved, float(np.linalg.norm(wanted[:, len(kept) :]))
+        polishing = POLISHED * tol < moved < before / 10
+        if errors or (np.sum(sizes > bound) == len(kept) and not polishing):
             break
         kept, bound = wanted @ basis.V, threshold
     return Dominant(guarded @ basis.V, not errors)

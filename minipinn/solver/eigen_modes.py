@@ -6,14 +6,16 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from minipinn.fourier.patches import Located
-from minipinn.kernels import Array, Operators, Points, tensor_product
+from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.terms import terms_of
+from minipinn.problem.quadrature import rule
 from minipinn.solver.eigen_adapt import Spectrum
 from minipinn.solver.eigen_krylov import Schur
 from minipinn.solver.eigen_pencil import Pencil
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.verdict import promised
 
+SPARE = 6  # points an axis in the quadrature, besides one for each feature
 NIL = 1e-10  # no part of an eigenvalue is known better than to this share of its scale
 DISTINCT = (
     10  # eigenvalues are one if they differ by less than this many errors, or than is promised
@@ -25,6 +27,7 @@ class Mode(NamedTuple):
     value: complex  # the constant, whose imaginary part is zero unless it exceeds the error
     theta: Array  # the coefficients, for a norm of one
     size: float  # the root mean square of the fields
+    scale: float  # what the constant's error is relative to
     repeats: int  # the multiplicity of λ
     change: float  # the relative difference of λ, or of the mode, from those on the other mesh
     skew: float = 0.0  # its largest product with another mode
@@ -33,42 +36,49 @@ class Mode(NamedTuple):
 def modes_of(
     pencil: Pencil, count: int, tol: float, found: Spectrum, other: Spectrum | None
 ) -> list[Mode]:
-    """The `count` modes of `found` nearest to the guess, in rising order, beside the `other`'s."""
-    values, product = found.values, Product(pencil, found.mesh)
+    """The nearest `count` eigenvalues of `found` as modes, in rising order, beside the `other`'s.
+
+    Like the spectra, `count` has a complex mode twice, as u and i·u. The result has it once.
+    """
+    values, product, other = found.values, Product(pencil, found.mesh), other or found
     scales = np.maximum(np.abs(values), found.gap)  # an eigenvalue may be zero
-    changes = _changes(pencil, count, values, (other or found).values)
+    changes = _changes(pencil, count, values, other.values)
     blur = np.maximum(promised(tol) * scales, DISTINCT * changes)
-    same = np.abs(values[:, None] - values) < np.maximum.outer(blur, blur)
-    labels = connected_components(same)[1]
+    _, labels = connected_components(
+        np.abs(values[:, None] - values) < np.maximum.outer(blur, blur)
+    )
 
     gram, ours = product.gram(found), product.values(found)
-    theirs = product.values(other) if other else ours
-    roots = np.tile(np.sqrt(product.weights), len(product.fields))
-    modes, combinations = [], []
+    theirs = ours if other is found else product.values(other)
+    roots, ranked = np.sqrt(product.weights).repeat(len(product.fields)), {}
     for label in dict.fromkeys(labels[:count].tolist()):
         members = np.flatnonzero(labels == label)
         members = members[np.argsort(values[members].real)]
-        width = blur[members].max() / 2
+        width, shift = blur[members].max() / 2, changes[members].max()
         Y = _orthonormal(_eigenspace(found, values[members], width), found.H, gram)
+        Y = _phased(Y, Y @ ours) if pencil.equations.complex else Y * _first(Y @ ours)[:, None]
         # Any basis of a repeated eigenvalue's modes will do, so compare each with the whole span.
-        span = np.linalg.qr(
-            (_eigenspace(other or found, values[members], width) @ theirs * roots).T
-        )[0]
-        for k, y in zip(members, Y, strict=False):
-            if k >= count:
-                continue
-            u = y @ ours
-            y, u = y * np.sign(u[np.argmax(np.abs(u) > np.abs(u).max() / 2)]), u * roots
-            norm, lam = np.linalg.norm(u), values[k]
-            change = max(np.linalg.norm(u - span @ (u @ span)) / norm, changes[k] / scales[k])
-            value = _constant(pencil, lam, max(NIL * scales[k], DISTINCT * changes[k]))
-            size = norm / np.sqrt(product.weights.sum())
-            modes.append(Mode(lam.real, value, y @ found.thetas, size, len(members), float(change)))
-            combinations.append(y)
-    products = np.array(combinations) @ gram @ np.transpose(combinations)
-    skews = np.abs(products - np.diag(np.diag(products))).max(axis=1)
-    modes = [mode._replace(skew=skew) for mode, skew in zip(modes, skews, strict=True)]
-    return sorted(modes, key=lambda mode: (mode.value.real, mode.value.imag))
+        span = np.linalg.qr((_eigenspace(other, values[members], width) @ theirs * roots).T)[0]
+        for k, y in zip(members[:: pencil.copies], Y, strict=False):
+            u = y @ ours * roots
+            norm, missing = np.linalg.norm(u), np.linalg.norm(u - span @ (u @ span))
+            ranked[k] = (
+                y,
+                Mode(
+                    lam=values[k].real,
+                    value=_constant(pencil, values[k], max(NIL * scales[k], DISTINCT * shift)),
+                    theta=y @ found.thetas,
+                    size=norm / np.sqrt(product.weights.sum()),
+                    scale=float(scales[k] ** (1 / pencil.power)),
+                    repeats=len(Y),
+                    change=float(max(missing / norm, shift / scales[k])),
+                ),
+            )
+    nearest = sorted(ranked)[: count // pencil.copies]
+    Y = np.array([ranked[k][0] for k in nearest])
+    skews = np.abs(Y @ gram @ Y.T * (1 - np.eye(len(Y)))).max(axis=1)
+    modes = [ranked[k][1]._replace(skew=skew) for k, skew in zip(nearest, skews, strict=True)]
+    return sorted(modes, key=lambda mode: mode.value.real)
 
 
 def _constant(pencil: Pencil, lam: complex, error: float) -> complex:
@@ -100,7 +110,7 @@ class Product:
 
     def __init__(self, pencil: Pencil, mesh: Mesh) -> None:
         region, self.fields = mesh.region, mesh.equations.fields
-        self.inside, self.weights = quadrature(mesh)
+        self.inside, self.weights = _quadrature(mesh)
         self.terms = []  # each a field, the orders of its derivative, points, and c times weights
         for part in pencil.parts:
             for term in (t for t in terms_of(part.formula) if not np.mod(t.orders, 2).any()):
@@ -116,8 +126,9 @@ class Product:
         self.plain = [(name, (0,) * region.d, self.inside, self.weights) for name in self.fields]
 
     def values(self, spectrum: Spectrum) -> Array:
-        """The spectrum's functions at the points, field after field, as (k, fields × n)."""
-        return np.hstack([self._derivative(spectrum, *term[:3]) for term in self.plain])
+        """The spectrum's functions at the points, as (k, n × fields)."""
+        fields = [self._derivative(spectrum, *term[:3]) for term in self.plain]
+        return np.stack(fields, axis=2).reshape(len(spectrum.H), -1)
 
     def gram(self, spectrum: Spectrum) -> Array:
         """The products (k, k) of each of them with each."""
@@ -150,16 +161,37 @@ def _orthonormal(Y: Array, H: Array, gram: Array) -> Array:
     return np.asarray(np.linalg.eigh(-T - T.T)[1].T @ Y)
 
 
-def quadrature(mesh: Mesh) -> tuple[Points, Array]:
-    """Gauss-Legendre points on each patch, in the order of the coordinates, and their weights."""
-    found = []
-    for patch, lengths in zip(mesh.patches, mesh.lengths, strict=True):
-        counts = patch.basis.widest * (2 if patch.is_cut else 1.5) + 4
-        s, w = zip(*map(np.polynomial.legendre.leggauss, counts.astype(int)), strict=True)
-        x = patch.frame[0] + lengths * (1 + tensor_product(s)) / 2
-        weights = (tensor_product(w) * lengths / 2).prod(axis=1)
-        inside = mesh.geometry.holds(patch.piece, x)
-        found.append((x[inside], weights[inside]))
-    x, weights = map(np.concatenate, zip(*found, strict=True))
+def _first(values: np.ndarray) -> np.ndarray:
+    """The sign of each row's first large value. It is made 1, so a string's modes start upwards."""
+    sizes = np.abs(values)
+    large = sizes > sizes.max(axis=1, keepdims=True) / 2
+    first = values[np.arange(len(values)), large.argmax(axis=1)]
+    return np.asarray(first / np.abs(first))
+
+
+def _phased(Y: Array, values: Array) -> Array:
+    """Half as many rows, orthonormal as complex functions, each with a positive first value.
+
+    The rows Y are orthonormal as pairs of real fields, and their span holds i·u with each u.
+    """
+    z = values.view(complex)
+    turn = np.linalg.lstsq(values.T, (1j * z).view(float).T, rcond=None)[0].T  # i, on the rows
+    left, rows = np.eye(len(Y)), []
+    for _ in range((len(Y) + 1) // 2):
+        norms = np.linalg.norm(left, axis=1)
+        k = np.argmax(norms > norms.max() / 2)
+        a, b = left[k] / norms[k], left[k] / norms[k] @ turn
+        left -= np.outer(left @ a, a) + np.outer(left @ b, b)
+        phase = _first((a @ z)[None])[0]
+        rows.append(phase.real * a - phase.imag * b)
+    return np.asarray(rows @ Y)
+
+
+def _quadrature(mesh: Mesh) -> tuple[Points, Array]:
+    """Points in the order of the coordinates, and their weights. A whole period needs more."""
+    region = mesh.region
+    density = np.where(region.periodic, np.pi / 2, 1)
+    cells = [(cell.box, (density * cell.basis.widest + SPARE).astype(int)) for cell in mesh.by_cell]
+    x, weights, _ = rule(region, mesh.equations.edges, range(region.d), region.low[None], cells)
     order = np.lexsort(x.T[::-1])
-    return Points(x[order]), weights[order]
+    return Points(x[order]), weights.toarray()[0, order]

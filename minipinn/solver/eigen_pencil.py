@@ -20,7 +20,7 @@ from minipinn.checks import ProblemError
 from minipinn.fourier.marching import time_of
 from minipinn.kernels import Array, Points
 from minipinn.notation.functions import evaluate
-from minipinn.notation.terms import coordinate, is_linear, terms_of
+from minipinn.notation.terms import Term, coordinate, integrals_of, is_linear, terms_of
 from minipinn.optim.least_squares import Dense
 from minipinn.problem.collocation import Block, Model
 from minipinn.problem.counting import missing_condition
@@ -48,6 +48,7 @@ class Pencil:
             for r in self.residuals
         ]
         _require_plain_joins(replace(equations, residuals=self.residuals), self.name)
+        self.copies = 2 if equations.complex else 1  # as real fields, u and i·u are two modes
         self.w: Model | None = None  # the function in the source of all `shifted` equations
         self._shifted: dict[float, Equations] = {}
 
@@ -115,6 +116,10 @@ class Resolvent:
         ]
         self.matrix = system.jacobian(np.zeros(self.space.size), G)
 
+    def __call__(self, y: Array) -> Array:
+        """T on rows, since very different coefficients can stand for one function."""
+        return self.B(self.solve(y))
+
     def B(self, theta: Array) -> Array:
         y = np.zeros(self.size)
         for rows, block, columns in zip(*self.matrix[:2], self.space.columns, strict=True):
@@ -153,6 +158,16 @@ def _substituted(residual: Residual, old: sympy.Symbol, new: sympy.Expr) -> Resi
 
 
 def _require_eigenproblem(equations: Equations) -> None:
+    for name in equations.functions:
+        raise ProblemError(
+            f"An eigenvalue is a constant, but `infer` has the function {name}. Give {name} a "
+            "formula in `parameters`, and infer one constant, as in infer={'lam': 0}."
+        )
+    for name in equations.region.names[equations.region.d - equations.region.varied :]:
+        raise ProblemError(
+            f"eigen takes no `vary`, since the eigenvalues would change with {name}. Call it for "
+            f"each value, on problem.replace(parameters={{{name!r}: value}})."
+        )
     if len(equations.constants) != 1:
         found = ", ".join(equations.constants) or "none"
         raise ProblemError(
@@ -166,6 +181,12 @@ def _require_eigenproblem(equations: Equations) -> None:
             "the constant to them."
         )
     for r in equations.residuals:
+        if integrals_of(r.formula):
+            raise ProblemError(
+                f"eigen takes no integrals, but {r.text!r} has one. If the line only fixes the "
+                "amplitude, remove it: eigen scales each mode itself. Otherwise make the integral "
+                "a field, as in v_x = u with v(x=0) = 0."
+            )
         if not is_linear(r.formula):
             raise ProblemError(
                 f"eigen needs a linear problem, but {r.text!r} is nonlinear in its fields. "
@@ -180,6 +201,8 @@ def _require_eigenproblem(equations: Equations) -> None:
                 "fixes the amplitude, remove it: eigen scales each mode itself. For a forced "
                 "problem, use solve."
             )
+    if equations.complex:
+        _require_analytic(equations)
     ((name, guess),) = equations.constants.items()
     value = sympy.Float(guess or 1)
     at_guess = tuple(_substituted(r, coordinate(name), value) for r in equations.residuals)
@@ -193,6 +216,23 @@ def _require_eigenproblem(equations: Equations) -> None:
         )
     if text := missing_condition(equations):
         raise ProblemError(f"{text} Without it, every number is an eigenvalue.")
+
+
+def _require_analytic(equations: Equations) -> None:
+    """With each mode u, i·u must be one: putting it in must turn each residual into another."""
+    fields, formulas = equations.fields, [r.formula for r in equations.residuals]
+
+    def turned(term: Term) -> sympy.Expr:
+        k = fields.index(term.field)  # even for a real part
+        return (1 if k % 2 else -1) * Term(fields[k ^ 1], term.names, term.orders, term.at)
+
+    for r in equations.residuals:
+        new = r.formula.xreplace({term: turned(term) for term in terms_of(r.formula)})
+        if all((new + sign * other).expand() != 0 for other in formulas for sign in (1, -1)):
+            raise ProblemError(
+                f"eigen needs a problem that is linear over the complex numbers, but {r.text!r} "
+                "has conj, real or imag of a field. Write the two parts as two real fields."
+            )
 
 
 def _in_lambda(equations: Equations, name: str) -> tuple[int, tuple[Residual, ...]]:

@@ -37,7 +37,7 @@ def roots(f, end):
 
 
 def box(*sides, first=1):
-    waves = [(PI * np.arange(first, 80) / side) ** 2 for side in sides]
+    waves = [(PI * np.arange(first, 120 // len(sides) + 20) / side) ** 2 for side in sides]
     return np.array([sum(each) for each in itertools.product(*waves)])
 
 
