@@ -1,5 +1,7 @@
 """eigen, against spectra that are known in closed form."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.linalg import eigh_tridiagonal
@@ -127,6 +129,7 @@ def test_a_loose_tolerance():
     spectrum(problem(), [PI**2, 4 * PI**2], 1e-2, tol=1e-2)
 
 
+@pytest.mark.slow
 def test_a_triangle_whose_edge_runs_through_the_corners_of_its_box():
     triangle = problem(domain={"x": (0, 1), "y": (0, 1)}, where="x + y < 1")
     spectrum(triangle, [5 * PI**2], 1e-6, tol=1e-5)
@@ -204,9 +207,13 @@ def test_the_command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_the_disc():
+def test_the_disc_of_the_manual():
     zeros = [jn_zeros(m, n)[-1] for m, n in [(0, 1), (1, 1), (1, 1), (2, 1), (2, 1), (0, 2)]]
-    modes = spectrum(problem(domain=SQUARE, where="x^2 + y^2 < 1"), np.square(zeros), 3e-11)
+    page, names = Path(__file__).parents[1] / "docs" / "eigen.md", {}
+    exec(page.read_text(encoding="utf-8").split("```python")[1].split("```")[0], names)
+    modes = names["modes"]
+    assert [mode.parameters["lam"] for mode in modes] == pytest.approx(np.square(zeros), abs=1e-9)
+    assert all(mode.converged for mode in modes)
     r, angle = np.meshgrid(X, np.arange(16) * PI / 8)
     values = [mode(r * np.cos(angle), r * np.sin(angle)) for mode in modes]
     assert_orthonormal(values, r * W * PI / 8)

@@ -18,7 +18,6 @@ from minipinn.optim.substructuring import TooLarge
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
-from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solver import verdict
@@ -168,8 +167,7 @@ def _solution(
     run.checked = propagated = max(float(error / size), mixture.estimate.residual)
     if found is not run.spectrum:  # there is a second opinion, as in enriched.py
         run.checked = max(UNSHARED * mode.change, propagated / run.policy.caution)
-    nothing = Inferred(run.equations, np.empty(0))
-    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED, nothing)
+    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED)
 
     # A mode that is right may still be in the wrong place in the list.
     doubt = ""
