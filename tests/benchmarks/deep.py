@@ -196,13 +196,16 @@ def race(patience=PATIENCE):
     exact, began = problem.exact(t, x), clocks()
 
     class Watch(dde.callbacks.Callback):
-        """It looks every 1,000 steps, which is as often as L-BFGS returns."""
+        """It looks every 1,000 steps, and when an optimiser ends."""
 
         seen = 0
 
         def on_epoch_end(self):
-            if (steps := model.train_state.step) < self.seen + 1000:
-                return
+            if model.train_state.step >= self.seen + 1000:
+                self.on_train_end()
+
+        def on_train_end(self):
+            steps = model.train_state.step
             self.seen, (wall, cpu) = steps, clocks() - began
             error = dde.metrics.l2_relative_error(exact, model.predict(np.c_[x, t])[:, 0])
             print(f"DeepXDE, step {steps}: {error:.1e} after {wall:.0f} s ({cpu:.0f} CPU s)")
