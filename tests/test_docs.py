@@ -129,9 +129,10 @@ def test_the_operators_page_runs():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    prose = re.sub(r"(`+).*?\1", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\(([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    for file, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)", page.read_text(encoding="utf-8")):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)", prose):
         text = (page.parent / file if file else page).read_text(encoding="utf-8").lower()
         titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -35,9 +35,10 @@ def condition_weights(traces: Mapping[str, float]) -> dict[str, float]:
     Unlike a gradient, J does not depend on how wrong the start happens to be. The conditions count
     for more than the equation, so that early steps do not settle on another of its solutions.
     """
-    ratios = {kind: traces["equation"] / trace if trace else 0 for kind, trace in traces.items()}
+    own = traces.get("equation", 0.0)  # a plain fit has none
+    ratios = {kind: own / trace if trace else 0 for kind, trace in traces.items()}
     weights = {kind: CONDITION_WEIGHT * r if 0 < r < np.inf else 1.0 for kind, r in ratios.items()}
-    return weights | {"equation": 1.0}
+    return {kind: 1.0 if kind == "equation" else weight for kind, weight in weights.items()}
 
 
 class NormalEquations:
@@ -78,7 +79,7 @@ def geodesic_step(
     """Raise λ until a gentle step lowers the loss. `lr` is the part of the parabola to follow."""
     r, J = objective.linearise(theta)
     system = NormalEquations(J)
-    loss, trace = np.sum(r**2), np.trace(system.gram)
+    loss, trace = float(r @ r), np.trace(system.gram)
     damping = max(float(state.get("lambda", FIRST_DAMPING * trace)), MIN_DAMPING * trace)
     while damping < MAX_DAMPING * trace:
         with contextlib.suppress(LinAlgError):
@@ -90,7 +91,7 @@ def geodesic_step(
             gentle = lr * np.linalg.norm(a) <= MAX_ACCELERATION * np.linalg.norm(v)
             trial = objective(theta + lr * v + lr**2 * a / 2) if gentle else None
             if trial and trial.finite and trial.loss < loss:
-                predicted = loss - np.sum((r + lr * Jv) ** 2)
+                predicted = loss - float(np.sum((r + lr * Jv) ** 2))
                 return trial, {"lambda": np.array(damping * _change(loss - trial.loss, predicted))}
         damping *= INCREASE
     raise Finished("no Gauss-Newton step lowers the loss")

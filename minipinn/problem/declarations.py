@@ -155,7 +155,7 @@ def _parameter(name: str, value: Any, scope: Scope, texts: Sequence[str] = ()) -
 
 def _number(name: str, value: Any) -> sympy.Expr:
     """A parameter that is neither text nor a function. It may be complex."""
-    if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) > 0:
         raise ProblemError(
             f"The parameter {name!r} must be a finite number, a formula or a function, but it "
             "holds several values. Say where they lie, as in Table(values, x=xs); in TOML, write "

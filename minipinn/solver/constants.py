@@ -7,9 +7,16 @@ Where a constant is a tuple of four, it has an entry for each number of coordina
 from dataclasses import dataclass
 
 SECOND = 4e10  # operations that one core of a laptop does in about a second
+ALLOWED = 100  # a result is converged if its estimated error is below this many times tol,
+LOOSE, LOOSEST = 1e-3, 3  # but once that passes the first figure, below the second times tol
 
 Aims = tuple[tuple[float, float], ...]  # until the first figure is spent, aim at the second × tol
 Limits = tuple[tuple[int, int], ...]  # the least and the most features an axis
+
+
+def promised(tol: float) -> float:
+    """The largest error that counts as converged."""
+    return min(ALLOWED * tol, max(LOOSE, LOOSEST * tol))
 
 
 @dataclass(frozen=True)

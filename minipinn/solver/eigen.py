@@ -21,6 +21,7 @@ from minipinn.solution.history import History
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solver import verdict
+from minipinn.solver.constants import ALLOWED, promised
 from minipinn.solver.eigen_adapt import Search, Spectrum
 from minipinn.solver.eigen_modes import Mode, modes_of
 from minipinn.solver.eigen_pencil import Pencil
@@ -125,7 +126,7 @@ def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
         if found is best:
             return best, modes_of(pencil, run.count, tol, best, None)
         mesh, modes = found.mesh, modes_of(pencil, run.count, tol, found, best)
-        agree = all(UNSHARED * mode.change <= verdict.promised(tol) for mode in modes)
+        agree = all(UNSHARED * mode.change <= promised(tol) for mode in modes)
         if agree or run.status != Status.CONVERGED:
             break
         run.situation = run.situation._replace(spent=run.spent)
@@ -175,7 +176,7 @@ def _solution(
         doubt = "The eigenvalues are too close together, as seen from the guess. Move it nearer."
     elif run.doubtful:
         doubt = "Nearer modes may have too many waves for the limit on memory. Lower count."
-    elif status == Status.CONVERGED and max(m.change for m in modes) > verdict.promised(0.1):
+    elif status == Status.CONVERGED and max(m.change for m in modes) > promised(0.1):
         doubt = "Another mode is so poor that one may be missing from the list. Lower count."
     if doubt and status in (Status.CONVERGED, Status.STALLED, Status.EXHAUSTED, Status.SENSITIVE):
         status = Status.EXHAUSTED
@@ -184,7 +185,7 @@ def _solution(
     message += f" Mode {k + 1} of {len(modes)}, with {pencil.name} = {mode.value.real:.10g}"
     repeated = status == Status.CONVERGED and mode.repeats > 1
     message += f", which {mode.repeats} modes share at this tol." if repeated else "."
-    if status == Status.CONVERGED and mode.skew > max(SKEW, verdict.ALLOWED * estimate):
+    if status == Status.CONVERGED and mode.skew > max(SKEW, ALLOWED * estimate):
         message += " It is not orthogonal to the others: as typed, the problem is not self-adjoint."
     return Solution(
         problem,

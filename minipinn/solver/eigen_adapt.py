@@ -23,7 +23,6 @@ from minipinn.solver.constants import SECOND
 from minipinn.solver.eigen_pencil import Pencil, Resolvent, natural_unit
 from minipinn.solver.eigen_reach import resolving
 from minipinn.solver.estimate import Result, examine
-from minipinn.solver.geometry import Geometry, Piece
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.newton import Fit, Newton, Start
 from minipinn.solver.nodes import Nodes
@@ -91,7 +90,6 @@ class Search(Adaptation):
         self.doubtful = False  # could its mesh hide a mode?
         self.fits: list[tuple[dict[str, float], np.ndarray]] = []  # the residuals and λ of each
         *_, plan = plans.plans(pencil.equations, policy.cheap)  # the lattice, which suits any λ
-        plan = plan._replace(geometry=_Solid(equations))
         super().__init__(equations, plan, None, policy, rng, progress, 0.0)
 
         self.coarsest = Mesh(equations, plan.geometry, self.cells)
@@ -247,22 +245,6 @@ class Search(Adaptation):
             places = guess + gap * STEPS
             clear = np.abs(places[:, None] - taken).min(axis=1) > CLEAR[1] * gap
             self.sigma = float(places[clear.argmax()])
-
-
-class _Solid(Geometry):
-    """Where an edge runs through points of the survey, rounding can leave a piece beyond it.
-
-    That has no area and no conditions, so it would have every number for an eigenvalue.
-    """
-
-    def pieces(self, box: Array) -> list[Piece]:
-        return [piece for piece in super().pieces(box) if self._has_room(piece)]
-
-    def _has_room(self, piece: Piece) -> bool:
-        region, steps = self.region, np.diag(self.nudge)
-        x = piece.anchor + np.vstack([np.zeros(region.d), steps, -steps])
-        inside = np.all([region.evaluate(cut, x) < 0 for cut in region.cuts], axis=0)
-        return bool((inside & (region.sides(self.curves, x) == piece.sides).all(axis=1)).any())
 
 
 def _richer(mesh: Mesh) -> Mesh:

@@ -201,7 +201,14 @@ class Geometry:
                 deep = x[:on_grid][own[:on_grid]] if own[:on_grid].any() else x[own]
                 anchor = deep[np.argmin(np.abs(deep - frame.mean(axis=0)).sum(axis=1))]
                 found.append(Piece(frame, anchor, side, float(np.clip(share, *FILLS))))
-        return found
+        return [piece for piece in found if piece.fill == 1 or self._has_room(piece)]
+
+    def _has_room(self, piece: Piece) -> bool:
+        """Where an edge runs through points of the survey, rounding can leave a piece beyond it."""
+        region, steps = self.region, np.diag(self.nudge)
+        x = piece.anchor + np.vstack([np.zeros(region.d), steps, -steps])
+        inside = np.all([region.evaluate(cut, x) < 0 for cut in region.cuts], axis=0)
+        return bool((inside & (region.sides(self.curves, x) == piece.sides).all(axis=1)).any())
 
     def _survey(self, box: Array) -> tuple[Array, int]:
         """Points in every piece of a box: first so many on a grid, then more beside its curves."""

@@ -9,7 +9,7 @@ import numpy as np
 from minipinn.solution.status import Status
 from minipinn.solver import marking
 from minipinn.solver.actions import Action, Estimate, Grade, Refine, Reweight, Situation, Stop
-from minipinn.solver.constants import Constants
+from minipinn.solver.constants import Constants, promised
 
 History = Sequence[Estimate]  # the fits on one window, the latest last
 
@@ -145,7 +145,7 @@ class Policy(Constants):
         factor = next(factor for limit, factor in aims if effort <= limit * allowance)
         if cheap and t is not None and now.lengths[0, t] < situation.duration:
             factor /= self.margins[0]  # errors add up over the windows
-        return max(self.tol * factor, 10 * self.rounding)
+        return max(min(self.tol * factor, promised(self.tol) / self.safety), 10 * self.rounding)
 
     def digits_are_cheap(self, now: Estimate, situation: Situation) -> bool:
         """They are while even the worst patch is smooth, unless every window is dear."""

@@ -28,15 +28,17 @@ def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     averaged by root mean square, since a disturbance does not stay in a thin layer.
     """
     equations = nodes.mesh.equations
-    k = _lowest(equations) + np.pi * _directions(equations, time, MODES)
-    rates = _roots(nodes, F, chosen, time, k, even=True).real.max(axis=(1, 2), initial=-np.inf)
+    k = lowest_wave(equations) + np.pi * _directions(equations, time, MODES)
+    rates = growth_rates(nodes, F, chosen, time, k, even=True).real.max(
+        axis=(1, 2), initial=-np.inf
+    )
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
 
 
 def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     """Hadamard's test: do ever shorter waves grow ever faster, at most of the points?"""
     k = _directions(nodes.mesh.equations, time, FINE)
-    s = _roots(nodes, F, chosen, time, k, even=False)
+    s = growth_rates(nodes, F, chosen, time, k, even=False)
     rates = np.where(s.real > DAMPED * np.abs(s), s.real, 0).max(axis=2, initial=0)
     fine, finer = rates.reshape(len(chosen), len(FINE), -1).swapaxes(0, 1)
     return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
@@ -45,7 +47,7 @@ def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
 def dispersive(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     """Do ever shorter waves travel ever faster, undamped? Then a kink spreads, and never fades."""
     k = _directions(nodes.mesh.equations, time, FINE)
-    s = _roots(nodes, F, chosen[:1], time, k, even=False).reshape(len(FINE), -1)
+    s = growth_rates(nodes, F, chosen[:1], time, k, even=False).reshape(len(FINE), -1)
     faster = (
         np.abs(s[1]).max(initial=0) / FINE[1] > UNBOUNDED * np.abs(s[0]).max(initial=0) / FINE[0]
     )
@@ -59,7 +61,7 @@ def _directions(equations: Equations, time: Time, modes: Array) -> Array:
     return np.multiply.outer(modes, units).reshape(-1, region.d)
 
 
-def _lowest(equations: Equations) -> Array:
+def lowest_wave(equations: Equations) -> Array:
     """The least wave vector (d,): each face on which every field is held adds a quarter-wave."""
     held: dict[tuple[int, float], set[str]] = {}
     region = equations.region
@@ -76,7 +78,7 @@ def _lowest(equations: Equations) -> Array:
     return np.bincount(axes, minlength=region.d) * np.pi / 2 / region.lengths
 
 
-def _roots(
+def growth_rates(
     nodes: Nodes, F: Values, chosen: np.ndarray, time: Time, k: Array, even: bool
 ) -> np.ndarray:
     """The s (points, wave vectors, roots), as eigenvalues of the companion matrix."""

@@ -21,14 +21,13 @@ from minipinn.solution.accuracy import field_sizes, rms
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
 from minipinn.solver.adapt import NO_ANSWER, Adaptation
+from minipinn.solver.constants import ALLOWED, promised
 from minipinn.solver.estimate import Result
 from minipinn.solver.identify import UNCERTAIN, Sensitivity
 from minipinn.solver.misfit import Misfit, misfits
 from minipinn.solver.sample import SAMPLES
 
 UNRESOLVED = "The solution probably changes there faster than the patches can follow."
-ALLOWED = 100  # a result is converged if its estimated error is below this many times tol,
-LOOSE, LOOSEST = 1e-3, 3  # but once that passes the first figure, below the second times tol
 AT_ROUNDING = 1e-11  # an error below this is put down to rounding
 NO_SIZE, DWARFING = 1e-30, 1e8  # a field is zero, or absurd, at these multiples of its sources
 SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
@@ -43,11 +42,6 @@ DOMINANT = 10  # a field is named if its error is this many times that of every 
 class Fault(NamedTuple):
     status: Status
     message: str
-
-
-def promised(tol: float) -> float:
-    """The largest error that counts as converged."""
-    return min(ALLOWED * tol, max(LOOSE, LOOSEST * tol))
 
 
 def judge(

@@ -23,7 +23,7 @@ from scipy.special import erf, exp1, expit
 
 import minipinn as mp
 from minipinn.solution.accuracy import TOLERANCE
-from minipinn.solver.verdict import promised
+from minipinn.solver.constants import promised
 
 ROUNDING = 1e-12  # errors and estimates below this are not compared
 UNIT = (0, 1)

@@ -143,7 +143,7 @@ def b_table_1(problem: str, size: Size) -> Iterator[Row]:
 )
 def b_table_2(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on KdV"""
-    pinns = {
+    pinns: Published = {
         "Adam": {"tanh": 2.47e-1, "SIREN": 6.35e-2},
         "Adam + L-BFGS": {"tanh": 8.12e-2, "SIREN": 1.76e-3},
         "SOAP": {"tanh": 7.05e-4, "SIREN": 1.06e-4},
@@ -170,7 +170,7 @@ PAPER_WAVE = PAPER.replace(weighting=WAVE_WEIGHTS, points=(640, 640), batch=100_
 )
 def b_table_3(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on the hardest driven wave"""
-    pinns = {
+    pinns: Published = {
         "Adam": {"tanh": 1.00, "SIREN": 1.00},
         "SOAP": {"tanh": 4.03e-2, "SIREN": 4.34e-3},
         "SS-Broyden": {"tanh": 3.05e-5, "SIREN": 1.16e-5},
@@ -222,7 +222,7 @@ def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
 )
 def b_table_4(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on steady diffusion and reaction"""
-    pinns = {
+    pinns: Published = {
         "Adam": {"tanh": 1.41e-1, "SIREN": 3.14e-3},
         "SOAP": {"tanh": 6.31e-2, "SIREN": 1.34e-2},
         "SS-Broyden": {"tanh": 1.27e-6, "SIREN": 6.05e-6},
