@@ -175,8 +175,8 @@ def _name(job: Job) -> str:
                 given = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
                 unset = [k for k in LATER_SETTINGS if given.get(k) is None]
                 return [type(value).__name__, {k: v for k, v in given.items() if k not in unset}]
-            if isinstance(value, Problem):
-                return value._keywords()
+            if isinstance(value, Problem):  # without `vary`, it keeps the name it had before that
+                return {k: v for k, v in value._keywords().items() if v or k != "vary"}
             if isinstance(value, Mapping):
                 return dict(value)
             with np.errstate(all="ignore"):
