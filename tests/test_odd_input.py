@@ -81,7 +81,7 @@ def test_a_slice_lies_in_the_domain(u):
     for plot in (u.plot, u.diff("x").plot, u.diagnose().plot_errors, u.diagnose().plot_signal):
         with pytest.raises(ValueError, match=r"t = 50 is outside.*from 0 to 1"):
             plot(t=50)
-    for value in (np.nan, [0, 1], "end", None):
+    for value in (np.nan, [[0, 1]], [0, np.nan], "end", None):
         with pytest.raises(ValueError, match="t must be one finite number"):
             u.plot(t=value)
     assert not plt.get_fignums()

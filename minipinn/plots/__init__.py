@@ -21,15 +21,22 @@ COLOURS = {
     "relative error": "#882255",
 }
 OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999", "#56B4E9", "#D55E00", "#332288")
+DIGIT = 6.4  # the width of a digit in a tick's label, in points
 
 
-def panels(rows: int, columns: int) -> np.ndarray:
-    """The axes of a new figure, as a (rows, columns) array."""
+def panels(rows: int, columns: int, shape: float | None = None) -> np.ndarray:
+    """The axes of a new figure, as a (rows, columns) array; for maps of this width / height."""
     import matplotlib.pyplot as plt
 
     scale = 1 if max(rows, columns) <= 3 else 0.8
     size = (6, 4) if rows == columns == 1 else (4.6 * scale * columns, 3.6 * scale * rows)
-    return plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1]
+    if shape:  # each map has about the same area, and room for its labels; one bar ends a row
+        side = 3.4 if rows == columns == 1 else 2.8 * scale
+        size = (columns * (side * shape**0.5 + 0.8) + 1.2, rows * (side / shape**0.5 + 0.9))
+    elif columns == 1 < rows:
+        size = (6, 2.8 * scale * rows)
+    layout = "compressed" if shape else "constrained"
+    return plt.subplots(rows, columns, figsize=size, layout=layout, squeeze=False)[1]
 
 
 def require_panels(ax: Any, rows: int, columns: int) -> np.ndarray:
@@ -56,7 +63,7 @@ def save(ax: Any, path: os.PathLike[str]) -> None:
     import matplotlib.pyplot as plt
 
     figure = np.ravel(ax)[0].figure
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110, bbox_inches="tight")  # so that no label is clipped
     plt.close(figure)
 
 
@@ -92,7 +99,7 @@ def field(
     decades: tuple[float, float] | None = None,
 ) -> "Axes":
     """Values on a grid of one or two axes. With `decades`, their size on that logarithmic range."""
-    from matplotlib.colors import CenteredNorm, LogNorm
+    from matplotlib.colors import LogNorm
 
     ax = require_panels(ax, 1, 1)[0, 0]
     names, grids = list(axes), list(axes.values())
@@ -104,39 +111,54 @@ def field(
             ax.set(yscale="log", ylim=decades)
         return labelled(ax, names[0], label, title)
 
+    scale = {"cmap": "magma", "norm": LogNorm(*decades)} if decades else colour_scale(values)
+    colour_bar(image(ax, axes, values, scale), [ax], label)
+    return space_ticks(labelled(ax, names[0], names[1], title))
+
+
+def colour_scale(values: np.ndarray) -> dict[str, Any]:
+    """Keywords for imshow: red and blue around zero if both signs matter, and otherwise viridis."""
+    from matplotlib.colors import CenteredNorm, Normalize
+
     low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
-    style: dict[str, Any] = {"cmap": "viridis"}
-    if decades:
-        style = {"cmap": "magma", "norm": LogNorm(*decades)}
-    elif min(-low, high) > 0.1 * max(-low, high):
-        style = {"cmap": "RdBu_r", "norm": CenteredNorm()}
-    extent = (grids[0][0], grids[0][-1], grids[1][0], grids[1][-1])
-    true_shape = "t" not in names and 1 / 3 <= np.ptp(grids[0]) / np.ptp(grids[1]) <= 3
-    aspect: Any = "equal" if true_shape else "auto"
-    image = ax.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **style)
-    ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)
-    return labelled(ax, names[0], names[1], title)
+    if min(-low, high) > 0.1 * max(-low, high):
+        return {"cmap": "RdBu_r", "norm": CenteredNorm()}
+    return {"cmap": "viridis", "norm": Normalize()}
 
 
-def modulus_and_phase(
-    axes: Mapping[str, np.ndarray], values: np.ndarray, label: str, title: str, ax: Any
-) -> "Axes":
-    """Complex values, on two panels; or on one, the modulus alone."""
-    first, *second = require_panels(ax, 1, 2 if ax is None else min(np.size(ax), 2))[0]
-    for panel in second:  # where there is hardly any field, its phase is noise
-        seen = np.abs(values) > 1e-4 * np.nanmax(np.abs(values))
-        phase = np.where(seen, np.angle(values), np.nan)
-        field(axes, phase, f"phase of {label}", title, panel)
-        for image in panel.get_images()[-1:]:
-            image.set(cmap="twilight", clim=(-np.pi, np.pi), interpolation="nearest")
-    return field(axes, np.abs(values), f"|{label}|", title, first)
+def true_shape(axes: Mapping[str, np.ndarray]) -> float | None:
+    """The width over the height of a map that is drawn to scale, and None for any other picture."""
+    if len(axes) != 2 or "t" in axes:
+        return None
+    width, height = map(np.ptp, axes.values())
+    return float(width / height) if 1 / 3 <= width / height <= 3 else None
 
 
-def band(ax: "Axes", x: np.ndarray, y: np.ndarray, width: np.ndarray, label: str) -> None:
-    """Shade y ± width, unless nothing is known of the width."""
-    if np.isfinite(width).any():
-        shade = ax.fill_between(x, y - width, y + width, color="#56B4E9", alpha=0.4, label=label)
-        legend(ax, [shade])
+def image(ax: "Axes", axes: Mapping[str, np.ndarray], values: np.ndarray, scale: Mapping) -> Any:
+    x, y = axes.values()
+    aspect: Any = "equal" if true_shape(axes) else "auto"
+    extent = (x[0], x[-1], y[0], y[-1])
+    return ax.imshow(values.T, origin="lower", extent=extent, aspect=aspect, **scale)
+
+
+def colour_bar(image: Any, beside: Sequence["Axes"], label: str) -> None:
+    bar = beside[0].figure.colorbar(image, ax=beside if len(beside) > 1 else beside[0])
+    bar.set_label(label, parse_math=False)
+
+
+def space_ticks(ax: "Axes") -> "Axes":
+    """Fewer ticks if their labels are long, as 0.00125 is: matplotlib allows for three digits."""
+    from matplotlib.ticker import AutoLocator
+
+    if type(locator := ax.xaxis.get_major_locator()) is AutoLocator:
+        room = ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi  # in points
+        for bins in ("auto", 6, 5, 4, 3, 2):
+            locator.set_params(nbins=bins)
+            ticks = locator()
+            digits = max(map(len, ax.xaxis.get_major_formatter().format_ticks(list(ticks))))
+            if room * (ticks[1] - ticks[0]) / np.ptp(ax.get_xlim()) > DIGIT * (digits + 1):
+                break
+    return ax
 
 
 def symbol(

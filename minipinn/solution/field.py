@@ -4,6 +4,7 @@ The formula may be as plain as u. The model gives each derivative of a field tha
 the rest is algebra, just as for a residual in training.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,6 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from minipinn import plots
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, Points, tensor_product
@@ -37,8 +37,7 @@ from minipinn.problem.collocation import Block, Model, Ruler
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
-from minipinn.solution import integration
-from minipinn.solution.inferred import Z_95
+from minipinn.solution import integration, pictures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,20 +154,13 @@ class Field:
         result = replace(self, _formula=formula, _text=text, _band=None)
         return result if set(self._coordinates) - set(names) else result().item()
 
-    def plot(self, ax: "Axes | None" = None, **fixed: float) -> "Axes":
-        """Draw a curve in one coordinate, or a map in two. Keywords fix others, as in t=0.5.
+    def plot(self, ax: Any = None, **keywords: Any) -> "Axes":
+        """Draw a curve in one coordinate, or a map in two. The keywords are as in Solution.plot.
 
-        While more than two coordinates are free, the first is fixed at the middle of its interval.
-        A complex function shows its modulus, and unless `ax` is given, its phase.
+        While more than two coordinates are free, one is fixed at the middle of its interval.
+        A complex function shows its modulus, and unless `ax` is one panel, its phase.
         """
-        axes, x, title = self._slice(fixed)
-        values = self(*x)
-        if self._is_complex:
-            return plots.modulus_and_phase(axes, values, self._label, title, ax)
-        ax = plots.field(axes, values, self._label, title, ax)
-        if self._band and len(axes) == 1:
-            plots.band(ax, next(iter(axes.values())), values, Z_95 * self._band(*x), "95% band")
-        return ax
+        return pictures.plot([self], ax, keywords, three=False)
 
     def _slice(self, fixed: dict[str, float]) -> tuple[dict[str, Array], Array, str]:
         """A picture's axes, its points (d, …), which are NaN outside the region, and its title."""
@@ -183,12 +175,18 @@ class Field:
         free = [l for l in range(domain.d) if l not in at]
         if not free:
             raise ValueError("Leave at least one coordinate free to plot along.")
-        at |= {l: (domain.low[l] + domain.high[l]) / 2 for l in free[:-2]}
+        at |= {l: domain.box[:, l].mean() for l in map(self._axis, self._spare(fixed))}
         count = 2001 if len(free) == 1 else 241
         return [
             np.array([at[l]]) if l in at else np.linspace(domain.low[l], domain.high[l], count)
             for l in range(domain.d)
         ]
+
+    def _spare(self, fixed: Collection[str]) -> list[str]:
+        """The free coordinates beyond a map's two: those of `vary`, and then the first."""
+        own = self._coordinates if self._coordinates.keys() - set(fixed) else self._names
+        free = [name for name in own if name not in fixed]
+        return sorted(free, key=lambda name: name not in self._problem.vary)[:-2]
 
     def _on(self, grid: list[Array]) -> tuple[dict[str, Array], Array, str]:
         domain = self._problem.equations.region

@@ -11,7 +11,6 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
-from minipinn import plots
 from minipinn.checks import ProblemError, suggestion
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
@@ -26,7 +25,7 @@ from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
 from minipinn.problem.problem import Problem
-from minipinn.solution import outline, storage
+from minipinn.solution import outline, pictures, storage
 from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field, read
@@ -175,34 +174,33 @@ class Solution:
             return self._errors[field or ""]
         return Error(self.problem, [field] if field else known)(self._model)
 
-    def plot(self, ax: "Axes | None" = None, **fixed: float) -> "Axes":
+    def plot(self, ax: Any = None, **keywords: Any) -> "Axes":
         """Draw the solution: a curve, a map, or with more coordinates three slices of it.
 
-        Keywords fix coordinates, as in t=0.5. Each field gets a row, unless `ax` is given, and so
-        does each unknown function. Returns the first axes, whose .figure holds the rest.
+        Keywords fix coordinates, as in t=0.5. A list, as in t=[0, 0.5, 1], gives labelled curves,
+        or maps on one colour scale. Measurements are drawn over it, and over a curve so is `exact`,
+        unless data=False or exact=False. Other keywords go to matplotlib.
+
+        Each field and unknown function gets a row, as far as `ax` has room, if it is given.
+        Returns the first axes, whose .figure holds the rest.
         """
-        if ax is not None:
-            return self[self.problem.fields[0]].plot(ax, **fixed)
-        self[self.problem.fields[0]]._grid(fixed)  # so that a bad keyword leaves no empty figure
-        free = [name for name in self.problem.domain if name not in fixed]
-        slices: list[dict[str, float]] = [{}]
-        if len(free) > 2:
-            low, high = self.problem.domain[free[0]]
-            slices = [{free[0]: low + part * (high - low)} for part in (0.1, 0.5, 0.9)]
-        equations = self.problem.equations
-        fields, count = len(self.problem.fields), len(equations.fields)
-        rows = plots.panels(count + len(equations.functions), len(slices))
-        for name, own in zip(self.problem.fields, np.split(rows[:count], fields), strict=True):
-            for at, panels in zip(slices, own.T, strict=True):
-                self[name].plot(panels if equations.complex else panels[0], **fixed, **at)
-        for name, (panel, *spare) in zip(equations.functions, rows[count:], strict=True):
-            shown = self[name]._coordinates.keys() - fixed.keys()
-            self[name].plot(panel, **(fixed if shown else {}))
-            for empty in spare:
-                empty.remove()
-        if self.parameters and equations.data:
-            rows[0, 0].figure.suptitle(", ".join(self._found.constants()), parse_math=False)
-        return rows[0, 0]
+        first = pictures.plot(self._all, ax, keywords, three=ax is None)
+        if ax is None and self.parameters and self.problem.equations.data:
+            first.figure.suptitle(", ".join(self._found.constants()), parse_math=False)
+        return first
+
+    def plot_flow(self, u: str, v: str, /, ax: Any = None, **keywords: Any) -> "Axes":
+        """Draw the streamlines of a velocity over its speed: plot_flow("u", "v").
+
+        Each component may be any formula, as in plot_flow("p_y", "-p_x"). Keywords are as in
+        `plot`; those such as density=2 go to matplotlib's streamplot.
+        """
+        return pictures.plot_flow(self[self.problem.fields[0]], self[u], self[v], ax, keywords)
+
+    @property
+    def _all(self) -> list[Field]:
+        """The fields, and then the unknown functions."""
+        return [self[name] for name in (*self.problem.fields, *self.problem.equations.functions)]
 
     def plot_patches(
         self,
