@@ -26,13 +26,13 @@ from minipinn.optim.first_order import GD
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
 from minipinn.problem.collocation import PointCount
+from minipinn.problem.points import Sampling
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.spectral import dynamics
 from minipinn.training import backend as backends
 from minipinn.training import objective
-from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 from minipinn.training.train import train
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn.problem.points import Sampling
 from minipinn.problem.quadrature import rule
 from minipinn.training import objective
-from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 
 LINE, SQUARE = {"x": (0, 1)}, {"x": (-1, 1), "y": (-1, 1)}

@@ -11,8 +11,8 @@ from test_loss import PROBLEMS
 import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
+from minipinn.problem.points import Sampling
 from minipinn.training import backend, objective
-from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 
 jax = pytest.importorskip("jax")

@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline
 import minipinn as mp
 from minipinn.experiments import Setup, compare
 from minipinn.problem.collocation import Formulas, at_random
-from minipinn.training.points import Sampling
+from minipinn.problem.points import Sampling
 from minipinn.training.resample import by_residual
 
 BURGERS, WAVE = mp.catalog.get("burgers"), mp.catalog.get("driven-wave-4")

@@ -46,7 +46,7 @@ class Quantity(NamedTuple):
 
 
 def keywords_of(kind: str) -> set[str]:
-    """What matplotlib accepts for a "curve", a "map", a "flow", "dots" or a "panel"."""
+    """What matplotlib accepts for a "curve", a "map", a "flow" or a "panel"."""
     from matplotlib.axes import Axes
     from matplotlib.image import AxesImage
     from matplotlib.lines import Line2D
@@ -129,7 +129,8 @@ def on_map(ax: "Axes", piece: Slice, scale: Mapping[str, Any]) -> list[Any]:
     """The image; over it, measurements as dots on its colour scale, and contours beside `exact`."""
     drawn = [plots.image(ax, piece.axes, piece.values, scale)]
     if piece.exact is not None and np.isfinite(piece.exact).any():
-        grid, lines = piece.axes.values(), {"linewidths": 1, "colors": "0.15", "linestyles": "-"}
+        grid = piece.axes.values()
+        lines: dict[str, Any] = {"linewidths": 1, "colors": "0.15", "linestyles": "-"}
         drawn.append(ax.contour(*grid, piece.values.T, 7, **lines))
         lines |= {"linewidths": 1.6, "colors": EXACT, "linestyles": ":"}
         drawn.append(ax.contour(*grid, piece.exact.T, drawn[-1].levels, **lines))
@@ -150,7 +151,7 @@ def on_line(ax: "Axes", piece: Slice, style: Mapping[str, Any], alone: bool = Tr
     from matplotlib.lines import Line2D
 
     (x,), y = piece.axes.values(), piece.values
-    own = {"color": "0.15"} | normalize_kwargs(dict(style), Line2D)
+    own: dict[str, Any] = {"color": "0.15"} | normalize_kwargs(dict(style), Line2D)
     drawn: list[Any] = [*ax.plot(x, y, **own)]
     if piece.band is not None and np.isfinite(piece.band).any():
         shade: dict[str, Any] = {"color": "#56B4E9", "alpha": 0.4, "label": "95% band"}
@@ -185,9 +186,9 @@ def _curves(ax: "Axes", quantity: Quantity, style: Mapping[str, Any]) -> None:
     ax.autoscale_view()
     labelled = [*ax.get_lines(), *ax.collections]
     key(ax, [artist for artist in labelled if artist not in unnamed], [] if alone else curves)
-    shared = [part for part in slices[0].title.split(", ") if part not in slices[0].name.split(", ")]
-    title = slices[0].title if alone else ", ".join(shared)
-    plots.labelled(ax, *slices[0].axes, quantity.label, title)
+    first, (name,) = slices[0], slices[0].axes
+    shared = [part for part in first.title.split(", ") if part not in first.name.split(", ")]
+    plots.labelled(ax, name, quantity.label, first.title if alone else ", ".join(shared))
 
 
 def key(ax: "Axes", artists: Sequence[Any], ours: Sequence[Any] = (), **place: Any) -> None:
@@ -207,7 +208,26 @@ def dot_area(count: int) -> float:
 def streamlines(ax: "Axes", piece: Slice, u: np.ndarray, v: np.ndarray, style: Mapping) -> None:
     """Over a map of the speed. They stop where u and v are NaN."""
     x, y = piece.axes.values()
-    own = {"color": "white", "linewidth": 0.7, "arrowsize": 0.8, "density": 1.2}
+    own: dict[str, Any] = {"color": "white", "linewidth": 0.7, "arrowsize": 0.8, "density": 1.2}
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     ax.streamplot(x, y, u.T, v.T, **own | only("flow", style))
     ax.set(**limits)
+
+
+def points(clouds: Mapping[str, np.ndarray], names: Sequence[str], ax: Any) -> "Axes":
+    """Labelled clouds of points (n, 2); or for points (n, 1), a row for each cloud."""
+    ax, dots = plots.require_panels(ax, 1, 1)[0, 0], []
+    for row, (kind, colour) in enumerate(zip(clouds, plots.colours(clouds), strict=True)):
+        x, y, *_ = *clouds[kind].T, np.full(len(clouds[kind]), row)
+        label = f"{kind} ({len(x)})"
+        dots.append(ax.scatter(x, y, dot_area(len(x)), color=colour, label=label, linewidths=0))
+    if len(names) == 1:
+        ax.set_yticks(range(len(dots)), [cloud.get_label() for cloud in dots])
+        ax.margins(y=0.5)
+        return plots.labelled(ax, names[0], "")
+    if plots.true_shape(dict(zip(names, np.vstack([*clouds.values()]).T, strict=True))):
+        ax.set_aspect("equal")
+    box = plots.legend(ax, dots, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    for marker in box.legend_handles:
+        marker.set_sizes([dot_area(1)])
+    return plots.space_ticks(plots.labelled(ax, *names))

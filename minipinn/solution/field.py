@@ -190,15 +190,24 @@ class Field:
 
     def _on(self, grid: list[Array]) -> tuple[dict[str, Array], Array, str]:
         domain = self._problem.equations.region
-        x, axes = tensor_product(grid), dict(zip(domain.names, grid, strict=True))
-        if all(
-            domain.names[l] in self._coordinates for c in domain.cuts for l in domain.axes_of(c)
-        ):
-            x[~domain.contains(x)] = np.nan
+        x, axes = self._in_region(tensor_product(grid)), dict(zip(domain.names, grid, strict=True))
         at = [f"{name} = {axes[name][0]:g}" for name in self._coordinates if len(axes[name]) == 1]
         title = ", ".join(at if len(at) <= 3 else [*at[:2], "…"])  # more would not fit
         shown = {name: axis for name, axis in axes.items() if len(axis) > 1}
         return shown, x.T.reshape(domain.d, *map(len, shown.values())), title
+
+    def _in_region(self, x: Array) -> Array:
+        """The points x (n, d), but NaN outside the region, if that cuts its own coordinates."""
+        region = self._problem.equations.region
+        cut = {region.names[l] for level in region.cuts for l in region.axes_of(level)}
+        if not cut or not cut <= self._coordinates.keys():
+            return x
+        return np.where(region.contains(x)[:, None], x, np.nan)
+
+    def _each_within(self, name: str, values: Any) -> list[float]:
+        if not (found := [self._within(name, value) for value in values]):
+            raise ValueError(f"{name} has no values. Give a number, or a list of them.")
+        return found
 
     def _within(self, name: str, value: Any) -> float:
         """A value of one coordinate, at which the solution has a meaning."""

@@ -12,6 +12,7 @@ from minipinn.checks import ProblemError, check_memory, suggestion, switch
 from minipinn.kernels import Array
 from minipinn.plots import fields as drawing
 from minipinn.plots.fields import Quantity, Slice
+from minipinn.problem.collocation import Block
 from minipinn.solution.inferred import Z_95
 
 if TYPE_CHECKING:
@@ -43,9 +44,7 @@ class Request:
             elif isinstance(value, str) or not np.iterable(value):
                 fixed[name] = field._within(name, value)
             else:
-                several[name] = [field._within(name, each) for each in value]
-                if not several[name]:
-                    raise ValueError(f"{name} has no values. Give a number, or a list of them.")
+                several[name] = field._each_within(name, value)
         shown = {name: style.pop(name) for name in ("exact", "data") if name in style}
         for name, value in shown.items():
             switch(name, value)
@@ -84,7 +83,9 @@ class Request:
             found.append((self.fixed | at, ", ".join(f"{n} = {v:g}" for n, v in at.items())))
         return found
 
-    def sliced(self, field: Field, at: dict[str, float], name: str = "", fine: bool = True) -> Slice:
+    def sliced(
+        self, field: Field, at: dict[str, float], name: str = "", fine: bool = True
+    ) -> Slice:
         """The field where the coordinates `at` are fixed. Its values may be complex."""
         grid = field._grid(at)
         if not fine:  # for pictures that move
@@ -158,6 +159,19 @@ def plot_flow(base: Field, u: Field, v: Field, ax: Any, keywords: Mapping[str, A
     return row[0]
 
 
+def plot_points(field: Field, blocks: Sequence[Block], shown: Sequence[str], ax: Any) -> "Axes":
+    """The points of each kind of residual, seen along the coordinates that are not shown."""
+    names = list(shown or field._names[:2])
+    columns = [field._axis(name) for name in names]
+    if len(set(columns)) != len(columns) or len(columns) > 2:
+        raise ValueError('Name one or two different coordinates, as in plot_points("x", "y").')
+    kinds: dict[str, list[Array]] = {}
+    for block in blocks:
+        kinds.setdefault(block.residual.kind, []).append(block.points.x)
+    clouds = {kind: np.unique(np.vstack(x), axis=0)[:, columns] for kind, x in kinds.items()}
+    return drawing.points(clouds, names, ax)
+
+
 def slices(field: Field, request: Request) -> list[Slice]:
     places = request.places(field)
     if sum(len(axis) > 1 for axis in field._grid(places[0][0])) == 2:
@@ -222,7 +236,10 @@ def _data(field: Field, grid: list[Array]) -> Array | None:
     problem, region = field._problem, field._problem.equations.region
     if field._label not in problem.fields or field._label not in (problem.data or ()):
         return None
-    x, measured = np.stack([problem.data[n] for n in region.names], axis=1), problem.data[field._label]
+    x, measured = (
+        np.stack([problem.data[n] for n in region.names], axis=1),
+        problem.data[field._label],
+    )
     fixed = np.array([len(axis) == 1 for axis in grid])
     distance = np.abs(x - region.wrapped(np.array([[axis[0] for axis in grid]]))) / region.lengths
     near = (distance[:, fixed] <= NEAR).all(axis=1) & ~np.isnan(measured)

@@ -24,8 +24,9 @@ from minipinn.notation.terms import coordinate
 from minipinn.notation.text import text
 from minipinn.optim.base import State
 from minipinn.problem.collocation import Formulas
+from minipinn.problem.points import Sampling
 from minipinn.problem.problem import Problem
-from minipinn.solution import outline, pictures, storage
+from minipinn.solution import export, moving, outline, pictures, storage
 from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field, read
@@ -195,12 +196,52 @@ class Solution:
         Each component may be any formula, as in plot_flow("p_y", "-p_x"). Keywords are as in
         `plot`; those such as density=2 go to matplotlib's streamplot.
         """
-        return pictures.plot_flow(self[self.problem.fields[0]], self[u], self[v], ax, keywords)
+        return pictures.plot_flow(self._fields[0], self[u], self[v], ax, keywords)
+
+    def plot_points(self, *coordinates: str, ax: "Axes | None" = None) -> "Axes":
+        """Draw the collocation points of `train`, in the first two coordinates or those named."""
+        if "points" not in self._run:
+            raise ValueError(
+                "A result of solve, or one in time windows, has other points on each patch, and "
+                "does not keep them. plot_patches draws the patches."
+            )
+        equations = self.problem.equations
+        blocks = Sampling.asked(equations.region, None, None, 0, self._run).blocks(equations)
+        return pictures.plot_points(self._fields[0], blocks, coordinates, ax)
+
+    def animate(self, frames: int = 50, interval: float = 80, **keywords: Any) -> Any:
+        """A matplotlib animation in time, with `interval` milliseconds between its frames.
+
+        It plays in a notebook, and its .save("u.gif") writes a file. A list, as in k=[1, 2, 3],
+        chooses the coordinate and the frames. Other keywords are as in `plot`.
+        """
+        return moving.animate(self._fields, frames, interval, keywords)
+
+    def explore(self, **keywords: Any) -> Any:
+        """In a notebook, sliders for time and for `vary`. Keywords are as in `plot`."""
+        return moving.explore(self._fields, keywords)
+
+    def to_xarray(self, **coordinates: Any) -> Any:
+        """The fields and unknown functions as an xarray Dataset, which is NaN outside the region.
+
+        t=[0, 1] gives a coordinate's values, x=11 that many evenly spaced, and t=0.5 one value.
+        """
+        notes = {"status": str(self.status), "message": self.message, "estimate": self.estimate}
+        notes |= {f"inferred_{name}": value for name, value in self.parameters.items()}
+        return export.dataset(self._all, coordinates, notes)
+
+    def export(self, path: str | os.PathLike[str], /, **coordinates: Any) -> None:
+        """Write the values of `to_xarray` as .csv, .nc (NetCDF) or .vtu (VTK, for ParaView)."""
+        export.write(path, self.to_xarray(**coordinates))
+
+    @property
+    def _fields(self) -> list[Field]:
+        return [self[name] for name in self.problem.fields]
 
     @property
     def _all(self) -> list[Field]:
         """The fields, and then the unknown functions."""
-        return [self[name] for name in (*self.problem.fields, *self.problem.equations.functions)]
+        return self._fields + [self[name] for name in self.problem.equations.functions]
 
     def plot_patches(
         self,

@@ -30,7 +30,6 @@ OTHER_FORMATS = r"\.([ct]sv|txt|json|toml|xlsx?|mat|nc|h5|hdf5|vt[ku]|npy|pkl|pn
 
 
 def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
-    """Write under a temporary name and then rename, so that a failure leaves the old file whole."""
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
@@ -44,27 +43,33 @@ def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
 
     header = json.dumps({"format": FORMAT, **contents}, default=set_aside)
     target = file_path("path", path)
-    _check_target(target)
+    _check_name(target)
+    with replacing(target) as temporary, temporary.open("wb") as file:
+        np.savez(file, header=np.frombuffer(header.encode(), dtype=np.uint8), **arrays)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A name to write under. It is then renamed, so that a failure leaves the old file whole."""
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {target}: there is no folder {target.parent}.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save {target}: it is a folder. Name a file in it.")
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with temporary.open("wb") as file:
-            np.savez(file, header=np.frombuffer(header.encode(), dtype=np.uint8), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
+        yield temporary
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def _check_target(target: Path) -> None:
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {target}: there is no folder {target.parent}.")
-    if target.is_dir():
-        raise IsADirectoryError(f"Cannot save {target}: it is a folder. Name a .npz file in it.")
+def _check_name(target: Path) -> None:
     if re.fullmatch(OTHER_FORMATS, target.suffix, re.IGNORECASE):
         advice = (
             f"save writes a NumPy archive for minipinn.load, never a {target.suffix} file. End the "
-            "name with .npz. For a table of values, evaluate the result and use numpy.savetxt."
+            "name with .npz. For a table of values, use export."
         )
         if target.is_file() and target.stat().st_size and not _is_archive(target):
             raise ValueError(f"Saving would destroy {target}: {advice}")

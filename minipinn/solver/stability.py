@@ -29,9 +29,8 @@ def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     """
     equations = nodes.mesh.equations
     k = lowest_wave(equations) + np.pi * _directions(equations, time, MODES)
-    rates = growth_rates(nodes, F, chosen, time, k, even=True).real.max(
-        axis=(1, 2), initial=-np.inf
-    )
+    s = growth_rates(nodes, F, chosen, time, k, even=True)
+    rates = s.real.max(axis=(1, 2), initial=-np.inf)
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
 
 

@@ -19,11 +19,11 @@ from minipinn.notation.terms import Flux, coordinate
 from minipinn.optim.base import Optimizer
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.geodesic import condition_weights
+from minipinn.problem.points import Sampling
 from minipinn.problem.problem import Problem
 from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
 from minipinn.training import backend as backends
-from minipinn.training.points import Sampling
 from minipinn.training.rates import natural_rates, natural_weights
 from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 

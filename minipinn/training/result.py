@@ -12,6 +12,7 @@ from minipinn.fourier.patches import Patches
 from minipinn.optim.base import Optimizer
 from minipinn.problem.collocation import collocate
 from minipinn.problem.counting import missing_condition
+from minipinn.problem.points import Sampling
 from minipinn.problem.problem import Problem
 from minipinn.solution import accuracy
 from minipinn.solution.history import History
@@ -20,7 +21,6 @@ from minipinn.solution.status import Status
 from minipinn.training.loop import Run
 from minipinn.training.monitor import PinnMonitor
 from minipinn.training.objective import highest_order
-from minipinn.training.points import Sampling
 
 # These limits on the relative residual come from experiment.
 FAR = 0.3  # above this, a result is far from a solution. A network that learnt nothing has about 1.

@@ -13,6 +13,7 @@ from minipinn.checks import ConvergenceWarning, as_switch, check_memory, whole_n
 from minipinn.fourier.network import Network
 from minipinn.optim.base import Optimizer, State
 from minipinn.problem.collocation import PointCount
+from minipinn.problem.points import Sampling
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
@@ -21,7 +22,6 @@ from minipinn.training import marching, objective
 from minipinn.training.callback import Callback, Watcher
 from minipinn.training.loop import descend
 from minipinn.training.monitor import PinnMonitor
-from minipinn.training.points import Sampling
 from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
 from minipinn.training.techniques import Techniques, Weighting

@@ -26,8 +26,8 @@ from minipinn.deep import MLP
 from minipinn.deep.jax_backend.program import compile_once
 from minipinn.kernels import Operators
 from minipinn.optim.geodesic import NormalEquations
+from minipinn.problem.points import Sampling
 from minipinn.training import backend, objective
-from minipinn.training.points import Sampling
 from minipinn.training.techniques import Techniques
 
 WAVE = mp.Problem(

@@ -9,7 +9,7 @@ import numpy as np
 
 from minipinn.checks import check_memory, whole_number
 from minipinn.kernels import GRID_LIMIT, Array, Points
-from minipinn.problem import resolution
+from minipinn.problem import own_points, resolution
 from minipinn.problem.collocation import (
     Block,
     Placer,
@@ -23,7 +23,6 @@ from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 from minipinn.problem.scatter import dimension, scattered
-from minipinn.training import own_points
 
 # These come from experiment.
 RESOLVED = 1e-4  # by default a condition's points interpolate its data to this relative error,
