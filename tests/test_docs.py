@@ -43,6 +43,12 @@ def test_the_other_examples_of_the_notation_and_of_inference_run():
     assert names["s"]["k"](x=0.5) == pytest.approx(1.5, rel=0.05)
 
 
+def test_the_page_on_seeing_results_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(ROOT / "docs" / "seeing.md", "python")), {})
+    assert {path.name for path in tmp_path.iterdir()} == {"rod.csv", "rod.gif"}
+
+
 def test_the_spectral_bias_page_runs():
     pytest.importorskip("optuna")
     names = {}

@@ -73,10 +73,10 @@ def draw(quantities: Sequence[Quantity], ax: Any, style: Mapping[str, Any]) -> l
     rows = arrange(quantities, ax)
     for quantity, row in zip(quantities, rows, strict=True):
         if quantity.is_map:
-            scale = colour_scale(quantity, style)
+            scale, (across, up) = colour_scale(quantity, style), quantity.slices[0].axes
             for piece, panel in zip(quantity.slices, row, strict=True):
                 image = on_map(panel, piece, scale)[0]
-                plots.labelled(panel, *piece.axes, piece.title)
+                plots.labelled(panel, across, up, piece.title)
             plots.colour_bar(image, row, quantity.label)
         else:
             _curves(row[0], quantity, only("curve", style))

@@ -236,10 +236,8 @@ def _data(field: Field, grid: list[Array]) -> Array | None:
     problem, region = field._problem, field._problem.equations.region
     if field._label not in problem.fields or field._label not in (problem.data or ()):
         return None
-    x, measured = (
-        np.stack([problem.data[n] for n in region.names], axis=1),
-        problem.data[field._label],
-    )
+    x = np.stack([problem.data[name] for name in region.names], axis=1)
+    measured = problem.data[field._label]
     fixed = np.array([len(axis) == 1 for axis in grid])
     distance = np.abs(x - region.wrapped(np.array([[axis[0] for axis in grid]]))) / region.lengths
     near = (distance[:, fixed] <= NEAR).all(axis=1) & ~np.isnan(measured)
