@@ -250,6 +250,13 @@ def test_a_failed_or_unstable_window_is_shortened_and_nothing_else(fit):
     assert 0 < action.shorten < 1 and not action.changes
 
 
+@pytest.mark.parametrize(("cut", "marked"), [(False, {1}), (True, {0, 1})])
+def test_a_smooth_patch_with_a_large_residual_is_spared_unless_a_curve_cuts_it(cut, marked):
+    roughness = np.array([[NOTHING] * 2, [1] * 2])
+    now = estimate(shares=(1, 0.1), tails=NOTHING, roughness=roughness, cut=np.array([cut, False]))
+    assert set(decide(now).changes) == marked
+
+
 def test_roughness_in_time_shortens_the_window_and_in_space_splits_the_patch():
     in_time = decide(two_patches(tails=[1, NOTHING], decay=ROUGH), situation=MARCHING)
     assert in_time.shorten < 1 and not any(change.axes for change in in_time.changes.values())

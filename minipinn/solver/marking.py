@@ -83,6 +83,8 @@ def by_patch(now: Estimate, excess: float, situation: Situation, c: Constants) -
     if situation.time is None and now.tails[worst].max() < c.polluted * indicators[worst]:
         now = replace(now, tails=now.roughness)
         indicators = now.roughness.max(axis=1)
+        if now.cut[worst]:  # it may be the cause itself: smooth features cannot reach round a hole
+            indicators[worst] = indicators.max()
     singular = (now.decay[np.argmax(indicators)] > c.smooth).all()
     threshold = (c.marking_singular if singular else c.marking) * indicators.max()
     changes, shorten = {}, 1.0
