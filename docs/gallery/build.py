@@ -21,8 +21,8 @@ OPENING = """# Gallery
 
 Each title opens the problem's file. Run a TOML file with `minipinn solve FILE`, and a script with
 `python -i FILE`. Errors are relative, against an exact or an independent solution; where there is
-none, the figure is `solve`'s own estimate. Times are CPU seconds on [one core](results.md), picture
-included. `python docs/gallery/build.py` writes this page.
+none, the figure is `solve`'s own estimate. Times are CPU seconds on one core of a 2 GHz Xeon,
+picture included. `python docs/gallery/build.py` writes this page.
 """
 
 
