@@ -80,7 +80,9 @@ def test_a_jump_is_located_to_rounding():
     ],
 )
 def test_a_smooth_function_gets_no_planes(f):
-    assert switches(f) == ([], [])
+    equations = mp.Problem("u = f", LINE, parameters={"f": f}).equations
+    assert equations.switches == ([], [])
+    assert not python.unsolved(equations.formulas)
 
 
 @pytest.mark.parametrize("w", [1e-3, 1e-4, 2e-6])
@@ -164,7 +166,7 @@ def test_a_slow_function_is_scanned_once_and_coarsely():
 
     def f(x):
         sizes.append(x.size)
-        time.sleep(2e-5 * x.size)
+        time.sleep(5e-4 * x.size)
         return x
 
     equations = mp.Problem("u = f", LINE, parameters={"f": f}).equations

@@ -18,15 +18,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 
-SAMPLES = (2**18, 2**16, 2**14, 2**12, 2**10)  # in the densest grid: the most that a function
-SECONDS = 0.1  # can be evaluated at in this time
-LINES = (
-    512,
-    128,
-    8192,
-)  # points on a line of the other grids, each an eighth as large
+# The densest grid has the most samples that the function can be evaluated at in this time. It is
+# generous, so that only a slow function gets fewer, however busy the machine.
+SAMPLES, SECONDS = (2**18, 2**16, 2**14, 2**12, 2**10), 2.0
+LINES = (512, 128, 8192)  # points on a line of the other grids, each an eighth as large
 STANDS_OUT = 100.0  # a peak of the roughness is this many times the median around it
 FAINT, FADED, NOISE = 1e-8, 1e-11, 1e-14  # of max |f|: worth a zoom; a kink's end; rounding
+FAINT_SINGLE = 2e-6  # the same as FAINT, for float32 values: above 16 of their rounding errors
 REACH = 24  # a zoom looks this many steps to each side, and for peaks half as far
 WIDTH = 4.0  # tanh(x/w) and exp(−(x/w)²) stop standing out at about h = w/WIDTH
 FINEST = 1e-12  # a zoom ends at this spacing, relative to the coordinate's size
@@ -83,7 +81,10 @@ def _scan(f: Sampler, box: Array) -> Findings:
     samples = next((n for n in SAMPLES if n * cost < SECONDS), SAMPLES[-1])
     densest = sampled((round(samples ** (1 / d)),) * d)
     found = Findings(lengths / densest[1].shape, lengths.copy())
-    size = np.nanmax(np.abs(densest[1]))
+    levels = np.unique(densest[1][np.isfinite(densest[1])])
+    size = np.abs(levels).max()
+    is_single = len(levels) > MOST_JUMPS and (levels.astype(np.float32) == levels).all()
+    faint = size * (FAINT_SINGLE if is_single else FAINT)
     for l in range(d):
         grids = [densest]
         for n in (n for n in LINES if n <= samples):
@@ -92,7 +93,7 @@ def _scan(f: Sampler, box: Array) -> Findings:
         # A wave of length 2πw stands out nowhere, and has r ≈ size·(h/w)⁴ everywhere.
         typical = np.nanmedian(_roughness(np.moveaxis(grids[1][1], l, -1))) / size
         found.scales[l] = np.fmin(lengths[l], lengths[l] / LINES[0] / typical**0.25)
-        starts = [_starts(axes, values, l, size) for axes, values in grids]
+        starts = [_starts(axes, values, l, faint) for axes, values in grids]
         x, h = map(np.concatenate, zip(*starts, strict=True))
         if len(x):
             _record(found, f, box, l, size, *_zoom(f, box, l, size, x, h))
@@ -119,10 +120,10 @@ def _peaks(r: Array, floor: float) -> tuple[np.ndarray, np.ndarray]:
     return row[highest], column[highest]
 
 
-def _starts(axes: list[Array], values: Array, l: int, size: float) -> tuple[Array, Array]:
+def _starts(axes: list[Array], values: Array, l: int, faint: float) -> tuple[Array, Array]:
     """Points (n, d) to zoom in on, the worst for each place on axis l; and twice their spacing."""
     r = _roughness(np.moveaxis(values, l, -1)).reshape(-1, len(axes[l]) - 4)
-    row, column = _peaks(r, FAINT * size)
+    row, column = _peaks(r, faint)
     order = np.argsort(-r[row, column], kind="stable")
     kept = order[np.sort(np.unique(column[order], return_index=True)[1])]
     lines = tensor_product([axis[:1] if m == l else axis for m, axis in enumerate(axes)])
