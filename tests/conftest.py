@@ -1,5 +1,6 @@
 """Settings for every test: no windows, and property tests that try the same cases each run."""
 
+import importlib.util
 import os
 from collections.abc import Iterator
 
@@ -10,6 +11,8 @@ import pytest
 matplotlib.use("Agg")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+# The networks in tests are tiny, so JAX would spend longer optimising its code than running it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
@@ -22,6 +25,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.numprocesses:
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MINIPINN_THREADS"):
             os.environ.setdefault(name, "1")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("jax") and not importlib.util.find_spec("jax"):
+        pytest.skip("needs the extra jax")
 
 
 @pytest.fixture(autouse=True)

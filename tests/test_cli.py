@@ -102,15 +102,15 @@ def test_every_recipe_gives_a_table_and_a_figure(name, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", DEEP)
+@pytest.mark.jax
 def test_the_first_and_last_rows_of_a_deep_recipe_run(name, monkeypatch):
-    pytest.importorskip("jax")
     size, rows = tiny(name)
     assert_reproduces(name, size.replace(trials=0), [rows[0], rows[-1]], monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.jax
 def test_ss_broyden_learns_the_first_driven_wave_as_its_recipe_sets_it_up():
-    pytest.importorskip("jax")
     recipe = RECIPES["b-table-c1"]
     rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=1000))
     (setup,) = (row.setup for row in rows if row.label == "SS-Broyden, tanh")
@@ -144,8 +144,8 @@ def fits():
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.slow] * (n == "b-table-5")) for n in OPERATORS]
 )
+@pytest.mark.jax
 def test_every_operator_recipe_gives_a_table_with_its_baseline(name, fits, tmp_path, monkeypatch):
-    pytest.importorskip("jax")
     recipe = RECIPES[name]
 
     def rows(problem, size):  # one small model under every label, fitted once

@@ -1,6 +1,5 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
-import importlib.util
 import re
 import sys
 from pathlib import Path
@@ -44,6 +43,7 @@ def test_the_other_examples_of_the_notation_and_of_inference_run():
     assert names["s"]["k"](x=0.5) == pytest.approx(1.5, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_page_on_seeing_results_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(ROOT / "docs" / "seeing.md", "python")), {})
@@ -64,12 +64,12 @@ def test_the_example_of_choosing_runs():
     assert names["better"].error() < 1e-3
 
 
+@pytest.mark.jax
 def test_the_examples_of_extending_are_short_and_run():
     names = {}
     for example in blocks(ROOT / "docs" / "extending.md", "python"):
         assert len(example.splitlines()) < 15
-        if "MLP" not in example or importlib.util.find_spec("jax"):
-            exec(example, names)
+        exec(example, names)
     assert names["found"].parameters["k"] == pytest.approx(0.1, rel=0.05)
 
 
@@ -120,15 +120,15 @@ def test_the_guides_name_code_that_exists(page):
         assert re.search(rf"^(def|class) {name}\b", source, re.MULTILINE) or not name
 
 
+@pytest.mark.jax
 def test_the_deep_page_runs():
-    pytest.importorskip("jax")
     names = {}
     exec("\n".join(blocks(ROOT / "docs" / "deep.md", "python")), names)
     assert names["u"].error() < 1e-2
 
 
+@pytest.mark.jax
 def test_the_operators_page_runs():
-    pytest.importorskip("jax")
     names = {}
     exec("\n".join(blocks(ROOT / "docs" / "operators.md", "python")), names)
     assert mp.operators.errors(names["guess"], names["roof"][100:])["field"] < 0.2

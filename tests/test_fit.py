@@ -11,7 +11,7 @@ from minipinn.operators import CNO, FNO, DeepOKAN, DeepONet
 from minipinn.operators.spectrum import log_spectrum
 from minipinn.training import backend
 
-pytest.importorskip("jax")
+pytestmark = pytest.mark.jax
 fit = functools.partial(operators.fit, progress=False)
 
 

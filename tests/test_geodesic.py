@@ -45,8 +45,8 @@ def test_the_acceleration_follows_a_curved_valley():
 
 
 @pytest.mark.slow
+@pytest.mark.jax
 def test_a_solution_far_from_zero_does_not_saturate_the_network():
-    pytest.importorskip("jax")
     problem = mp.Problem(
         "u_t = 1e-5*u_xx",
         {"t": (0, 1000), "x": (0, 0.1)},
@@ -56,8 +56,8 @@ def test_a_solution_far_from_zero_does_not_saturate_the_network():
     assert train(problem, MLP([10, 10]), steps=100, points=300, resample=5).error() < 3e-3
 
 
+@pytest.mark.jax
 def test_a_system_with_an_unknown_constant_and_more_parameters_than_points(tmp_path):
-    pytest.importorskip("jax")
     t = np.linspace(0, 2, 9)
     problem = mp.Problem(
         ["u' = v", "v' = -k*u"],

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import minipinn
 
 # A layer may import only from itself and from later rows.
@@ -67,6 +69,7 @@ def test_only_plots_uses_matplotlib_beyond_its_types():
         assert layer(module) == "plots" or used <= {"matplotlib.axes"}, module
 
 
+@pytest.mark.jax
 def test_importing_loads_neither_jax_nor_pyplot():
     code = "import sys, minipinn; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -152,8 +152,8 @@ def test_the_derivatives_of_the_loss_against_finite_differences():
 
 
 @pytest.mark.slow
+@pytest.mark.jax
 def test_jax_agrees():
-    pytest.importorskip("jax")
     with objective.backends.precision("jax", "float64"):
         (ours, theta), (theirs, _) = loss_of(None), loss_of("jax")
         assert theirs(theta).gradient == pytest.approx(ours(theta).gradient, rel=1e-8, abs=1e-8)

@@ -1,7 +1,6 @@
 """An optimiser that the user writes."""
 
 import functools
-import importlib.util
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from minipinn.experiments.sweep import Job
 PROBLEM = mp.catalog.get("helmholtz")
 NET = mp.FourierNet(6, mp.Gaussian(1), sigma_a=0.1)
 train = functools.partial(mp.train, PROBLEM, points=(8, 8), progress=False)
-needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs the extra jax")
 
 
 class OwnAdam(mp.Optimizer):
@@ -36,7 +34,7 @@ def returning(function):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"backend": "numpy"}, pytest.param({"batch": 20}, marks=needs_jax)],
+    [{}, {"backend": "numpy"}, pytest.param({"batch": 20}, marks=pytest.mark.jax)],
     ids=["c", "numpy", "jax"],
 )
 def test_a_written_adam_is_adam(options):

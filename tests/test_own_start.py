@@ -46,8 +46,8 @@ def test_a_network_keeps_its_own_copy():
     assert Setup(network, mp.Adam(0.1), 1).replace(steps=2).network == network
 
 
+@pytest.mark.jax
 def test_a_deep_network_takes_them_too(tmp_path):
-    pytest.importorskip("jax")
     network = mp.deep.MLP([4], features=mp.FourierNet(3, Returns(W), frozen=True))
     fit = mp.Problem("u = x", HEAT.domain)
     s = mp.train(fit, network, mp.Adam("auto"), 1, points=(5, 5), weighting={}, progress=False)

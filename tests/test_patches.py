@@ -88,6 +88,7 @@ def test_a_slanted_interface_bends_the_normal_slope_alone():
     assert s.error() < 1e-8
 
 
+@pytest.mark.slow
 def test_the_value_and_the_flux_are_continuous_around_a_circular_inclusion():
     g = "where(x^2 + y^2 < 0.25, 2/11*x, x - 9/11*0.25*x/(x^2 + y^2))"
     s = solve(materials(BOX, "where(x^2 + y^2 < 0.25, 10, 1)", g), tol=1e-6)

@@ -181,8 +181,8 @@ def test_an_optimiser_that_stalls_gets_new_points_at_once():
     assert (run().status, run(resample=100).status) == ("stalled", "completed")
 
 
+@pytest.mark.jax
 def test_the_backends_resample_alike():
-    pytest.importorskip("jax")
     numpy, jax = (
         train(BURGERS, NET, ADAM, 7, points=60, resample=2, backend=b) for b in ("numpy", "jax")
     )

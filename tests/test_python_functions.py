@@ -135,6 +135,7 @@ def test_a_circle_is_fitted_to_rounding():
         assert (sign * centre * region.evaluate(curve, x) > 0).all()
 
 
+@pytest.mark.slow
 def test_another_curve_is_never_converged():
     problem = plate(lambda x, y: 1 + 0.5 * (x < 0.5 + 0.1 * np.sin(5 * y)))
     with pytest.warns(mp.ConvergenceWarning, match=r"'k' jumps.*where\(\)"):

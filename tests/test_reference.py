@@ -23,6 +23,7 @@ def test_evolution_converges_at_fourth_order_to_a_soliton():
     assert np.log2(errors[0] / errors[1]) == pytest.approx(4, abs=0.5), errors
 
 
+@pytest.mark.slow
 def test_kdv_has_the_extrema_of_paper_b_s_reference():
     exact = replace(mp.catalog.get("kdv").exact, steps=4000)
     u = exact(np.ones(511), -1 + 2 * np.arange(511) / 511)
@@ -41,6 +42,7 @@ def test_published_values(name, t, x, value, within):
     assert problem.exact(np.array(t), np.array(x)) == pytest.approx(value, abs=within)
 
 
+@pytest.mark.slow
 def test_kuramoto_sivashinsky_by_refinement():
     exact = mp.catalog.get("kuramoto-sivashinsky").exact
     t, x = np.full(64, 0.9876), np.linspace(0, 6, 64)

@@ -53,6 +53,7 @@ def test_known_answers(name):
     assert u.error() < 1e-8
 
 
+@pytest.mark.slow
 def test_a_sensitive_oscillator_agrees_with_solve_ivp_across_its_windows(tmp_path):
     problem = mp.Problem(
         "y'' + 0.2*(y^2 - 1)*y' - y + y^3 = 0.53*cos(t)",
@@ -75,6 +76,7 @@ def test_a_sensitive_oscillator_agrees_with_solve_ivp_across_its_windows(tmp_pat
         np.testing.assert_allclose(same.diff("t")(t=t), v, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_windows_in_a_nonlinear_pde():
     soliton = "3*sech((x - t)/2/sqrt(0.1))^2"
     problem = mp.Problem(
@@ -244,6 +246,7 @@ def manufactured(seed):
     ), "^3" in operator or "sin(@" in operator
 
 
+@pytest.mark.slow
 def test_whenever_it_says_converged_the_error_is_small():
     converged = 0
     for seed in range(24):
