@@ -180,7 +180,8 @@ def test_a_blow_up_keeps_the_solution_until_then():
 @pytest.mark.slow
 def test_a_small_residual_is_not_enough():
     """u = exp(−t), but any error grows like exp(t)."""
-    problem = mp.Problem("u' = u - 2*exp(-t) + 1e-9*sin(u)", {"t": (0, 40)}, "u(0) = 1")
+    equation = "u' = u - 2*exp(-t) + 1e-9*sin(u - exp(-t))"
+    problem = mp.Problem(equation, {"t": (0, 40)}, "u(0) = 1")
     assert fails(problem, "sensitive|swamped").residual < 1e-8  # rounding decides which it says
 
 
