@@ -3,6 +3,8 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
+from platform import machine
 
 import numpy as np
 import pytest
@@ -252,6 +254,7 @@ assert os.wait()[1] == 0
 
 
 @pytest.mark.skipif(not BUILDS, reason="needs the C core")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 def test_a_child_forked_after_threads_can_use_threads():
     subprocess.run([sys.executable, "-c", FORK], check=True)
 
@@ -301,6 +304,13 @@ def test_a_frequency_that_is_not_finite_shows_in_the_result(core, bad, shape):
     a, b, w, _, points, _ = case(9, 1, shape)
     w[3, 0] = bad
     assert np.isnan(core.forward(a, b, w, Operators.derivatives((0, 0)), points)).all()
+
+
+@pytest.mark.skipif(not BUILDS or sys.platform != "linux", reason="needs the C core, and Linux")
+def test_the_builds_in_use_are_those_that_linux_says_the_cpu_runs():
+    flags = set(Path("/proc/cpuinfo").read_text().split()) if machine() == "x86_64" else set()
+    needs = {"baseline": set(), "avx2": {"avx2", "fma"}, "avx512": {"avx512f", "fma"}}
+    assert list(BUILDS) == [build for build, needed in needs.items() if needed <= flags]
 
 
 def test_without_c_the_twin_runs_and_says_so_once(monkeypatch):
