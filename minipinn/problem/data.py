@@ -89,7 +89,7 @@ def table_columns(
             columns, _ = _from_csv(file, names, others)
             return columns.pop(others[0]), columns
     raise ProblemError(
-        f"{file.path} has no header row. One row must name the coordinates, such as "
+        f"{file.path} has no header row above numbers. One row must name the coordinates, such as "
         f"{', '.join(coordinates) or 'x'}, and the values; the first row is {file.lines[0][:60]!r}."
     )
 
