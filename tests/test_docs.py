@@ -64,12 +64,13 @@ def test_the_example_of_choosing_runs():
     assert names["better"].error() < 1e-3
 
 
-@pytest.mark.jax
-def test_the_examples_of_extending_are_short_and_run():
+@pytest.mark.parametrize("deep", [False, pytest.param(True, marks=pytest.mark.jax)])
+def test_the_examples_of_extending_are_short_and_run(deep):
     names = {}
     for example in blocks(ROOT / "docs" / "extending.md", "python"):
         assert len(example.splitlines()) < 15
-        exec(example, names)
+        if deep or "MLP" not in example:
+            exec(example, names)
     assert names["found"].parameters["k"] == pytest.approx(0.1, rel=0.05)
 
 

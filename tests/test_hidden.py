@@ -152,7 +152,7 @@ def test_an_ill_posed_problem_says_so(equation, domain, conditions):
 
 @pytest.mark.slow
 def test_a_quick_share_of_the_random_traps():
-    seeds = [s for s in range(1000, 1025) if len(TRUST["problem"](s)[1].domain) == 1]
+    seeds = [s for s in range(1000, 1045) if len(TRUST["problem"](s)[1].domain) == 1]
     rows = list(map(TRUST["attempt"], seeds))
     assert not any(map(TRUST["is_wrong"], rows))
     assert np.mean([row["status"] == "converged" for row in rows]) >= 0.9

@@ -15,7 +15,8 @@ from minipinn.problem.points import Sampling
 from minipinn.training import backend, objective
 from minipinn.training.techniques import Techniques
 
-jax, pytestmark = pytest.importorskip("jax"), pytest.mark.jax
+jax = pytest.importorskip("jax")
+pytestmark = pytest.mark.jax
 
 HEAT = mp.Problem(
     "u_t = u_xx / 10",

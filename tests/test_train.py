@@ -24,11 +24,14 @@ def probe(solution):
 @pytest.mark.slow
 @needs_c
 def test_the_informed_start_is_ten_times_better_on_transport():
-    """Paper A's Table 3, at one seed. benchmarks/starts.py takes the median of three."""
+    """Paper A's Table 3."""
     problem, optimizer = mp.catalog.get("transport-gaussian"), mp.Adam(5e-4, decay=0.9, every=50)
 
     def error(init):
-        return train(problem, mp.FourierNet(2000, init), optimizer, 1000).error()
+        network = mp.FourierNet(2000, init)
+        return np.median(
+            [train(problem, network, optimizer, 1000, seed=s).error() for s in range(3)]
+        )
 
     assert error(mp.Informed(0.096)) < error(mp.Gaussian(2.1)) / 10
 
