@@ -64,13 +64,14 @@ mp_status mp_features(mp_network net, mp_operators ops, mp_points points, const 
 /* CPUID tells which instructions the CPU has, and XGETBV which registers the system saves.
    __builtin_cpu_supports would do both, but zig, our compiler for Windows, always answers no. */
 int mp_cpu_level(void) {
-    enum { SAVES_AVX = 0x06, SAVES_AVX512 = 0xe6 };
-    unsigned a, b, c, d, saved;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_FMA)) return 0;
-    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return 0;
-    if (!(b & bit_AVX2) || (saved & SAVES_AVX) != SAVES_AVX) return 0;
-    return (b & bit_AVX512F) && (saved & SAVES_AVX512) == SAVES_AVX512 ? 2 : 1;
+    enum { SAVES_AVX = 0x06, SAVES_AVX512 = 0xe6 }; /* bits of XGETBV's answer */
+    unsigned eax, ebx, ecx, edx, saved;
+    if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx)) return 0;
+    if (!(ecx & bit_OSXSAVE) || !(ecx & bit_FMA)) return 0; /* OSXSAVE: XGETBV may be called */
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(edx) : "c"(0));
+    if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx)) return 0;
+    if (!(ebx & bit_AVX2) || (saved & SAVES_AVX) != SAVES_AVX) return 0;
+    return (ebx & bit_AVX512F) && (saved & SAVES_AVX512) == SAVES_AVX512 ? 2 : 1;
 }
 #else
 int mp_cpu_level(void) { return 0; }

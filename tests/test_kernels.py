@@ -16,6 +16,7 @@ from minipinn.kernels import Operators, Points, grid, twin
 from minipinn.kernels.native import Native, usable_builds
 
 BUILDS = {build: Native(build, threads=2) for build in usable_builds()}
+CPU_INFO = Path("/proc/cpuinfo")  # Linux has it, and Wine sees it too
 every_backend = pytest.mark.parametrize("backend", [twin, *BUILDS.values()], ids=["twin", *BUILDS])
 every_build = pytest.mark.parametrize("core", BUILDS.values(), ids=list(BUILDS))
 
@@ -306,9 +307,9 @@ def test_a_frequency_that_is_not_finite_shows_in_the_result(core, bad, shape):
     assert np.isnan(core.forward(a, b, w, Operators.derivatives((0, 0)), points)).all()
 
 
-@pytest.mark.skipif(not BUILDS or sys.platform != "linux", reason="needs the C core, and Linux")
+@pytest.mark.skipif(not BUILDS or not CPU_INFO.exists(), reason="needs the C core, on Linux")
 def test_the_builds_in_use_are_those_that_linux_says_the_cpu_runs():
-    flags = set(Path("/proc/cpuinfo").read_text().split()) if machine() == "x86_64" else set()
+    flags = set(CPU_INFO.read_text().split()) if machine() in ("x86_64", "AMD64") else set()
     needs = {"baseline": set(), "avx2": {"avx2", "fma"}, "avx512": {"avx512f", "fma"}}
     assert list(BUILDS) == [build for build, needed in needs.items() if needed <= flags]
 
