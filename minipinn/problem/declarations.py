@@ -52,6 +52,11 @@ def tables(parameters: Mapping[str, Any]) -> dict[str, Table]:
     return {name: value for name, value in parameters.items() if isinstance(value, Table)}
 
 
+def accuracy(parameters: Mapping[str, Any], region: Domain) -> float:
+    """The relative error of the least precise table."""
+    return max((table._accuracy for table in tables(parameters).values()), default=0.0)
+
+
 def is_complex(texts: list[str], parameters: dict[str, Any], declared: list[Any]) -> bool:
     """Does the problem use i, a number such as 2j, or a complex parameter?"""
     lines = [*texts, *(value for value in parameters.values() if isinstance(value, str))]

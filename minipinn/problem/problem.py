@@ -109,10 +109,9 @@ class Problem:
             residuals += measurements.residuals(self.data, scope)
         vars(self).update({name: read_only(value) for name, value in vars(self).items()})
         fields = tuple(part for name in self.fields for part in scope.real_fields(name))
-        tables = declarations.tables(self.parameters)
         self.equations = Equations(
             region, fields, tuple(residuals), read_only(constants), self.data, functions,
-            scope.is_complex, max((table._accuracy for table in tables.values()), default=0.0),
+            scope.is_complex, declarations.accuracy(self.parameters, region),
         )  # fmt: skip
         warn_if_t_is_no_time(self.equations)
 

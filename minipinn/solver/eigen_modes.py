@@ -9,11 +9,11 @@ from minipinn.fourier.patches import Located
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.terms import terms_of
 from minipinn.problem.quadrature import rule
+from minipinn.solver.constants import promised
 from minipinn.solver.eigen_adapt import Spectrum
 from minipinn.solver.eigen_krylov import Schur
 from minipinn.solver.eigen_pencil import Pencil
 from minipinn.solver.mesh import Mesh
-from minipinn.solver.verdict import promised
 
 SPARE = 6  # points an axis in the quadrature, besides one for each feature
 NIL = 1e-10  # no part of an eigenvalue is known better than to this share of its scale

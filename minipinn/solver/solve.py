@@ -2,7 +2,6 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,25 +14,22 @@ from minipinn.checks import (
     positive_number,
     whole_number,
 )
-from minipinn.fourier.marching import time_of
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import GRID_LIMIT
 from minipinn.optim.least_squares import few_threads
-from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
-from minipinn.solver import guesses, plans, uncertainty, verdict
+from minipinn.solver import uncertainty, verdict
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.enriched import second_opinion
 from minipinn.solver.estimate import Result
-from minipinn.solver.mesh import Mesh
-from minipinn.solver.nodes import Nodes
 from minipinn.solver.policy import Policy
 from minipinn.solver.regression import through_data
+from minipinn.solver.search import own_error, search
 
 TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
 
@@ -88,7 +84,7 @@ def solve(
             bar.update()
 
         try:
-            _search(problem, guess, policy, rng, report, runs)
+            search(problem, guess, policy, rng, report, runs)
         except KeyboardInterrupt:
             if not any(run.windows for run in runs):
                 raise
@@ -97,7 +93,7 @@ def solve(
                 "Even the first patches would need more memory than the limit. Simplify the shape, "
                 "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
             )
-        best = min((run for run in runs[::-1] if run.windows), key=_own_error)
+        best = min((run for run in runs[::-1] if run.windows), key=own_error)
         with contextlib.suppress(KeyboardInterrupt):
             best.checked = second_opinion(best)
         model = best.model()
@@ -135,56 +131,3 @@ def _plain_fit(problem: Problem) -> Solution:
         "equation, nothing is known of its error away from the data."
     )
     return Solution(problem, 0.0, Status.COMPLETED, message, {}, History(np.zeros(1), {}), model)
-
-
-def _search(
-    problem: Problem,
-    guess: Any,
-    policy: Policy,
-    rng: np.random.Generator,
-    report: Callable[[Result], None],
-    runs: list[Adaptation],
-) -> None:
-    """Run each plan in turn, until one is good enough or the budget is spent. It fills `runs`."""
-    equations, time = problem.equations, time_of(problem.equations)
-    for plan in plans.plans(equations, policy.cheap):
-        spent = runs[-1].spent if runs else 0.0
-        run = Adaptation(equations, plan, time, policy, rng, report, spent)
-        if runs:
-            first = runs[0].first
-        else:
-            blocks = Nodes(Mesh(equations, plan.geometry, run.cells), checking=True).blocks
-            require_usable(equations, blocks)
-            first = guesses.first(problem, guess, blocks)
-        to_beat = min(map(_own_error, runs), default=np.inf)
-        runs.append(run)
-        run.run(first, to_beat)
-        ended = run.status == Status.CONVERGED or (
-            run.status == Status.EXHAUSTED and plan.divisible
-        )
-        if _amplified(run):
-            stricter = policy.stricter(run.error)
-            again = Adaptation(equations, plan, time, stricter, rng, report, run.spent)
-            runs.append(again)
-            again.run(first, np.inf)
-            again.policy = policy  # it is judged by what was asked for
-            run = min(again, run, key=lambda run: (not run.complete, run.error))
-            runs[-2:] = [run]
-        if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
-            return
-        if run.complete and (ended or _own_error(run) <= run.policy.tol):
-            return
-
-
-def _amplified(run: Adaptation) -> bool:
-    """Did small errors grow too large in a cheap march? Then smaller ones may do."""
-    if not run.windows or run.march is None or run.spent > run.policy.second_march:
-        return False
-    grows = any(window.estimate.rate > 0 for window in run.windows)
-    own = max(window.estimate.error for window in run.windows)
-    return grows and run.error > run.policy.unstable * max(own, run.policy.tol)
-
-
-def _own_error(run: Adaptation) -> float:
-    """The worst window's own error, which compares runs even where the problem is ill-posed."""
-    return max(window.estimate.error for window in run.windows) if run.complete else np.inf

@@ -4,44 +4,33 @@ A check finds a symptom in the run. The text of the problem then rules causes in
 message names one: a linear problem has no use for a guess, and cannot form a shock.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import sympy
 
-from minipinn.kernels import Operators, Points
+from minipinn.kernels import Points
 from minipinn.notation import python
 from minipinn.notation.jumps import jumps
-from minipinn.notation.terms import coordinate, is_linear, terms_of
-from minipinn.problem.collocation import Block, at_random, on_grid
+from minipinn.notation.terms import coordinate, terms_of
+from minipinn.problem.collocation import Block, on_grid
 from minipinn.problem.counting import floating, missing_condition, surplus
 from minipinn.problem.equations import Equations
 from minipinn.solution import accuracy
-from minipinn.solution.accuracy import field_sizes, rms
+from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
+from minipinn.solver import data_checks, inputs
 from minipinn.solver.adapt import NO_ANSWER, Adaptation
 from minipinn.solver.constants import ALLOWED, promised
 from minipinn.solver.estimate import Result
-from minipinn.solver.identify import UNCERTAIN, Sensitivity
-from minipinn.solver.misfit import Misfit, misfits
-from minipinn.solver.sample import SAMPLES
+from minipinn.solver.faults import LARGE, SMALL, Fault, all_linear, mostly_in, weakest, where_worst
 
 UNRESOLVED = "The solution probably changes there faster than the patches can follow."
 AT_ROUNDING = 1e-11  # an error below this is put down to rounding
 NO_SIZE, DWARFING = 1e-30, 1e8  # a field is zero, or absurd, at these multiples of its sources
 SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
-SMALL, LARGE = 1e-3, 0.1  # residuals that still mean a solution, and that mean none
 VIOLATED, VIOLATED_SHARE = 0.01, 0.1  # a condition fails if it is this far off on this share of it
-PATTERN, HOPELESS = 0.02, 0.75  # the largest pattern and misfit, as shares of the data's spread
 GROWN = 100  # a field that ends at this many times its usual size is blowing up
 RESONANT = 1e6  # a condition number above this, with a residual that stays, means a resonance
-DOMINANT = 10  # a field is named if its error is this many times that of every other
-
-
-class Fault(NamedTuple):
-    status: Status
-    message: str
 
 
 def judge(
@@ -50,7 +39,7 @@ def judge(
     """The status, the message and the estimated error. The first check to find a fault words it."""
     equations, windows = run.equations, run.windows
     worst = max(windows, key=lambda window: window.estimate.error)
-    data, inferred = misfits(worst), inferred or Inferred(equations, worst.constants)
+    measured = data_checks.Measured(run, worst, inferred or Inferred(equations, worst.constants))
     fault = (
         _interrupted(interrupted, worst)
         or _missing(equations)
@@ -60,21 +49,19 @@ def judge(
         or _undefined(worst)
         or _unfinished(run)
         or _wrong_size(run, worst)
-        or _poor_fit(run, worst, data)
-        or _loose_constants(run, worst, data)
-        or _unseen_function(worst, inferred)
+        or measured.fault_of_model()
         or _undetermined(run, worst)
         or _violated(run)
         or _inaccurate(run, worst)
-        or _sparse(worst, data)
+        or measured.fault_of_data()
+        or inputs.fault(run)
     )
-    bands = [inferred.band(name)[0] for name in equations.functions]
-    error = float(np.max([run.error, _uncertainty(worst, data), equations.accuracy, *bands]))
+    error = float(np.max([run.error, measured.error(), inputs.error(run)]))
     if np.isnan(error) or run.missed or (fault and fault.status in NO_ANSWER):
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
     if AT_ROUNDING < error == run.error:
-        figures += _mostly_in(worst) + " so far" * (not run.complete and error < np.inf)
+        figures += mostly_in(worst) + " so far" * (not run.complete and error < np.inf)
     missed = python.could_be_missed(residual.formula for residual in equations.residuals)
     if fault:
         return fault.status, f"Not converged ({figures}). {fault.message}{missed}", error
@@ -83,9 +70,7 @@ def judge(
     effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
     effort += f" on {patches} patches" * (patches > 1)
     effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
-    notes = _scatter(data) + (inferred.sentences() if data and equations.constants else "")
-    notes += " That is the rounding of the tables." * (error == equations.accuracy > 0)
-    notes += _as_typed(equations) + missed
+    notes = inputs.note(run, error) + measured.note() + _as_typed(equations) + missed
     return Status.CONVERGED, f"Converged with {effort}: {figures}.{notes}", error
 
 
@@ -94,7 +79,7 @@ def judge(
 
 def _interrupted(interrupted: bool, worst: Result) -> Fault | None:
     message = "Interrupted. This is the best so far, and NaN at any time not yet reached."
-    return Fault(Status.INTERRUPTED, f"{message} {_where(worst)}") if interrupted else None
+    return Fault(Status.INTERRUPTED, f"{message} {where_worst(worst)}") if interrupted else None
 
 
 def _missing(equations: Equations) -> Fault | None:
@@ -154,10 +139,10 @@ def _unfinished(run: Adaptation) -> Fault | None:
     if last.mesh.region.lengths[t] < SHORT * region.lengths[t]:
         cause = _singularity(run)
     elif run.status == Status.EXHAUSTED:
-        cause = f"The budget of work or memory is spent. {_where(last)} Raise tol."
+        cause = f"The budget of work or memory is spent. {where_worst(last)} Raise tol."
     elif last.estimate.residual > LARGE or not last.estimate.settled:
-        fault = _contradiction(run, _where(last))
-        cause = fault.message if fault else f"{_where(last)} {_singularity(run)}"
+        fault = _contradiction(run, where_worst(last))
+        cause = fault.message if fault else f"{where_worst(last)} {_singularity(run)}"
     else:
         cause = f"Errors have swamped it. {_growth(run)}"
     return Fault(Status.UNFINISHED, f"{stop} {cause}")
@@ -171,37 +156,11 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
         return Fault(
             Status.UNDETERMINED,
             "The result is the zero solution, since no condition or source is non-zero. If there "
-            f"is another, {remedy if _is_linear(run.equations) else 'pass a guess= near it'}.",
+            f"is another, {remedy if all_linear(run.equations) else 'pass a guess= near it'}.",
         )
     absurd = ratios[0].max() > DWARFING and run.error > ALLOWED * run.policy.tol
-    symptom = f"The result dwarfs its sources. {_where(worst)}"
+    symptom = f"The result dwarfs its sources. {where_worst(worst)}"
     return _contradiction(run, symptom, singular=True) if absurd else None
-
-
-def _loose_constants(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None:
-    plain = run.equations.constants and not run.equations.functions
-    if not plain or worst.estimate.residual > max(SMALL, run.policy.tol):
-        return None
-    if not (text := Sensitivity(worst, run.policy, _noise(worst, data)).loose()):
-        return None
-    return Fault(
-        Status.UNDETERMINED,
-        f"The {'data does' if data else 'conditions do'} not fix the constants: {text}. Give one a "
-        "value in `parameters`, or measure something that depends on it.",
-    )
-
-
-def _unseen_function(worst: Result, inferred: Inferred) -> Fault | None:
-    for name in inferred.equations.functions if worst.estimate.residual < SMALL else ():
-        usual, most, place = inferred.band(name)
-        if not usual < UNCERTAIN:
-            return Fault(
-                Status.UNDETERMINED,
-                f"The data does not fix {name}: its standard error is {usual:.0%} of its size, and "
-                f"{most:.0%} near {place}. Plot .uncertainty[{name!r}] to see where. Measure "
-                f"there, or give {name} a value in a condition.",
-            )
-    return None
 
 
 def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
@@ -215,7 +174,7 @@ def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
     elif len(equations.formulas) < len(equations.fields):
         cause = "There are fewer equations than fields."
     else:
-        cause = f"They differ most near {_weakest(worst)}: add a condition there."
+        cause = f"They differ most near {weakest(worst)}: add a condition there."
     return Fault(
         Status.UNDETERMINED,
         "The problem looks under-determined: very different functions fit it equally well, and "
@@ -255,7 +214,7 @@ def _violated(run: Adaptation) -> Fault | None:
 
 
 def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
-    tol, estimate, where = run.policy.tol, worst.estimate, _where(worst)
+    tol, estimate, where = run.policy.tol, worst.estimate, where_worst(worst)
     if not estimate.settled:
         remedy = "other guesses in `infer`" if run.equations.constants else "a guess= nearer to it"
         return _contradiction(run, where, singular=False) or Fault(
@@ -281,35 +240,6 @@ def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
     return Fault(Status.STALLED if stalled else Status.EXHAUSTED, f"{reason}. {where} {remedy}")
 
 
-def _poor_fit(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None:
-    if worst.estimate.residual > max(SMALL, promised(run.policy.tol)):
-        return None  # the equations do not hold, so the model is not what misses
-    equations = run.equations
-    for misfit in filter(_is_poor, data):
-        # The fit is the best of all if the constants enter as plain sources in a linear problem.
-        unknowns = set(map(coordinate, equations.constants))
-        slopes = [r.formula.diff(t) for r in equations.residuals for t in unknowns]
-        best = _is_linear(equations) and not any(terms_of(s) or s.has(*unknowns) for s in slopes)
-        return Fault(
-            Status.MISFIT,
-            f"The model does not fit: {misfit.field} misses the data by {misfit.size:.1%} of its "
-            f"spread, most near {equations.region.name(misfit.place)}, which noise does not "
-            "explain. Check the equation and its units"
-            + (", or try other guesses in `infer`." if unknowns and not best else "."),
-        )
-    return None
-
-
-def _sparse(worst: Result, data: list[Misfit]) -> Fault | None:
-    if _uncertainty(worst, data) > UNCERTAIN:
-        return Fault(
-            Status.UNDETERMINED,
-            "The problem is under-determined: the data is too sparse or too noisy to fix the "
-            f"solution, above all near {_weakest(worst)}. Add conditions or data.",
-        )
-    return None
-
-
 # The causes.
 
 
@@ -323,7 +253,7 @@ def _contradiction(run: Adaptation, symptom: str, singular: bool | None = None) 
     elif loose := floating(equations):
         cause = "only derivatives of {} are given{}, so the fluxes must balance the source"
         cause = cause.format(*loose)
-    elif singular and run.march is None and _is_linear(equations):
+    elif singular and run.march is None and all_linear(equations):
         cause = "this is a resonance, where the problem has a solution without its sources"
     else:
         return None
@@ -342,7 +272,7 @@ def _singularity(run: Adaptation) -> str:
         )
     if _has_root(equations) and growth.min() < 1:
         return "A field seems to reach zero inside a fractional power or a logarithm."
-    if _is_linear(equations):
+    if all_linear(equations):
         return UNRESOLVED
     if equations.region.d > 1:
         return f"A shock seems to form near {equations.region.name(last.worst[1])}: add viscosity."
@@ -352,13 +282,9 @@ def _singularity(run: Adaptation) -> str:
 def _growth(run: Adaptation) -> str:
     """Why a small residual causes a large error."""
     if run.march is None:
-        return f"The problem is nearly singular, most so near {_weakest(run.windows[0])}."
-    kind = "unstable" if _is_linear(run.equations) else "unstable or chaotic"
+        return f"The problem is nearly singular, most so near {weakest(run.windows[0])}."
+    kind = "unstable" if all_linear(run.equations) else "unstable or chaotic"
     return f"Small errors grow along the way, since the solution is {kind}. Shorten the interval."
-
-
-def _is_linear(equations: Equations) -> bool:
-    return all(is_linear(residual.formula) for residual in equations.residuals)
 
 
 def _has_root(equations: Equations) -> bool:
@@ -367,63 +293,7 @@ def _has_root(equations: Equations) -> bool:
     return any(terms_of(p.args[0]) and not (p.is_Pow and (p.exp % 1).is_zero) for p in parts)
 
 
-# The data.
-
-
-def _is_poor(misfit: Misfit) -> bool:
-    return misfit.pattern > PATTERN or misfit.size > HOPELESS
-
-
-def _noise(result: Result, data: list[Misfit]) -> float:
-    """The relative uncertainty of the data's mean. Averaging n measurements divides it by √n."""
-    return result.estimate.misfit / np.sqrt(min((misfit.points for misfit in data), default=1))
-
-
-def _uncertainty(result: Result, data: list[Misfit]) -> float:
-    """The relative error that the data causes. A pattern does not average out."""
-    if not data:
-        return 0.0
-    patterned = any(misfit.pattern or _is_poor(misfit) for misfit in data)
-    return max(result.estimate.condition * _noise(result, data), patterned * result.estimate.misfit)
-
-
-# Places and notes.
-
-
-def _where(result: Result) -> str:
-    text, place = result.worst
-    return f"It is worst in {text!r}, near {result.mesh.region.name(place)}."
-
-
-def _errors(result: Result) -> tuple[Points, np.ndarray]:
-    """Points of the fit's region, and there a sample of each field's relative error (fields, n)."""
-    region, sizes = result.mesh.region, field_sizes(result.magnitudes)
-    points = at_random(region, SAMPLES, np.random.default_rng(0))(result.mesh.equations.everywhere)
-    points = points if len(points) else Points(result.places)
-    identity = Operators.derivatives((0,) * region.d)
-    errors = [result.propagated.apply(f, identity, points)[0] for f in range(len(sizes))]
-    return points, np.abs(errors) / sizes[:, None]
-
-
-def _weakest(result: Result) -> str:
-    points, errors = _errors(result)
-    return result.mesh.region.name(points.x[errors.max(axis=0).argmax()])
-
-
-def _mostly_in(result: Result) -> str:
-    if len(fields := result.mesh.equations.fields) == 1:
-        return ""
-    sizes = list(map(rms, _errors(result)[1]))
-    *_, second, first = np.argsort(sizes)
-    return f", mostly in {fields[first]}" * (sizes[first] > DOMINANT * sizes[second])
-
-
-def _scatter(data: list[Misfit]) -> str:
-    if not data:
-        return ""
-    size, slight = max(misfit.size for misfit in data), any(misfit.pattern for misfit in data)
-    manner = ", with a slight pattern" * (slight and size > SMALL)
-    return f" The data scatters about the result by {100 * size:.2g}% of its spread{manner}."
+# Notes.
 
 
 def _as_typed(equations: Equations) -> str:

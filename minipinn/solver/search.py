@@ -1,0 +1,70 @@
+"""Run each plan in turn, until one is good enough or the budget is spent."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minipinn.fourier.marching import time_of
+from minipinn.problem.collocation import require_usable
+from minipinn.problem.problem import Problem
+from minipinn.solution.status import Status
+from minipinn.solver import guesses, plans
+from minipinn.solver.adapt import Adaptation
+from minipinn.solver.estimate import Result
+from minipinn.solver.mesh import Mesh
+from minipinn.solver.nodes import Nodes
+from minipinn.solver.policy import Policy
+
+
+def search(
+    problem: Problem,
+    guess: Any,
+    policy: Policy,
+    rng: np.random.Generator,
+    report: Callable[[Result], None],
+    runs: list[Adaptation],
+) -> None:
+    """Run each plan in turn, until one is good enough or the budget is spent. It fills `runs`."""
+    equations, time = problem.equations, time_of(problem.equations)
+    for plan in plans.plans(equations, policy.cheap):
+        spent = runs[-1].spent if runs else 0.0
+        run = Adaptation(equations, plan, time, policy, rng, report, spent)
+        if runs:
+            first = runs[0].first
+        else:
+            blocks = Nodes(Mesh(equations, plan.geometry, run.cells), checking=True).blocks
+            require_usable(equations, blocks)
+            first = guesses.first(problem, guess, blocks)
+        to_beat = min(map(own_error, runs), default=np.inf)
+        runs.append(run)
+        run.run(first, to_beat)
+        ended = run.status == Status.CONVERGED or (
+            run.status == Status.EXHAUSTED and plan.divisible
+        )
+        if _amplified(run):
+            stricter = policy.stricter(run.error)
+            again = Adaptation(equations, plan, time, stricter, rng, report, run.spent)
+            runs.append(again)
+            again.run(first, np.inf)
+            again.policy = policy  # it is judged by what was asked for
+            run = min(again, run, key=lambda run: (not run.complete, run.error))
+            runs[-2:] = [run]
+        if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
+            return
+        if run.complete and (ended or own_error(run) <= run.policy.tol):
+            return
+
+
+def _amplified(run: Adaptation) -> bool:
+    """Did small errors grow too large in a cheap march? Then smaller ones may do."""
+    if not run.windows or run.march is None or run.spent > run.policy.second_march:
+        return False
+    grows = any(window.estimate.rate > 0 for window in run.windows)
+    own = max(window.estimate.error for window in run.windows)
+    return grows and run.error > run.policy.unstable * max(own, run.policy.tol)
+
+
+def own_error(run: Adaptation) -> float:
+    """The worst window's own error, which compares runs even where the problem is ill-posed."""
+    return max(window.estimate.error for window in run.windows) if run.complete else np.inf
