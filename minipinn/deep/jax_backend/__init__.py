@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import jax
+import jax.experimental
 
 from minipinn.deep.jax_backend.loss import JaxLoss
 
@@ -13,5 +15,6 @@ __all__ = ["JaxLoss", "precision"]
 @contextlib.contextmanager
 def precision(dtype: str) -> Iterator[None]:
     """Compute in this type, within the block and on this thread only."""
-    with jax.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental  # it moved in JAX 0.8
+    with home.enable_x64(dtype == "float64"), jax.default_matmul_precision("highest"):
         yield
