@@ -5,12 +5,14 @@ build that fits, so the C source needs no dispatch code. If nothing compiles, th
 Python, and minipinn runs on the NumPy twin.
 """
 
+import contextlib
 import platform
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,15 @@ def compile_for_windows(arguments: list[str], binary: Path) -> None:
     subprocess.run([*command, str(Path(sys.base_prefix, "libs", f"{library}.lib"))], check=True)
 
 
+def remove(library: Path) -> None:
+    """Windows cannot delete a library that a notebook has loaded, but it can rename it."""
+    try:
+        library.unlink()
+    except OSError:
+        with contextlib.suppress(OSError):  # the next build deletes it
+            library.rename(library.with_name(f"stale-{uuid.uuid4().hex}_core_.pyd"))
+
+
 class CompileCore(BuildHookInterface[Any]):
     """Hatchling calls `initialize` before it packs the wheel, and `finalize` after."""
 
@@ -74,18 +85,18 @@ class CompileCore(BuildHookInterface[Any]):
         self.scratch = tempfile.TemporaryDirectory()
         package = Path(self.root, "minipinn", "kernels")
         if version == "editable":
-            for stale in package.glob("_core_*"):
-                stale.unlink()
+            for stale in package.glob("*_core_*"):
+                remove(stale)
         for name in BUILDS:
             try:
                 binary = compile_core(name, f"{self.scratch.name}/{name}")
+                if version == "editable":
+                    shutil.copy(binary, package)
             except Exception as error:  # each toolchain has its own errors; none may stop pip
                 self.app.display_warning(f"The {name} build of the C core failed: {error}")
                 break
             build_data.update(pure_python=False, infer_tag=True)
-            if version == "editable":
-                shutil.copy(binary, package)
-            else:
+            if version != "editable":
                 build_data["force_include"][str(binary)] = f"minipinn/kernels/{binary.name}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
