@@ -13,6 +13,8 @@ AT2 = "A valley\n{}\nNPTS= 3, DT= .02 SEC\n.25 -.5 .0 {}\n"
     ("name", "text", "encoding"),
     [
         ("a.at2", AT2.format("IN UNITS OF G", ".0 .0"), "utf-8"),
+        ("a.at2", AT2.format("IN UNITS OF G", "\n*** End Data ***"), "utf-8"),
+        ("a.at2", AT2.format("IN UNITS OF G", ".0\n END OF DATA\n\x1a"), "utf-8"),
         ("a.at2", AT2.format("Cañada", ""), "cp1252"),
         ("a.csv", "Cañada\nt,a\n" + ROWS, "cp1252"),
         ("a.csv", "t,a\r\ns,g\r\n" + ROWS, "utf-16"),
@@ -35,6 +37,7 @@ def test_a_record_in_g_is_read(tmp_path, name, text, encoding):
         ("a.csv", "t,a (m/s²)\nraw,filtered\n" + ROWS, "units of g"),
         ("a.csv", "# cm/sec/sec\n# Station 4\n" + ROWS, "units of g"),
         ("a.at2", AT2.format("ACCELERATION (CM/S2)\nFILTERED", ""), "units of g"),
+        ("a.at2", AT2.format("", "").replace(" .0 ", "\nEnd Data"), "2 values, but says NPTS=3"),
         ("a.at2", AT2.format("IN UNITS OF G", ".1 .0"), "4 values, but says NPTS=3"),
     ],
 )

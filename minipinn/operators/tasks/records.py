@@ -24,6 +24,7 @@ OTHER_ACCELERATIONS = (
 )
 # A unit that belongs to one number, as in "PGA = 341 cm/s2" or "Peak (gal): 341".
 QUANTITY = rf"\d\s*[(\[]?{OTHER_ACCELERATIONS}|{OTHER_ACCELERATIONS}[)\]]?\s*[:=,;]\s*[-+.]?\d"
+CLOSING = r"(?i)[\W_]*end\b"  # a last line such as "*** End Data ***"
 IN_G = r"[(\[]g[)\]]|\b(?:in|of)\s+g\b"
 
 
@@ -49,9 +50,10 @@ def _at2(file: CsvFile) -> tuple[Array, float]:
         raise ValueError(f"{path} lacks a line such as 'NPTS= 4000, DT= .0050 SEC'. Add it.")
     start, count = found[0] + 1, float(sizes[0])
     _check_units(file, [*filter(str.strip, lines[: start - 1])][-1:], lines[:start])
+    body = itertools.takewhile(lambda line: not re.match(CLOSING, line), lines[start:])
     values = [
         file.number(row, "an acceleration", text)
-        for row, line in enumerate(lines[start:], start + 1)
+        for row, line in enumerate(body, start + 1)
         for text in re.sub(r"(?<=\d)-", " -", line).split()  # a minus sign may fill the gap
     ]
     while len(values) > max(count, 0) and values[-1] == 0:  # zeros may fill the last line
