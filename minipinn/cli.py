@@ -8,12 +8,10 @@ import contextlib
 import io
 import math
 import multiprocessing
-import os
 import sys
 import time
-import tomllib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -21,11 +19,15 @@ from typing import Any
 import minipinn
 from minipinn import catalog, kernels, plots
 from minipinn.checks import file_path, memory_limit, whole_number
-from minipinn.experiments import comparison, outputs, papers, recipes, starts
+from minipinn.experiments import comparison, papers, recipes, starts
+from minipinn.experiments.table import is_table
 from minipinn.problem.problem import Problem
+from minipinn.solution import outputs, storage
 from minipinn.solver.eigen import require_count
 
 MOST_PANELS = 25  # in the figure of `eigen`
+MOST_WORKERS_ON_WINDOWS = 61  # it refuses a larger pool
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -101,6 +103,10 @@ def _parser() -> argparse.ArgumentParser:
         type=_path,
         help="for FILE.npz, also save the modes as FILE-1.npz, FILE-2.npz, ...",
     )
+    for sub in (compare, reproduce, solve, eigen):
+        sub.add_argument(
+            "--overwrite", action="store_true", help="also replace files that are not old results"
+        )
     command("list", _list)
     command("info", _info)
     return parser
@@ -109,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
 def _compare(arguments: argparse.Namespace) -> None:
     """train one network from a Gaussian and from an informed start"""
     problem = _problem(arguments.problem)
-    _check_outputs(arguments.out, arguments.csv, arguments.runs, _inputs(arguments.problem))
+    _check_outputs(problem, arguments.overwrite, arguments.out, arguments.csv, runs=arguments.runs)
     setups = _starts(problem, arguments.problem, arguments.width, arguments.steps)
     sys.stdout.flush()
     seeds = range(arguments.seed, arguments.seed + whole_number("seeds", arguments.seeds))
@@ -118,7 +124,7 @@ def _compare(arguments: argparse.Namespace) -> None:
         result = comparison.compare(problem, setups, seeds, executor=pool, folder=arguments.runs)
     try:
         if arguments.csv:
-            result.to_csv(arguments.csv)
+            result.to_csv(arguments.csv, overwrite=True)  # it was checked above
         plots.save(starts.draw(result), arguments.out)
     finally:
         print(result)
@@ -152,7 +158,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     recipe = papers.get(arguments.name)
     figure = arguments.out or Path(f"{arguments.name}.png")
     table = arguments.csv or figure.parent / f"{figure.stem}.csv"
-    _check_outputs(figure, table, arguments.runs, [])
+    _check_outputs(None, arguments.overwrite, figure, table, runs=arguments.runs)
     given = {name: getattr(arguments, name) for name in ("steps", "seeds")}
     changes = {name: whole_number(name, n) for name, n in given.items() if n is not None}
     size = getattr(recipe, arguments.size).replace(**changes)
@@ -163,7 +169,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
         result = recipes.reproduce(recipe, size, pool, arguments.runs)
     seconds = time.perf_counter() - began
     try:
-        result.to_csv(table)
+        result.to_csv(table, overwrite=True)  # it was checked above
         plots.save(result.draw(), figure)
     finally:
         print(result, *result.winners(), f"Time: {seconds:.0f} s", sep="\n")
@@ -175,10 +181,7 @@ def _solve(arguments: argparse.Namespace) -> int:
     problem = _problem(arguments.problem)
     figure = arguments.out or Path(f"{Path(arguments.problem).stem}.png")
     file = arguments.save or figure.parent / f"{figure.stem}.npz"
-    # The solution is first written under a temporary name, in the same folder.
-    _check_outputs(figure, file, file.parent, _inputs(arguments.problem))
-    if file.suffix != ".npz":
-        raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
+    _check_outputs(problem, arguments.overwrite, figure, solutions=[file])
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
         solution = minipinn.solve(
@@ -186,7 +189,7 @@ def _solve(arguments: argparse.Namespace) -> int:
         )
     seconds = time.perf_counter() - began
     try:
-        solution.save(file)
+        solution.save(file, arguments.overwrite)
         plots.save(solution.plot(), figure)
     finally:
         print(solution.message, f"Time: {seconds:.2f} s", sep="\n")
@@ -203,20 +206,15 @@ def _eigen(arguments: argparse.Namespace) -> int:
     problem, count = _problem(arguments.problem), require_count(arguments.count)
     figure, files = arguments.out or Path(f"{Path(arguments.problem).stem}.png"), []
     if file := arguments.save:
-        if file.suffix != ".npz":
-            raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
         files = [file.with_stem(f"{file.stem}-{k + 1}") for k in range(count)]
-    inputs = _inputs(arguments.problem)
-    _check_outputs(figure, None, None, inputs)
-    for file in files:
-        _check_outputs(figure, file, file.parent, inputs)
+    _check_outputs(problem, arguments.overwrite, figure, solutions=files)
     began = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
         modes = minipinn.eigen(problem, count, tol=arguments.tol, seed=arguments.seed)
     seconds, (name,) = time.perf_counter() - began, problem.infer
     try:
         for mode, file in zip(modes, files, strict=False):
-            mode.save(file)
+            mode.save(file, arguments.overwrite)
         plots.save(_draw_modes(modes[:MOST_PANELS], name), figure)
     finally:
         print(f"mode {name:>20}  estimate  status")
@@ -262,6 +260,8 @@ def _info(_: argparse.Namespace) -> None:
 def _pool(workers: int | None) -> Any:
     """Processes, or for one worker no executor at all."""
     workers = kernels.thread_count() if workers is None else whole_number("workers", workers)
+    if sys.platform == "win32":
+        workers = min(workers, MOST_WORKERS_ON_WINDOWS)
     if workers == 1:
         return contextlib.nullcontext()
     return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
@@ -275,37 +275,34 @@ def _path(text: str) -> Path:
     return file_path("A file's name", text)
 
 
-def _is_file(name: str) -> bool:
-    return name not in catalog.names() and bool(_path(name).suffix or _path(name).is_file())
-
-
 def _problem(name: str) -> Problem:
-    return Problem.from_toml(_path(name)) if _is_file(name) else catalog.get(name)
-
-
-def _inputs(name: str) -> list[Path]:
-    """The problem's file, if it has one, and every file that it names, such as its data."""
-
-    def texts(value: Any) -> Iterator[str]:
-        if isinstance(value, dict):
-            for item in value.values():
-                yield from texts(item)
-        elif isinstance(value, str):
-            yield value
-
-    if not _is_file(name):
-        return []
-    file = _path(name)
-    keywords = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    return [file, *filter(os.path.isfile, (file.parent / _path(text) for text in texts(keywords)))]
+    is_file = name not in catalog.names() and (_path(name).suffix or _path(name).is_file())
+    return Problem.from_toml(_path(name)) if is_file else catalog.get(name)
 
 
 def _check_outputs(
-    figure: Path, file: Path | None, folder: Path | None, inputs: list[Path]
+    problem: Problem | None,
+    overwrite: bool,
+    figure: Path,
+    table: Path | None = None,
+    solutions: Sequence[Path] = (),
+    runs: Path | None = None,
 ) -> None:
-    outputs.check_distinct([figure, file, folder], inputs)
-    outputs.check_figure(figure)
-    if file:
+    """Refuse now what could not be written afterwards, or would destroy the user's file."""
+    files = [(figure, plots.is_figure), *((file, storage.is_saved) for file in solutions)]
+    if table:
+        files.append((table, is_table))
+    outputs.check_distinct(filter(None, [figure, table, *solutions, runs]))
+    for file, is_ours in files:
+        if problem and outputs.is_input(file, problem):
+            raise ValueError(f"Writing {file} would overwrite an input. Name another file.")
         outputs.check_file(file)
-    if folder:
-        outputs.check_folder(folder)
+        outputs.check_replaceable(file, is_ours, overwrite)
+    if figure.suffix.lower() not in FIGURE_SUFFIXES:
+        raise ValueError(f"Cannot draw a figure as {figure}: end its name with .png, .pdf or .svg.")
+    for file in solutions:
+        if file.suffix != ".npz":
+            raise ValueError(f"Cannot save a solution as {file}: end its name with .npz.")
+        outputs.check_folder(file.parent)  # it is first written there under a temporary name
+    if runs:
+        outputs.check_folder(runs)

@@ -7,10 +7,13 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn import cli
 from minipinn.cli import main
 from minipinn.experiments import Setup
 from minipinn.experiments.benchmarks import CatalogProblem, DataSet, Fit, OperatorJob
@@ -235,7 +238,15 @@ ROD = 'equation = "u_xx = 1"\ndomain = {x = [0, 1]}\nconditions = ["u = 0 on bou
         (["compare", "p.toml", "--csv", "sub/../p.toml"], "overwrite an input"),
         (["compare", "p.toml", "--csv", "sub/u.csv"], "overwrite an input"),
         (["compare", "p.toml", "--runs", "p.toml/runs"], "Cannot write in"),
-        (["solve", "p.toml", "--save", "p.toml"], "overwrite an input"),
+        (["solve", "p.toml", "--out", "a.png", "--save", "p.toml"], "overwrite an input"),
+        (["compare", "heat-single", "--csv", "p.toml"], "--overwrite"),
+        (["compare", "heat-single", "--csv", "sub/u.csv"], "--overwrite"),
+        (["compare", "p.toml", "--csv", "sub/u.csv", "--overwrite"], "overwrite an input"),
+        (["solve", "p.toml", "--out", "a.png", "--save", "mine-2.npz"], "--overwrite"),
+        (["solve", "p.toml", "--out", "mine-2.png"], "--overwrite"),
+        (["solve", "p.toml"], "--overwrite"),
+        (["eigen", "p.toml", "--out", "a.png", "--save", "mine.npz"], "--overwrite"),
+        (["reproduce", "a-figure-4", "--out", "sub/u.png"], "--overwrite"),
         (["reproduce", "a-figure-4", "--runs", "p.toml"], "Cannot write in"),
         (["reproduce", "a-figure-4", "--out", "."], "folder that exists"),
     ],
@@ -244,6 +255,8 @@ def test_outputs_are_checked_before_any_work(capsys, tmp_path, arguments, messag
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub" / "u.csv").write_text("x,u\n0.5,-0.125\n")
     (tmp_path / "p.toml").write_text(ROD + 'data = "sub/u.csv"')
+    (tmp_path / "p.png").write_bytes(b"\x89PNG, a photograph")
+    np.savez(tmp_path / "mine-2.npz", x=[1.0])
 
     def files():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
@@ -291,3 +304,20 @@ def test_paths_may_start_at_home(tmp_path, monkeypatch):
         main(["compare", "~/p.toml", *QUICK, "--out=~/a.png", "--csv=~/a.csv", "--runs=~/r"]) == 0
     )
     assert sorted(path.name for path in home.iterdir()) == ["a.csv", "a.png", "p.toml", "r"]
+
+
+@pytest.mark.parametrize("figure", ["a.png", "a.pdf", "a.svg", "a.jpg"])
+def test_a_command_may_overwrite_if_told_and_then_replaces_its_own_results(figure):
+    for name in (figure, "a.npz"):
+        Path(name).write_text("mine")
+    assert main(["solve", "heat-single", "--out", figure, "--overwrite"]) == 0
+    assert main(["solve", "heat-single", "--out", figure]) == 0
+    assert mp.load("a.npz").converged
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    monkeypatch.setattr(cli, "ProcessPoolExecutor", Mock())
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setenv("MINIPINN_THREADS", "128")
+    cli._pool(None)
+    assert cli.ProcessPoolExecutor.call_args[0][0] == 61

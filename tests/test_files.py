@@ -120,11 +120,11 @@ def test_a_failed_save_leaves_the_old_file_whole(solution, path, monkeypatch):
     def disk_full(_):
         raise OSError("No space left on device")
 
-    path.write_bytes(b"old")
+    old = path.read_bytes()
     monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
         solution.save(path)
-    assert path.read_bytes() == b"old"
+    assert path.read_bytes() == old
     assert list(path.parent.iterdir()) == [path]
 
 
@@ -133,3 +133,12 @@ def test_a_missing_file_or_folder(solution, tmp_path):
         mp.load(tmp_path / "absent.npz")
     with pytest.raises(FileNotFoundError, match="no folder"):
         solution.save(tmp_path / "absent" / "s.npz")
+
+
+def test_a_table_of_straight_lines_stays_one(tmp_path):
+    (tmp_path / "f.csv").write_text("x,f\n0,0\n0.5,1\n1,0\n")
+    (tmp_path / "p.toml").write_text(
+        'equation = "u = f"\ndomain = {x = [0, 1]}\nparameters.f = {table = "f.csv", degree = 1}'
+    )
+    run(mp.Problem.from_toml(tmp_path / "p.toml")).save(tmp_path / "s.npz")
+    assert mp.load(tmp_path / "s.npz")["f"](0.25) == pytest.approx(0.5)

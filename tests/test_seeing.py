@@ -148,6 +148,35 @@ def test_a_complex_field_is_written_in_two_parts(turning, tmp_path):
     np.testing.assert_allclose(found.u_real + 1j * found.u_imag, np.exp(1j * found.t), atol=1e-9)
 
 
+def test_names_beyond_ascii_survive_each_format(tmp_path):
+    problem = mp.Problem(
+        ["θ' = α", "theta = 2*θ"], {"ξ": (0, 1)}, ["θ(0) = 0", "θ(1) = 3"],
+        fields=["θ", "theta"], infer={"α": 1},
+    )  # fmt: skip
+    s = mp.solve(problem)
+    for name in ("u.csv", "u.nc", "u.vtu"):
+        s.export(tmp_path / name, ξ=3)
+    assert (tmp_path / "u.csv").read_text("utf-8").startswith("\ufeffξ,θ,theta\n")  # for Excel
+    assert (tmp_path / "u.vtu").read_bytes().isascii()  # so it needs no particular locale
+    grid = xarray.load_dataset(tmp_path / "u.nc")
+    assert (grid.xi.long_name, grid.theta_.long_name) == ("ξ", "θ")
+    assert grid.inferred_alpha == pytest.approx(3)
+    for found in (
+        problem.replace(data=tmp_path / "u.csv").data["θ"],
+        grid.theta_,
+        meshio.read(tmp_path / "u.vtu").point_data["θ"],
+    ):
+        np.testing.assert_allclose(found, [0, 1.5, 3], atol=1e-8)
+
+
+def test_a_mesh_is_the_same_for_times_in_any_order(rod, tmp_path):
+    rod.export(tmp_path / "a.vtu", t=[0, 0.2, 0.5], x=[0, 0.5, 1])
+    rod.export(tmp_path / "b.vtu", t=[0.5, 0, 0.2, 0.5], x=[1, 0.5, 0])
+    a, b = (meshio.read(tmp_path / name) for name in ("a.vtu", "b.vtu"))
+    np.testing.assert_array_equal(a.points[a.cells_dict["quad"]], b.points[b.cells_dict["quad"]])
+    np.testing.assert_allclose(a.point_data["u"], b.point_data["u"], atol=1e-12)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

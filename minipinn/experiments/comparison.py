@@ -1,5 +1,6 @@
 """Labelled set-ups on one problem, each over several seeds."""
 
+import operator
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from minipinn import plots
-from minipinn.checks import whole_number
+from minipinn.checks import check_memory, whole_number
 from minipinn.experiments.setup import Setup
 from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
 from minipinn.experiments.table import Table
@@ -39,6 +40,8 @@ def compare(
         raise TypeError('setups must be a dict such as {"Adam": Setup(network, Adam(1e-3), 500)}.')
     if not (isinstance(seeds, Iterable) and np.iterable(seeds)):
         seeds = range(whole_number("seeds", seeds))
+    runs = operator.length_hint(seeds) * len(setups)
+    check_memory(1e3 * runs, f"Keeping {runs} runs", "Use fewer seeds")
     seeds = list(dict.fromkeys(whole_number("Each seed", seed, least=0) for seed in seeds))
     whole_number("The number of seeds", len(seeds))
     jobs = [Job(problem, setup, seed) for setup in setups.values() for seed in seeds]

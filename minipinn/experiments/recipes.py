@@ -21,6 +21,7 @@ from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
+from minipinn.checks import check_memory
 from minipinn.experiments import figures, tuning
 from minipinn.experiments.benchmarks import Benchmark, CatalogProblem
 from minipinn.experiments.sweep import Folder, sweep
@@ -132,6 +133,7 @@ def reproduce(
     """Run a recipe. `executor` and `folder` are as in `compare`; Ctrl-C keeps finished runs."""
     # 1. List the rows of each case.
     problems, seeds = size.problems or recipe.problems, range(size.seeds)
+    check_memory(1e3 * size.seeds, f"Keeping the runs of {size.seeds} seeds", "Use fewer")
     benchmarks = {problem: recipe.benchmark(problem, size, folder) for problem in problems}
     cases: dict[Case, dict[str, Row]] = defaultdict(dict)
     for problem in problems:

@@ -24,7 +24,6 @@ from tqdm import tqdm
 
 from minipinn import kernels
 from minipinn.checks import ConvergenceWarning, file_path
-from minipinn.experiments.outputs import check_folder
 from minipinn.experiments.setup import Setup
 from minipinn.files import load
 from minipinn.fourier import own_start
@@ -32,6 +31,7 @@ from minipinn.fourier.network import FourierNet
 from minipinn.optim.base import Optimizer
 from minipinn.problem.problem import Problem
 from minipinn.solution.field import Field
+from minipinn.solution.outputs import check_folder
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training.train import train
@@ -111,7 +111,7 @@ def sweep(
                 done[i] = error
             else:
                 if file := files[i]:
-                    done[i].save(file)
+                    done[i].save(file, overwrite=True)  # only a damaged run can have this name
             bar.update()
     return [done.get(i, KeyboardInterrupt("not run")) for i in range(len(jobs))]
 

@@ -4,9 +4,18 @@ import csv
 import html
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from minipinn.checks import file_path
+from minipinn.solution import outputs
+
+
+def is_table(path: Path) -> bool:
+    """Does the file have the columns of a comparison, or those of a tuning?"""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        titles = set(file.readline(10_000).strip().split(","))
+    return titles >= {"set-up", "seconds"} or titles >= {"trial", "score", "note"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,15 +24,20 @@ class Table:
 
     rows: list[dict[str, Any]]
 
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write every digit. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    def to_csv(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write every digit. Text that a spreadsheet would run as a formula gets an apostrophe.
+
+        Without `overwrite`, it replaces only an earlier table of results.
+        """
 
         def inert(value: Any) -> Any:
             is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
             return f"'{value}" if is_formula else value
 
-        with open(file_path("path", path), "w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(map(inert, row) for row in self._cells())
+        target, cells = file_path("path", path), self._cells()
+        outputs.check_replaceable(target, is_table, overwrite)
+        with target.open("w", newline="", encoding=outputs.csv_encoding(str(cells))) as file:
+            csv.writer(file).writerows(map(inert, row) for row in cells)
 
     def _cells(self) -> list[list[Any]]:
         header = list(dict.fromkeys(name for row in self.rows for name in row))

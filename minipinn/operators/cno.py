@@ -9,6 +9,7 @@ Each level halves the grid, and hands its features across to the way back up.
 """
 
 import itertools
+import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -45,6 +46,11 @@ class CNO(Architecture):
             remedy = f"Use levels={most}." if most > 0 else "It needs 8 points an axis; use FNO."
             raise ValueError(f"The grid {target} is too small for {self}. {remedy}")
         return replace(self, levels=self.levels or most)
+
+    def _floats(self, source: Grid, target: Grid, batch: int) -> int:
+        assert self.levels is not None
+        taps, widest = 3 ** len(target), 4 * self.width
+        return taps * (3 * self.levels * widest**2 + batch * math.prod(target) * self.width)
 
     def _initial(self, source: Grid, target: Grid, rng: np.random.Generator) -> Arrays:
         assert self.levels is not None

@@ -7,6 +7,7 @@ only the past, with the newest sample last: (0, …, 0, a_0, …, a_n). Each pos
 fixed lag, so one set of weights serves every step (Liu, Nath and Cai, 2024).
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -39,6 +40,13 @@ class BranchTrunk(Architecture):
         if self.causal and len(source) + len(target) > 2:
             raise ValueError("causal=True needs time series, (samples, steps). Leave it out.")
         return self
+
+    def _floats(self, source: Grid, target: Grid, batch: int) -> int:
+        units = [math.prod(source), *self.widths, self.latent]
+        weights = sum(n_in * n_out for n_in, n_out in itertools.pairwise(units))
+        points = math.prod(target)
+        branch, trunk = batch * (points if self.causal else 1) * sum(units), points * sum(units[1:])
+        return 2 * self._networks()["trunk"]._per_unit * weights + (branch + trunk) // 4
 
     def _initial(self, source: Grid, target: Grid, rng: np.random.Generator) -> Arrays:
         inputs = {"branch": math.prod(source), "trunk": len(target)}

@@ -18,6 +18,8 @@ from minipinn.solution.status import Status
 from minipinn.training import backend
 from minipinn.training.loop import descend
 
+COPIES = 4  # of each number in a model: its gradient and the optimiser's state take room too
+
 
 def fit(
     model: Architecture,
@@ -52,6 +54,8 @@ def fit(
     held_out, training = np.split(rng.permutation(len(a)), [aside])
     grids, scales = (a.shape[1:], v.shape[1:]), (Scale.of(a[training]), Scale.of(v[training]))
     model = model._for_grids(*grids)
+    floats = COPIES * model._floats(*grids, min(batch, len(training)))
+    checks.check_memory(floats, f"Fitting {model}", "Use a smaller model, grid or batch")
     arrays = model._initial(*grids, rng)
     theta = np.concatenate([array.ravel() for array in arrays.values()], dtype=np.float32)
     a, v = (s.normalised(u).astype(np.float32) for s, u in zip(scales, (a, v), strict=True))

@@ -6,6 +6,7 @@ R holds a matrix for each of the lowest modes, and the other modes are dropped. 
 convolution, and belongs to no grid: a trained FNO runs on finer ones.
 """
 
+import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -45,6 +46,10 @@ class FNO(Architecture):
             raise ValueError(f"The grid {target} is too small for {self}. Use modes={most}.")
         return replace(self, modes=self.modes or min(16 // len(target), most))
 
+    def _floats(self, source: Grid, target: Grid, batch: int) -> int:
+        modes = math.prod(map(len, self._kept(len(target))))
+        return self.depth * self.width * (2 * modes * self.width + batch * math.prod(target))
+
     def _initial(self, source: Grid, target: Grid, rng: np.random.Generator) -> Arrays:
         arrays = dense("lift", 1 if self.periodic else 1 + len(target), self.width, rng)
         shape = (2, *map(len, self._kept(len(target))), self.width, self.width)  # real, imaginary
@@ -77,6 +82,7 @@ class FNO(Architecture):
             np.exp(-2j * np.pi * np.outer(np.arange(n), modes) / period)
             for n, modes, period in zip(grid, self._kept(len(grid)), periods, strict=True)
         ]
+        h = h + 0j  # JAX 0.7 warns if it must make this cast itself, in a gradient
         for axis, E in reversed(list(enumerate(waves, start=1))):
             h = xp.moveaxis(xp.tensordot(h, E / periods[axis - 1], axes=(axis, 0)), -1, axis)
         h = xp.einsum("s...i,...io->s...o", h, R[0] + 1j * R[1])

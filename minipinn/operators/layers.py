@@ -17,6 +17,10 @@ class Architecture:
         """The same model with its open settings filled in. It refuses grids that do not suit it."""
         return self
 
+    def _floats(self, source: Grid, target: Grid, batch: int) -> int:
+        """Roughly how many numbers the parameters and the layers of a mini-batch hold."""
+        raise NotImplementedError
+
     def _initial(self, source: Grid, target: Grid, rng: np.random.Generator) -> Arrays:
         raise NotImplementedError
 

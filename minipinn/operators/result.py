@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn import plots
-from minipinn.checks import file_path
 from minipinn.deep.model import Arrays
 from minipinn.kernels import Array
 from minipinn.operators.cno import CNO
@@ -100,12 +99,12 @@ class FittedOperator:
             "Only an FNO takes other grids, and only finer ones."
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, which minipinn.load reads. docs/file-format.md describes it."""
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one .npz file, which minipinn.load reads. `overwrite` is as in Solution.save."""
         model = {"kind": type(self.model).__name__} | vars(self.model)
         contents = {"operator": model, "history": vars(self.history), "message": self.message}
         network = {"arrays": self._arrays, "grids": self._grids, "scales": self._scales}
-        storage.write(file_path("path", path), contents | {"status": self.status} | network)
+        storage.write(path, contents | {"status": self.status} | network, overwrite)
 
     def __repr__(self) -> str:
         name, (source, target) = type(self.model).__name__, self._grids

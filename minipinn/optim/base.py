@@ -92,6 +92,9 @@ class Optimizer:
         """Does it need the loss to be the same function at every step? No `step` sees the loss."""
         return type(self)._step is not Optimizer._step
 
+    def _check_memory(self, n: int, P: int, deep: bool) -> None:
+        """Before any work, refuse matrices that are too large, for n points and P parameters."""
+
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         """The next iterate and state. `state` starts empty, and may be overwritten."""
         copies = {name: np.array(value) for name, value in state.items()}

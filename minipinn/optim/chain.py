@@ -35,6 +35,10 @@ class Chain(Optimizer):
     def _compares_losses(self) -> bool:
         return self.first._compares_losses or self.then._compares_losses
 
+    def _check_memory(self, n: int, P: int, deep: bool) -> None:
+        self.first._check_memory(n, P, deep)
+        self.then._check_memory(n, P, deep)
+
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
         inner = {name.removeprefix("."): value for name, value in state.items() if name != "done"}

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from minipinn.checks import positive_number
+from minipinn.checks import check_memory, positive_number
 from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
 from minipinn.optim.geodesic import geodesic_step
 from minipinn.optim.least_squares import RIDGE, LeastSquares
@@ -38,6 +38,14 @@ class GaussNewton(Optimizer):
 
     def __post_init__(self) -> None:
         positive_number("lr", self.lr, most=1)
+
+    def _check_memory(self, n: int, P: int, deep: bool) -> None:
+        """Copies of J (n, P), and of its square factor. geodesic.py factors the shorter side."""
+        check_memory(
+            3 * n * P + 3 * min(n, P) ** 2 if deep else 2 * n * P + 3 * P**2,
+            f"Gauss-Newton on {n} points and {P} parameters",
+            "Use a smaller network, frozen=True, fewer points, Adam or SOAP",
+        )
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         if objective.deep:

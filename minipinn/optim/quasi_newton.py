@@ -19,7 +19,6 @@ class QuasiNewton(Optimizer):
     """The line search that all the methods share. They differ in how they keep H."""
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
-        self._check_memory(len(now.theta))
         g = now.gradient
         if not g @ g > 0:
             raise Finished("the gradient is zero")
@@ -33,9 +32,6 @@ class QuasiNewton(Optimizer):
         if not 0 < y @ s < np.inf:  # no curvature was seen, so there is nothing to learn
             return new, state
         return new, self._learn(state, s, y, -alpha * float(s @ g))
-
-    def _check_memory(self, n: int) -> None:
-        raise NotImplementedError
 
     def _times(self, state: State, v: Array) -> Array:
         """H·v."""
@@ -94,8 +90,8 @@ class LBFGS(QuasiNewton):
     def __post_init__(self) -> None:
         whole_number("memory", self.memory)
 
-    def _check_memory(self, n: int) -> None:
-        check_memory(4 * self.memory * n, f"{self} on {n} parameters", "Lower its memory")
+    def _check_memory(self, n: int, P: int, deep: bool) -> None:
+        check_memory(4 * self.memory * P, f"{self} on {P} parameters", "Lower its memory")
 
     def _times(self, state: State, v: Array) -> Array:
         """Unroll H' = (I − syᵀ/yᵀs) H (I − ysᵀ/yᵀs) + ssᵀ/yᵀs, down to H = I·yᵀs/yᵀy."""
@@ -125,10 +121,10 @@ class SelfScaled(QuasiNewton):
     BLAS updates H in place, and touches only its upper triangle.
     """
 
-    def _check_memory(self, n: int) -> None:
+    def _check_memory(self, n: int, P: int, deep: bool) -> None:
         check_memory(
-            n * n,
-            f"The {n} by {n} inverse Hessian of {self}",
+            P * P,
+            f"The {P} by {P} inverse Hessian of {self}",
             "Use LBFGS(), which stores no matrix, or a smaller network",
         )
 

@@ -4,8 +4,8 @@ pyplot is loaded on first use. Labels hold users' names, so none is read as TeX.
 """
 
 import itertools
-import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ COLOURS = {
 }
 OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999", "#56B4E9", "#D55E00", "#332288")
 DIGIT = 6.4  # the width of a digit in a tick's label, in points
+SIGNATURE = b"Matplotlib v"  # with its version, in the metadata of every figure
 
 
 def panels(rows: int, columns: int, shape: float | None = None) -> np.ndarray:
@@ -58,13 +59,20 @@ def require_panels(ax: Any, rows: int, columns: int) -> np.ndarray:
     return np.reshape(ax, (rows, columns))
 
 
-def save(ax: Any, path: os.PathLike[str]) -> None:
+def save(ax: Any, path: Path) -> None:
     """Write the figure that holds these axes to a file, and close it."""
     import matplotlib.pyplot as plt
 
     figure = np.ravel(ax)[0].figure
-    figure.savefig(path, dpi=110, bbox_inches="tight")  # so that no label is clipped
+    is_jpeg = path.suffix.lower() in (".jpg", ".jpeg")  # which matplotlib leaves unsigned
+    signed: dict[str, Any] = {"pil_kwargs": {"comment": SIGNATURE}} if is_jpeg else {}
+    figure.savefig(path, dpi=110, bbox_inches="tight", **signed)  # so that no label is clipped
     plt.close(figure)
+
+
+def is_figure(path: Path) -> bool:
+    """Is it a plot, and not a photograph or a drawing?"""
+    return SIGNATURE in path.read_bytes()
 
 
 def curves(

@@ -18,7 +18,7 @@ from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import data as measurements
-from minipinn.problem import declarations
+from minipinn.problem import declarations, sources
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import warn_if_t_is_no_time
@@ -71,9 +71,8 @@ class Problem:
         self.where = declarations.texts("where", where)
         self.vary = declarations.table("vary", vary)
         box = declarations.table("domain", domain)
-        self.parameters = declarations.with_tables(
-            declarations.table("parameters", parameters), [*box, *self.vary]
-        )
+        parameters = declarations.table("parameters", parameters)
+        self.parameters = declarations.with_tables(parameters, [*box, *self.vary])
         guesses = declarations.table("infer", infer)
         names = box, self.vary, self.fields, self.parameters, guesses
         texts = [*self.equation, *self.conditions]
@@ -99,6 +98,11 @@ class Problem:
                 )
             exact = dict(zip(self.fields, exact, strict=True))
         self.exact = dict(exact) if isinstance(exact, Mapping) else exact
+
+        exacts = self.exact.values() if isinstance(self.exact, dict) else [self.exact]
+        self._sources = sources.behind([*parameters.values(), *exacts])  # see sources.py
+        if isinstance(data, str | os.PathLike):
+            self._sources |= sources.of_file(data)
 
         self.exact_formulas = self._read_exact()  # by field
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
@@ -139,7 +143,7 @@ class Problem:
                 if k in names or declarations.signature(k)[0] not in moved
             }
         keywords["parameters"] = old["parameters"] | new["parameters"]
-        return Problem(**old | keywords)
+        return Problem(**old | keywords)._read_from(self._sources)
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Problem":
@@ -164,10 +168,11 @@ class Problem:
             keywords["data"] = Path(path).parent / os.path.expanduser(keywords["data"])
         parameters = keywords.get("parameters")
         for name, value in parameters.items() if isinstance(parameters, dict) else ():
-            if isinstance(value, dict) and isinstance(value.get("table"), str) and len(value) == 1:
+            is_table = isinstance(value, dict) and value.keys() <= {"table", "degree"}
+            if is_table and isinstance(value.get("table"), str):
                 file = Path(path).parent / os.path.expanduser(value["table"])
-                keywords["parameters"][name] = Table(file)
-        return cls(keywords.pop("equation", None), **keywords)
+                keywords["parameters"][name] = Table(file, degree=value.get("degree"))
+        return cls(keywords.pop("equation", None), **keywords)._read_from(sources.of_file(path))
 
     def _read_region(self) -> Domain:
         for name in self.periodic:
@@ -244,6 +249,11 @@ class Problem:
             name: plain(value) for name, value in (keywords | {"domain": self._intervals}).items()
         }
 
+    def _read_from(self, fingerprints: Iterable[str]) -> "Problem":
+        """This new problem, which now remembers more of the files that it came from."""
+        vars(self)["_sources"] = self._sources.union(fingerprints)
+        return self
+
     def _with(self, equations: Equations) -> "Problem":
         """This problem on one of its time windows."""
         window = object.__new__(Problem)
@@ -259,7 +269,7 @@ class Problem:
         raise AttributeError(CANNOT_CHANGE)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Problem, **self._keywords()), ()
+        return functools.partial(Problem, **self._keywords()), (), {"_sources": self._sources}
 
     def __repr__(self) -> str:
         shown = {key: value for key, value in self._keywords().items() if key != "data" and value}

@@ -1,16 +1,17 @@
 """Which coordinates move in `animate` and `explore`, and the slices that they pass through."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minipinn.checks import check_memory, positive_number, whole_number
+from minipinn.checks import positive_number, whole_number
 from minipinn.plots import moving
 from minipinn.plots.fields import Quantity
 from minipinn.solution.field import Field
-from minipinn.solution.pictures import Request, quantities
+from minipinn.solution.pictures import Request, check_slices, quantities
 
 SAMPLES = {1: 17, 2: 5}  # by the number of sliders, the values of each that set the scales; else 2
 
@@ -24,9 +25,8 @@ def animate(
         raise ValueError("An animation moves one coordinate. Give a list for only one of them.")
     if not request.several:
         name = _moving(first, request, "animate")[0]
+        check_slices(frames * len(fields))
         request.several[name] = list(np.linspace(*first._problem.domain[name], frames))
-    (values,) = request.several.values()
-    check_memory(3e4 * len(values) * len(fields), f"{len(values)} frames", "Ask for fewer")
     return moving.animation(_through(fields, request), request.style, interval)
 
 
@@ -62,6 +62,7 @@ def _moving(field: Field, request: Request, caller: str) -> list[str]:
 
 
 def _through(fields: Sequence[Field], request: Request) -> list[Quantity]:
+    check_slices(len(fields) * math.prod(map(len, request.several.values())))
     found = []
     for field in fields:
         pieces = [request.sliced(field, at, fine=False) for at, _ in request.places(field)]

@@ -1,6 +1,7 @@
 """From the keywords of `plot` to slices of fields, as plain arrays for minipinn.plots."""
 
 import itertools
+import operator
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ Field = Any  # of field.py, which imports this file
 NEAR = 0.005  # a measurement is on a slice if it is within this share of each fixed interval
 FAINT = 1e-4  # below this share of its largest modulus, a field's phase is noise
 MOST_MAPS = 24  # of one field in one figure
+SLICE = 30_000  # the numbers that one curve or frame takes, roughly
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,15 @@ class Request:
 
     @classmethod
     def read(cls, field: Field, keywords: Mapping[str, Any]) -> "Request":
-        fixed, several, style = {}, {}, {}
+        fixed, several, style, count = {}, {}, {}, 1
         for name, value in keywords.items():
             if name not in field._names:
                 style[name] = value
             elif isinstance(value, str) or not np.iterable(value):
                 fixed[name] = field._within(name, value)
             else:
+                count *= operator.length_hint(value, 1)
+                check_slices(count)
                 several[name] = field._each_within(name, value)
         shown = {name: style.pop(name) for name in ("exact", "data") if name in style}
         for name, value in shown.items():
@@ -176,7 +180,6 @@ def slices(field: Field, request: Request) -> list[Slice]:
     places = request.places(field)
     if sum(len(axis) > 1 for axis in field._grid(places[0][0])) == 2:
         _few(places)
-    check_memory(1e4 * len(places), f"Drawing {len(places)} curves", "Ask for fewer")
     return [request.sliced(field, at, name) for at, name in places]
 
 
@@ -201,6 +204,10 @@ def quantities(field: Field, pieces: Sequence[Slice]) -> list[Quantity]:
         Quantity(f"|{field._label}|", [part(piece, np.abs) for piece in pieces]),
         Quantity(f"phase of {field._label}", [part(piece, phase) for piece in pieces], True),
     ]
+
+
+def check_slices(count: int) -> None:
+    check_memory(SLICE * count, f"Drawing {count} curves, maps or frames", "Ask for fewer")
 
 
 def _few(places: list) -> list:

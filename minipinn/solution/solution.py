@@ -230,9 +230,15 @@ class Solution:
         notes |= {f"inferred_{name}": value for name, value in self.parameters.items()}
         return export.dataset(self._all, coordinates, notes)
 
-    def export(self, path: str | os.PathLike[str], /, **coordinates: Any) -> None:
-        """Write the values of `to_xarray` as .csv, .nc (NetCDF) or .vtu (VTK, for ParaView)."""
-        export.write(path, self.to_xarray(**coordinates))
+    def export(
+        self, path: str | os.PathLike[str], /, overwrite: bool = False, **coordinates: Any
+    ) -> None:
+        """Write the values of `to_xarray` as .csv, .nc (NetCDF) or .vtu (VTK, for ParaView).
+
+        Without `overwrite`, it never replaces a file that the problem was read from.
+        """
+        target = export.checked(path, self.problem, overwrite)
+        export.write(target, self.to_xarray(**coordinates))
 
     @property
     def _fields(self) -> list[Field]:
@@ -290,8 +296,11 @@ class Solution:
             true = replace(self[name]._real(), _model=Formulas(equations.region, exact))
         return Diagnostics(self[name]._real(), true, self._snapshots, points, window)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, which `load` reads. docs/file-format.md describes it."""
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write one .npz file, which `load` reads. docs/file-format.md describes it.
+
+        Without `overwrite`, it replaces only a file that minipinn saved.
+        """
         for call in (f for curve in self._model.curves for f in curve.atoms(PythonFunction)):
             raise ValueError(
                 f"The patches are parted by a curve of the Python function {call.label!r}, which a "
@@ -303,6 +312,7 @@ class Solution:
         model, history = self._model, self.history
         contents = {
             "problem": storage.describe(self.problem),
+            "sources": sorted(self.problem._sources),
             "residual": self.residual,
             "status": self.status,
             "message": self.message,
@@ -322,7 +332,7 @@ class Solution:
             "state": self._state,
             "errors": errors,
         }
-        storage.write(path, contents)
+        storage.write(path, contents, overwrite)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A formula that calls a Python function cannot be pickled, so the model's go as text."""
@@ -344,7 +354,7 @@ def _unpickle(parts: dict[str, Any]) -> Solution:
 
 def rebuild(contents: dict[str, Any]) -> Solution:
     """The solution in the contents of a saved file."""
-    problem = storage.rebuild(contents["problem"])
+    problem = storage.rebuild(contents["problem"])._read_from(contents.get("sources", ()))
     if contents["format"] == 1:
         contents = storage.from_format_1(contents, problem)
     equations, layout = problem.equations, contents["model"]

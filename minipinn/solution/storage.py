@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import uuid
 import warnings
 import zipfile
 import zlib
@@ -23,13 +22,27 @@ from minipinn.notation.scope import Scope
 from minipinn.problem.callables import has_complex_values
 from minipinn.problem.problem import Problem
 from minipinn.problem.table import Table
+from minipinn.solution import outputs
 from minipinn.solution.status import Status
 
 FORMAT = 2
 OTHER_FORMATS = r"\.([ct]sv|txt|json|toml|xlsx?|mat|nc|h5|hdf5|vt[ku]|npy|pkl|png|pdf|svg|jpe?g)"
+# What reading a damaged or foreign file can raise.
+DAMAGE = (
+    ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError,
+    MemoryError, zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
 
 
-def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
+def write(path: str | os.PathLike[str], contents: dict[str, Any], overwrite: bool) -> None:
+    target = file_path("path", path)
+    outputs.check_replaceable(target, is_saved, overwrite)
+    if re.fullmatch(OTHER_FORMATS, target.suffix, re.IGNORECASE):
+        warnings.warn(
+            f"{target} has a misleading name: save writes a NumPy archive for minipinn.load, never "
+            f"a {target.suffix} file. End the name with .npz. For a table of values, use export.",
+            stacklevel=3,
+        )
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
@@ -42,52 +55,27 @@ def write(path: str | os.PathLike[str], contents: dict[str, Any]) -> None:
         return {"$array": name}
 
     header = json.dumps({"format": FORMAT, **contents}, default=set_aside)
-    target = file_path("path", path)
-    _check_name(target)
-    with replacing(target) as temporary, temporary.open("wb") as file:
+    with outputs.replacing(target) as temporary, temporary.open("wb") as file:
         np.savez(file, header=np.frombuffer(header.encode(), dtype=np.uint8), **arrays)
         file.flush()
         os.fsync(file.fileno())
 
 
-@contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """A name to write under. It is then renamed, so that a failure leaves the old file whole."""
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {target}: there is no folder {target.parent}.")
-    if target.is_dir():
-        raise IsADirectoryError(f"Cannot save {target}: it is a folder. Name a file in it.")
-    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+def is_saved(path: Path) -> bool:
+    """Did `write` make this file? A user's own .npz may have an array named header too."""
     try:
-        yield temporary
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _check_name(target: Path) -> None:
-    if re.fullmatch(OTHER_FORMATS, target.suffix, re.IGNORECASE):
-        advice = (
-            f"save writes a NumPy archive for minipinn.load, never a {target.suffix} file. End the "
-            "name with .npz. For a table of values, use export."
-        )
-        if target.is_file() and target.stat().st_size and not _is_archive(target):
-            raise ValueError(f"Saving would destroy {target}: {advice}")
-        warnings.warn(f"{target} has a misleading name: {advice}", stacklevel=4)
-
-
-def _is_archive(path: Path) -> bool:
-    """Did `write` make this file? A spreadsheet is a zip file too."""
-    if not zipfile.is_zipfile(path):
+        with path.open("rb") as file:
+            arrays = np.lib.npyio.NpzFile(file)
+            header = json.loads(arrays["header"].tobytes())
+            has_own_names = all(re.fullmatch(r"header|array\d+", name) for name in arrays)
+            return has_own_names and header.keys() >= {"format", "message", "history"}
+    except DAMAGE:
         return False
-    with zipfile.ZipFile(path) as archive:
-        return "header.npy" in archive.namelist()
 
 
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """The contents of a file. Whatever fails while they are used is reported as damage."""
-    faults = (ValueError, LookupError, TypeError, AttributeError, EOFError, OSError, RuntimeError)
     with file_path("path", path).open("rb") as file:
         try:
             arrays: Any = np.lib.npyio.NpzFile(file)
@@ -100,7 +88,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
             if contents["format"] <= FORMAT:
                 yield contents
                 return
-        except (*faults, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        except DAMAGE as error:
             raise ValueError(
                 f"{path} is damaged, or was not saved by minipinn ({error}). "
                 "Restore it from a copy, or run and save again."
@@ -149,7 +137,7 @@ def describe(problem: Problem) -> dict[str, Any]:
         if isinstance(value, dict):
             return {name: plain(item) for name, item in value.items()}
         if isinstance(value, Table):
-            return {"$table": value._values, "axes": dict(value._axes)}
+            return {"$table": value._values, "axes": dict(value._axes), "degree": value._degree}
         if callable(value):
             return {"$function": True} | ({"complex": True} if has_complex_values(value) else {})
         return value
@@ -167,7 +155,7 @@ def rebuild(description: dict[str, Any]) -> Problem:
         if not isinstance(value, dict):
             return value
         if "$table" in value:
-            return Table(value["$table"], **value["axes"])
+            return Table(value["$table"], degree=value.get("degree"), **value["axes"])
         if "$function" in value:
             own = dict.fromkeys(value["arguments"]) if "arguments" in value else None
             return Absent(name, own, "complex" in value)

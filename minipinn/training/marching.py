@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from minipinn.checks import check_memory
 from minipinn.fourier.marching import March, time_of
 from minipinn.problem.problem import Problem
 from minipinn.solution import accuracy
@@ -22,6 +23,7 @@ def march(problem: Problem, count: int, fit: Callable[[Problem], Solution]) -> S
             "windows need an initial value problem: every condition in time at the start, and no "
             "data or infer. Leave windows out."
         )
+    check_memory(1e3 * count, f"{count} windows", "Use fewer")
     windows, parts = March(problem.equations, time), list[Solution]()
     for end in np.linspace(windows.now, windows.end, count + 1)[1:]:
         try:

@@ -48,6 +48,8 @@ def build(
         model = replace(model, backend=backend)
         loss = FourierLoss(blocks, model, frozen, domain.periodic)
     theta = loss.pack(model, constants)
+    if optimizer:
+        optimizer._check_memory(sum(len(block.points) for block in blocks), len(theta), loss.deep)
     if techniques.batch:
         loss.draw(steps_done(network))
 

@@ -1,6 +1,7 @@
 """`train`: check the request, build the loss, run the loop, and judge the result."""
 
 import copy
+import operator
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -183,8 +184,12 @@ def _earlier_run(network: Any) -> dict[str, Any]:
 
 
 def _steps_to_record(record: Any, steps: int) -> set[int]:
-    if not np.iterable(record):
+    if np.iterable(record):
+        count = operator.length_hint(record)
+    else:
         count = min(whole_number("record", record, least=0), steps + 1)
+    check_memory(20 * count, f"Keeping {count} steps", "Record fewer")
+    if not np.iterable(record):
         return set(np.linspace(0, steps, count).round().astype(int).tolist())
     chosen = {whole_number("Each step in record", step, least=0) for step in record}
     if max(chosen, default=0) > steps:

@@ -112,8 +112,6 @@ class JaxLoss(Flat):
         """
         rng, traces = np.random.default_rng(0), dict.fromkeys(self.weights, 0.0)
         rows = [sample and rng.permutation(group.n)[:sample] for group in self.groups]
-        if sample is None:
-            self._check_room(len(theta))
         beta, inputs = np.ones_like(self._beta), self.inputs._replace(rows=rows)
         J = np.asarray(self.functions.jacobian(theta, beta, inputs))
         counts = [len(group.blocks) * min(group.n, sample or group.n) for group in self.groups]
@@ -128,7 +126,8 @@ class JaxLoss(Flat):
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ. A deep network's J is JAX's own array, and so is read-only."""
-        self._check_room(len(theta))
+        n, P = sum(len(block.points) for block in self.blocks), len(theta)
+        check_memory(3 * n * P, f"A {n} by {P} Jacobian", "Use a smaller network or fewer points")
         J = np.asarray(self.functions.jacobian(theta, self._beta, self.inputs), dtype=float)
         return self.residuals(theta), J if self.deep else np.array(J, order="F")
 
@@ -142,15 +141,6 @@ class JaxLoss(Flat):
         if isinstance(self.start, Deep):
             return replace(self.start, arrays=arrays), constants
         return Series(arrays["ab"][0::2], arrays["ab"][1::2], arrays["w"]), constants
-
-    def _check_room(self, P: int) -> None:
-        """Refuse a Jacobian with P columns that is too large."""
-        n = sum(len(block.points) for block in self.blocks)
-        check_memory(
-            3 * n * P + 3 * (min(n, P) if self.deep else P) ** 2,
-            f"Gauss-Newton on {n} points and {P} parameters",
-            "Use a smaller network, fewer points or SOAP",
-        )
 
     @property
     def _beta(self) -> Array:

@@ -47,7 +47,7 @@ def turbulence(
     if fields is None:
         fields = _snapshots(runs, np.random.default_rng(seed), progress)
         if folder is not None:
-            storage.write(file, {"vorticity": fields})
+            storage.write(file, {"vorticity": fields}, overwrite=True)
     return fields[:samples, :: FINE // COARSE, :: FINE // COARSE].copy(), fields[:samples]
 
 
