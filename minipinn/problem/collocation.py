@@ -22,6 +22,7 @@ from minipinn.notation.terms import (
     is_linear,
     normal,
     terms_of,
+    without_deltas,
 )
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
@@ -367,8 +368,21 @@ def _operators(
 
 
 def _slope(formula: sympy.Expr, unknown: sympy.Symbol) -> sympy.Expr:
-    """∂R/∂unknown. A step such as sign(u) counts as flat."""
-    return formula.diff(unknown).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    """∂R/∂unknown. A step such as sign(u) counts as flat.
+
+    So does a power such as max(u, 0)^½ where its base is held at zero. The chain rule alone would
+    give ∞·0 there.
+    """
+
+    def is_clipped_power(part: sympy.Basic) -> bool:
+        if not part.is_Pow or part.exp.is_Integer or not part.has(unknown):
+            return False
+        return part.base.has(sympy.Max, sympy.Min, sympy.Piecewise, sympy.Abs)
+
+    def by_cases(power: sympy.Expr) -> sympy.Expr:
+        return sympy.Piecewise((0, sympy.Eq(power.base, 0)), (power, True))
+
+    return without_deltas(formula.replace(is_clipped_power, by_cases).diff(unknown))
 
 
 def _refuse_undefined_data(
