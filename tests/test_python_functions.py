@@ -1,5 +1,6 @@
 """Python functions as parameters: their jumps, kinks and narrow features are found and solved."""
 
+import functools
 import pickle
 import time
 
@@ -193,3 +194,56 @@ def test_train_warns_and_goes_on():
             steps=2,
             progress=False,
         )
+
+
+@pytest.mark.parametrize(
+    ("k", "text", "domain"),
+    [
+        (lambda T: 10 + 0.02 * T, "k", LINE),
+        (lambda T=300: T, "k", LINE),
+        (lambda T, slope=0.02: slope * T, "k", SQUARE),
+        (lambda x, T: x * T, "k", SQUARE),
+        (lambda x, y, T_x: T_x, "k", SQUARE),
+        (lambda temp: temp, "k", LINE),
+        (lambda dTdx: dTdx, "k", LINE),
+        (functools.partial(lambda a, T: a * T, 2), "k", LINE),
+        (np.vectorize(lambda T: T), "k", LINE),
+        (np.exp, "k(T)", LINE),
+        (lambda s: s, "k(1 + T_x)", LINE),
+        (mp.Table([1, 2], T=[0, 1]), "k", LINE),
+    ],
+)
+def test_a_function_of_a_field_is_refused(k, text, domain):
+    with pytest.raises(mp.ProblemError, match=r"field 'T'.*formula"):
+        mp.Problem(f"div({text}*grad(T)) = 0", domain, fields="T", parameters={"k": k})
+
+
+def value_of(f, text="f", fields="u"):
+    problem = mp.Problem(
+        f"{fields} = {text}", {"t": (0, 1), "y": (0, 1)}, fields=fields, parameters={"f": f}
+    )
+    return problem.equations.region.evaluate(problem.scope.values["f"], np.array([[0.25, 0.5]]))[0]
+
+
+def test_arguments_are_matched_by_name():
+    assert value_of(lambda y, t: y - t) == value_of(lambda a, b: b - a) == 0.25
+    assert value_of(lambda y, u=3: u * y) == value_of(lambda s, a=3: a * s, "f(y)") == 1.5
+    assert value_of(lambda _, y: y) == 0.5
+    assert value_of(np.sinc, "f(y)", fields="x") == pytest.approx(2 / np.pi)
+    with pytest.raises(mp.ProblemError, match="its 'y' would be given t"):
+        value_of(lambda y, time: y)
+    assert value_of(np.vectorize(lambda y, t: y - t)) == 0.25
+
+
+@pytest.mark.parametrize(
+    ("f", "domain", "match"),
+    [
+        (lambda x, a: a * x, SQUARE, "takes 'a', which is a parameter"),
+        (lambda D: D, LINE, "takes 'D'.*inferred"),
+        (lambda r, theta: r, SQUARE, "its 'r' would be given x"),
+        (lambda x, y: x, {"r": (1, 2), "θ": (0, 1)}, "its 'x' would be given r"),
+    ],
+)
+def test_other_misleading_arguments_are_refused(f, domain, match):
+    with pytest.raises(mp.ProblemError, match=match):
+        mp.Problem("u = D*f", domain, parameters={"f": f, "a": 2}, infer={"D": 1})

@@ -4,10 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.interpolate import make_interp_spline
 
 import minipinn as mp
 
-X = np.linspace(0, 1, 200)
+X, LINE = np.linspace(0, 1, 200), {"x": (0, 1)}
 ROD = mp.Problem(
     "u_t = 0.1*u_xx",
     {"t": (0, 1), "x": (0, 1)},
@@ -88,6 +89,9 @@ def test_from_a_file_named_in_toml(header, row, tmp_path):
         (lambda: mp.Table([1, np.nan], x=[0, 1]), "no finite value at x=1"),
         (lambda: mp.Table(X, x=X[1:]), "shape"),
         (lambda: mp.Table(X), "one or two coordinates"),
+        (lambda: mp.Table(X, x=X, degree=3), "can only be 1"),
+        (lambda: mp.Table(X, x=X, degree="1"), "can only be 1"),
+        (lambda: mp.Table(X, x=X, t=X**2, degree=1), "full grid"),
         (lambda: X, r"Table\(values, x=xs\)"),
         (lambda: [1, 2], r"Table\(values, x=xs\)"),
     ],
@@ -95,3 +99,46 @@ def test_from_a_file_named_in_toml(header, row, tmp_path):
 def test_bad_input(build, match):
     with pytest.raises(mp.ProblemError, match=match):
         ROD.replace(parameters={"u0": build()})
+
+
+def sine(rows, digits=17):
+    x = np.linspace(0, 1, rows)
+    return {"f": mp.Table(np.sin(9 * x).round(digits), x=x)}
+
+
+@pytest.mark.parametrize(("rows", "digits"), [(6, 17), (7, 17), (8, 4), (12, 17)])
+def test_few_rows_are_not_converged(rows, digits):
+    problem = mp.Problem(
+        "u' = 9*f", LINE, "u(0) = 0", parameters=sine(rows, digits), exact="1 - cos(9*x)"
+    )
+    with pytest.warns(mp.ConvergenceWarning, match="table 'f'.*degree=1"):
+        u = mp.solve(problem, progress=False)
+    assert u.error() < u.estimate
+
+
+@pytest.mark.parametrize(("rows", "digits"), [(50, 17), (200, 4), (200, 2)])
+def test_a_derivative_magnifies_the_error_of_a_table(rows, digits):
+    problem = mp.Problem("u = diff(f, x)", LINE, parameters=sine(rows, digits), exact="9*cos(9*x)")
+    u = mp.solve(problem, tol=1e-6, progress=False)
+    assert u.converged and u.error() < u.estimate < 10 * u.error()
+
+
+def test_straight_lines_are_solved_exactly():
+    x, v = np.linspace(0, 1, 150), np.random.default_rng(0).normal(size=150).round(3)
+    table = pickle.loads(pickle.dumps(mp.Table(v, x=x, degree=1)))
+    assert table(X) == pytest.approx(np.interp(X, x, v), abs=1e-13)
+    twice = make_interp_spline(x, v, 1).antiderivative(2)
+    problem = mp.Problem("u'' = f", LINE, "u = 0 on boundary", parameters={"f": table})
+    u = mp.solve(problem, progress=False)
+    assert u.converged and u.estimate < 1e-10
+    assert u(X) == pytest.approx(twice(X) - X * twice(1), abs=1e-13)
+
+
+def test_straight_lines_on_a_grid_and_from_a_file(tmp_path):
+    grid = mp.Table([[0, 0], [1, 2], [0, 0]], x=[0, 0.3, 1], y=[0, 1], degree=1)
+    problem = mp.Problem(
+        "u = f", LINE | {"y": (0, 1)}, parameters={"f": grid}, exact="min(x/.3, (1-x)/.7)*(1 + y)"
+    )
+    assert mp.solve(problem, progress=False).error() < 1e-11
+    (tmp_path / "f.csv").write_text("x,f\n0,0\n0.5,1\n1,0")
+    assert pickle.loads(pickle.dumps(mp.Table(tmp_path / "f.csv", degree=1)))(x=0.25) == 0.5

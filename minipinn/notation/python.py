@@ -1,8 +1,9 @@
 """A Python function in a formula. It has no text to read, so scan.py finds where it switches."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,24 +46,32 @@ class Source:
     """A user's function of the coordinates x, in a box (2, d)."""
 
     name: str
-    function: Callable[..., Any]
+    function: Any
     x: tuple[sympy.Symbol, ...]
     box: Array
     cuts: list[sympy.Expr]  # of the region. The list is filled once `where` has been read.
-    is_table: bool = False  # then it has no features between its points
+    kind: str = "function"  # or "table"; or "result", for a Field of an earlier solution
+    names: tuple[str, ...] = ()  # what a result calls the coordinates x
+    part: Callable[[Any], Any] | None = None  # np.real or np.imag, if its values are complex
+    kinks: list[Array] | None = None  # on each axis, if they are known and there is no more to find
     scans: dict[Any, Switches] = field(default_factory=dict)
 
     def __call__(self, *x: Any) -> Any:
         x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
         try:
-            return np.broadcast_to(self.function(*x), x[0].shape).astype(float, casting="same_kind")
+            if self.kind == "result":
+                values = self.function(**dict(zip(self.names, x, strict=True)))
+            else:
+                values = self.function(*x)
+            values = self.part(values) if self.part else values
+            return np.broadcast_to(values, x[0].shape).astype(float, casting="same_kind")
         except (TypeError, ValueError) as error:
             if isinstance(error, ProblemError):
                 raise
             raise ProblemError(
                 f"The function given for {self.name!r} failed: {error}. It must take {len(x)} "
-                "NumPy arrays, the coordinates in `domain` order, and return one array of "
-                "their shape. numpy.vectorize adapts a function of single numbers."
+                "NumPy arrays, one for each coordinate, and return one array of their "
+                "shape. numpy.vectorize adapts a function of single numbers."
             ) from error
 
     def switches(self, arguments: tuple[sympy.Expr, ...]) -> Switches:
@@ -90,7 +99,11 @@ class Source:
                 values[inside] = self(*(column[inside] for column in columns))
             return np.where(np.isinf(values), np.nan, values)
 
-        found = scan(sample, box)
+        if self.kinks is None:
+            found = scan(sample, box)
+        else:
+            known = [(i, float(place)) for i, l in enumerate(free) for place in self.kinks[l]]
+            found = Findings(np.zeros(len(free)), box[1] - box[0], kinks=known)
         jumps, kinks, graded = (
             [x[l] - value for l, value in planes]
             for planes in (found.jumps, found.kinks, found.graded)
@@ -99,7 +112,27 @@ class Source:
         unsolved = found.crowded + ([] if curves else found.curved)
         return Switches(x, found, jumps + curves, kinks, graded, unsolved)
 
-    def slope(self, f: Callable[..., Any], l: int, x: Array) -> Array:
+    def derivative(self, axes: tuple[int, ...]) -> Callable[..., Any]:
+        """∂/∂x_l for each l of `axes` in turn: exactly for a result, and else by differences."""
+        if not axes:
+            return self
+        if self.kind == "result":
+            exact = functools.reduce(lambda f, l: f.diff(self.names[l]), axes, self.function)
+            return replace(self, function=exact)
+        f, l = self.derivative(axes[:-1]), axes[-1]
+
+        def slope(*columns: Any) -> Any:
+            shape = np.broadcast_shapes(*map(np.shape, columns))
+            x = np.array(np.broadcast_arrays(*columns), dtype=float).reshape(len(columns), -1)
+            slopes = self._differences(f, l, x, avoid_nan=False)
+            at_edge = np.flatnonzero(np.isnan(slopes))  # of a solution that the function wraps, say
+            if len(at_edge) and len(at_edge := at_edge[np.isfinite(f(*x[:, at_edge]))]):
+                slopes[at_edge] = self._differences(f, l, x[:, at_edge], avoid_nan=True)
+            return slopes.reshape(shape)
+
+        return slope
+
+    def _differences(self, f: Callable[..., Any], l: int, x: Array, avoid_nan: bool) -> Array:
         """∂f/∂x_l at x (d, n), by sixth-order differences: about 12 digits for a smooth function.
 
         The seven points are centred if they can be, and otherwise moved off a jump or a kink.
@@ -113,10 +146,12 @@ class Source:
         def moved(offsets: np.ndarray) -> list[Array]:
             return [x[m] + offsets * h * (m == l) for m in range(len(x))]
 
-        for _ in range(SHRINKINGS if levels else 0):
-            values = dict(zip(self.x, moved(np.arange(-6, 7)[:, None]), strict=True))
-            sides = np.array([evaluate(level, values, (13, len(h))) >= 0 for level in levels])
-            same = (sides == sides[:, 6:7]).all(axis=0)  # (13, n)
+        for _ in range(SHRINKINGS if levels or avoid_nan else 0):
+            around = moved(np.arange(-6, 7)[:, None])  # d of (13, n)
+            same = np.isfinite(f(*around)) if avoid_nan else np.ones((13, len(h)), dtype=bool)
+            for level in levels:
+                side = evaluate(level, dict(zip(self.x, around, strict=True)), same.shape) >= 0
+                same &= side == side[6]
             before, after = (run.cumprod(axis=0).sum(axis=0) for run in (same[5::-1], same[7:]))
             own = np.minimum(np.maximum(3, 6 - after), before)
             if (fits := before + after >= 6).all():
@@ -126,23 +161,16 @@ class Source:
         return (WEIGHTS[own].T * (samples - samples[3])).sum(axis=0) / h
 
 
-def from_python(source: Source) -> sympy.Expr:
-    """The function as a SymPy call on its coordinates."""
+def from_python(source: Source, axes: tuple[int, ...] = ()) -> sympy.Expr:
+    """The function, or its derivative along these axes, as a SymPy call on its coordinates."""
 
-    def named(name: str, numeric: Callable[..., Any], order: int) -> type[sympy.Function]:
-        def fdiff(call: sympy.Function, argindex: int) -> sympy.Expr:
-            def slope(*columns: Any) -> Any:
-                x = np.array(np.broadcast_arrays(*columns), dtype=float)
-                slopes = source.slope(numeric, argindex - 1, x.reshape(len(x), -1))
-                return slopes.reshape(x.shape[1:])
+    def fdiff(call: sympy.Function, argindex: int) -> sympy.Expr:
+        return from_python(source, (*axes, argindex - 1)).func(*call.args)
 
-            return named(f"{name}_{argindex}", slope, order + 1)(*call.args)
-
-        members = {"label": name, "source": source, "order": order, "fdiff": fdiff}
-        members["numeric"] = staticmethod(numeric)
-        return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)
-
-    return named(source.name, source, 0)(*source.x)
+    name, numeric = source.name + "".join(f"_{l + 1}" for l in axes), source.derivative(axes)
+    members = {"label": name, "source": source, "axes": axes, "order": len(axes), "fdiff": fdiff}
+    members["numeric"] = staticmethod(numeric)
+    return type(sympy.Function)(f"{name}_{id(numeric)}", (PythonFunction,), members)(*source.x)
 
 
 def _quadric(points: Array, x: list[sympy.Symbol]) -> list[sympy.Expr]:
@@ -175,7 +203,7 @@ def could_be_missed(formulas: Iterable[sympy.Basic]) -> str:
     """For each Python function, a sentence on the narrowest feature that its scan was sure of."""
     sentences = set()
     for call, seen in scanned(formulas):
-        if call.source.is_table:
+        if call.source.kind == "table":
             continue
         name, spacing = repr(call.source.name), seen.found.spacing
         widths = ", ".join(f"{h:.1g} in {x}" for x, h in zip(seen.x, spacing, strict=True))

@@ -1,13 +1,16 @@
 """Python functions, Tables and earlier results as parameters: what they take and give."""
 
 import contextlib
+import functools
 import inspect
+import itertools
 import math
 import numbers
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -18,20 +21,85 @@ from minipinn.notation.complex_parts import joined
 from minipinn.notation.python import Source, from_python
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import coordinate
+from minipinn.notation.tokens import NAME
 from minipinn.problem.table import Table
+
+ANGLES = {"theta", "θ", "phi", "φ"}
+
+
+class Positional(NamedTuple):
+    """The arguments that a function takes by position."""
+
+    least: int
+    most: float
+    names: list[str]
 
 
 def as_formula(name: str, value: Any, scope: Scope, texts: Sequence[str]) -> sympy.Expr:
     """A call of the function on its coordinates. One with complex values becomes two."""
+    value = getattr(value, "_fields", [value])[0] if _is_result(value) else value
     names = _arguments(name, value, scope, texts)
     x, box = tuple(map(coordinate, names)), np.array([scope.box[axis] for axis in names]).T
-
-    def call(function: Callable[..., Any]) -> sympy.Expr:
-        return from_python(Source(name, function, x, box, scope.cuts, isinstance(value, Table)))
-
+    source = Source(name, value, x, box, scope.cuts)
+    if isinstance(value, Table):
+        source = replace(source, kind="table", kinks=value._kinks)
+    elif _is_result(value):  # a guess may reach beyond the domain that it was found on
+        function = replace(value, _extrapolates=name == "guess" and not scope.scan)
+        source = replace(source, kind="result", function=function, names=tuple(value._coordinates))
     if not has_complex_values(value):
-        return call(value)
-    return joined(call(lambda *x: np.real(value(*x))), call(lambda *x: np.imag(value(*x))))
+        return from_python(source)
+    return joined(*(from_python(replace(source, part=f, scans={})) for f in (np.real, np.imag)))
+
+
+def _is_result(value: Any) -> bool:
+    """Is it a Solution or a Field? Those classes build on this layer, which cannot import them."""
+    return hasattr(value, "_model") and hasattr(value, "_coordinates")
+
+
+def check_argument_names(
+    name: str, function: Any, scope: Scope, texts: Sequence[str], declared: Collection[str]
+) -> None:
+    """A function is called with coordinates, so it must not seem to take a field or a parameter."""
+    if isinstance(function, Table):
+        own = list(function._axes)
+    elif _is_from_library(function) or hasattr(function, "_coordinates"):
+        own = []
+    else:
+        least, _, names = _positional(function)
+        own = names[: max(least, len(_by_name(names, least, scope) or scope.names))]
+    typed = re.findall(rf"\b{re.escape(name)}\s*\(([^()]*)", " ".join(texts))
+    for word in [*own, *re.findall(NAME, " ".join(typed))]:
+        is_taken = word in scope.box or word in declared
+        if not is_taken and (field := _field_in(word, scope)):
+            raise ProblemError(
+                f"{name!r} takes {word!r}, which stands for the field {field!r}, but a Python "
+                f"function or a Table is called with the coordinates ({', '.join(scope.box)}) "
+                f"alone. Write it as a formula, as in parameters={{{name!r}: '1 + 0.1*{field}'}}, "
+                f"and use it as plain {name}. If a coordinate is meant, give the argument its name."
+            )
+    for word in (word for word in own if word in declared and word != name):
+        raise ProblemError(
+            f"{name!r} takes {word!r}, which is a parameter or is to be inferred, but a Python "
+            f"function or a Table is called with the coordinates ({', '.join(scope.box)}) alone. "
+            f"Write {name} as a formula. If a coordinate is meant, give the argument its name."
+        )
+
+
+def _field_in(word: str, scope: Scope) -> str | None:
+    """The field that a name such as T, T_x, Tx, dTdx or temperature stands for."""
+    x = "|".join(map(re.escape, scope.box))
+    for field in scope.fields:
+        u = re.escape(field) + "|[tT]emp(erature)?" * (field == "T")
+        if re.fullmatch(rf"({u})(_?({x}))*|d\d?({u})(_?d({x})\d?)*|grad_?({u})", word):
+            return field
+    return None
+
+
+def _is_from_library(function: Any) -> bool:
+    """NumPy and SciPy call their arguments x, whatever they stand for."""
+    while isinstance(function, functools.partial | np.vectorize):
+        function = function.pyfunc if isinstance(function, np.vectorize) else function.func
+    return str(getattr(function, "__module__", "")).partition(".")[0] in ("numpy", "scipy")
 
 
 def signature(key: Any) -> tuple[str, list[str]]:
@@ -48,40 +116,51 @@ def has_complex_values(value: Any) -> bool:
         )
     for count in range(1, GRID_LIMIT + 1):
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-            if count >= _arity(value)[0]:
+            if count >= _positional(value).least:
                 return np.iscomplexobj(value(*np.empty((count, 0))))
     return getattr(value, "is_complex", False) is True
 
 
-def _arity(function: Callable[..., Any]) -> tuple[int, float, list[str]]:
-    """The least and the most arguments that a function takes by position, and their names."""
+def _positional(function: Callable[..., Any]) -> Positional:
+    if isinstance(function, np.vectorize):
+        return _positional(function.pyfunc)
     if isinstance(function, np.ufunc):
-        return function.nin, function.nin, []
+        return Positional(function.nin, function.nin, [])
     try:
         every = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        return 0, math.inf, []
+        return Positional(0, math.inf, [])
     own = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     most = math.inf if any(p.kind == p.VAR_POSITIONAL for p in every) else len(own)
-    return sum(p.default is p.empty for p in own), most, [p.name for p in own]
+    return Positional(sum(p.default is p.empty for p in own), most, [p.name for p in own])
+
+
+def _by_name(names: list[str], least: int, scope: Scope) -> tuple[str, ...]:
+    """The first arguments that are named after coordinates, if the function needs no others."""
+    leading = tuple(itertools.takewhile(scope.box.__contains__, names))
+    return leading if len(leading) >= least else ()
 
 
 def _arguments(name: str, function: Any, scope: Scope, texts: Sequence[str]) -> tuple[str, ...]:
     """The coordinates to call a function with, in order.
 
-    A Table, a Solution or a field names its own. One with too few arguments takes those that the
-    text gives it, as in u0(x), or else those that its arguments are named after.
+    A Table or a field names its own. A function takes those that the text gives it, as in u0(x);
+    or else those that its arguments are named after; or else all of them.
     """
     if isinstance(function, Table):
         return tuple(function._axes)
     domain = getattr(function, "_coordinates", None)
     if not isinstance(domain, Mapping):
-        _, most, own = _arity(function)
-        calls = re.findall(rf"\b{re.escape(name)}\s*\([^()]*\)", " ".join(texts))
-        for names in [*(signature(call)[1] for call in calls), own]:
-            if len(set(names) & set(scope.box)) == len(names) == most < len(scope.box):
-                return tuple(names)
-        return scope.variables if most == len(scope.variables) else scope.names
+        least, most, own = _positional(function)
+        for call in re.findall(rf"\b{re.escape(name)}\s*\([^()]*\)", " ".join(texts)):
+            typed = signature(call)[1]
+            are_coordinates = len(set(typed) & set(scope.box)) == len(typed)
+            if are_coordinates and least <= len(typed) <= most and len(typed) < len(scope.box):
+                return _in_order(name, function, tuple(typed), scope)
+        if named := _by_name(own, least, scope):
+            return named
+        names = scope.variables if most == len(scope.variables) else scope.names
+        return _in_order(name, function, names, scope)
     if domain.keys() <= scope.box.keys():
         return tuple(domain)
     mismatch = (
@@ -92,3 +171,22 @@ def _arguments(name: str, function: Any, scope: Scope, texts: Sequence[str]) -> 
         raise ProblemError(mismatch)
     warnings.warn(f"{mismatch} The coordinates are matched by position.", stacklevel=2)
     return scope.names
+
+
+def _in_order(name: str, function: Any, given: tuple[str, ...], scope: Scope) -> tuple[str, ...]:
+    """The coordinates `given`, unless the names of the arguments show that others are meant."""
+    own = [] if _is_from_library(function) else _positional(function).names[: len(given)]
+    if set(own) == set(given):
+        return tuple(own)
+    confuses_polar = any(
+        {"x", "y"} <= set(cartesian) - set(polar) and ANGLES & set(polar) - set(cartesian)
+        for cartesian, polar in ((own, given), (given, own))
+    )
+    for argument, x in zip(own, given, strict=False):
+        if argument != x and (argument in given or confuses_polar):
+            raise ProblemError(
+                f"The function given for {name!r} takes ({', '.join(own)}), but the coordinates "
+                f"are ({', '.join(given)}), so its {argument!r} would be given {x}. Name every "
+                "argument after its coordinate."
+            )
+    return given

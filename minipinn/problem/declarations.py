@@ -18,7 +18,12 @@ from minipinn.notation.scope import Scope, number
 from minipinn.notation.terms import UnknownFunction, coordinate
 from minipinn.notation.tokens import NAME, tokenise
 from minipinn.notation.vectors import scalar
-from minipinn.problem.callables import as_formula, has_complex_values, signature
+from minipinn.problem.callables import (
+    as_formula,
+    check_argument_names,
+    has_complex_values,
+    signature,
+)
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Function
 from minipinn.problem.table import Table
@@ -99,12 +104,15 @@ def declare(
             with contextlib.suppress(ProblemError):  # it is read again below, in the full scope
                 plain[name] = parse(Parser.sum, value, Scope(values=plain))
     box = {name: _interval(name, ends, Scope(values=plain)) for name, ends in domain.items()}
-    for name, table in tables(parameters).items():
-        table._require_cover(name, box, periodic)
     symbols = {name: coordinate(name) for name in box}
     symbols |= {name: _unknown(name, arguments, box) for name, arguments in unknowns}
     scope = Scope(box, tuple(fields), symbols | plain, varied=tuple(vary), is_complex=is_complex)
+    texts = texts + [value for value in parameters.values() if isinstance(value, str)]
     for name, value in parameters.items():
+        if callable(value):
+            check_argument_names(name, value, scope, texts, [*parameters, *dict(unknowns)])
+        if isinstance(value, Table):
+            value._require_cover(name, box, periodic)
         if name not in plain:
             scope.values[name] = _parameter(name, value, scope, texts)
     return scope

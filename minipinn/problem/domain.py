@@ -1,8 +1,8 @@
 """The region that a problem lives on: a box, cut by inequalities, and points in it and on it."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from minipinn.notation.functions import Values, bind
 from minipinn.notation.terms import coordinate
 
 ROUNDING = 1e-13  # points closer than this, relative to the coordinates' size, are one point
+NEAR = 1e-3  # a point this share of the box from the region counts as in it: files round theirs
 BISECTIONS = 52  # one for each bit of a float
 
 
@@ -98,6 +99,28 @@ class Domain:
             nudged = (x + self.nudges[:, None]).reshape(-1, self.d)
             inside &= (self.evaluate(cut, nudged) <= 0).reshape(len(self.nudges), -1).any(axis=0)
         return inside
+
+    def near(self, x: Array, axes: Collection[int]) -> np.ndarray:
+        """Which of the points x (n, d) are in the region, or nearly, as far as these axes show."""
+        slack = NEAR * self.lengths
+        in_box = (self.low - slack <= x) & (x <= self.high + slack)
+        result = np.asarray(in_box[:, list(axes)].all(axis=1))
+        for cut in self.cuts:
+            if not set(self.axes_of(cut)) <= set(axes):
+                continue
+            beyond = np.flatnonzero(result & ~(self.evaluate(cut, x) <= 0))
+            moved = x[beyond]
+            for _ in range(2):  # step towards the edge; at a corner, towards each edge in turn
+                with np.errstate(all="ignore"):
+                    uphill = self.gradient(cut, moved) * slack
+                    step = np.nan_to_num(uphill / np.linalg.norm(uphill, axis=1, keepdims=True))
+                moved = np.clip(moved - slack * step, x[beyond] - slack, x[beyond] + slack)
+                missed = ~(self.evaluate(cut, moved) <= 0)
+                beyond, moved = beyond[missed], moved[missed]
+            result[beyond] = (
+                replace(self, cuts=(cut,)).contains(x[beyond]) if len(beyond) else False
+            )
+        return result
 
     @functools.cached_property
     def somewhere(self) -> Array:

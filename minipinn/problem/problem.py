@@ -19,6 +19,7 @@ from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import data as measurements
 from minipinn.problem import declarations, sources
+from minipinn.problem.coverage import require_cover
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import warn_if_t_is_no_time
@@ -117,6 +118,7 @@ class Problem:
             region, fields, tuple(residuals), read_only(constants), self.data, functions,
             scope.is_complex, declarations.accuracy(self.parameters, region),
         )  # fmt: skip
+        require_cover(self.equations)
         warn_if_t_is_no_time(self.equations)
 
     def replace(self, **keywords: Any) -> "Problem":

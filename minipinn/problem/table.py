@@ -209,9 +209,11 @@ def _noise(v: Array) -> Array:
                 return step
         return 0 * units
 
-    step = np.maximum(coarsest(leading), coarsest(np.full(len(v), leading.max())))
-    step = np.maximum(step, step.max() * 10.0**-DIGITS)
-    return step / np.sqrt(12) * (step.max() <= COARSEST * np.ptp(v))
+    decimal, significant = coarsest(np.full(len(v), leading.max())), coarsest(leading)
+    for step in (np.maximum(decimal, significant), decimal):
+        if step.max() <= COARSEST * np.ptp(v):
+            return np.maximum(step, step.max() * 10.0**-DIGITS) / np.sqrt(12)
+    return np.zeros(len(v))
 
 
 def _spline(x: list[Array], grid: list[Array] | None, v: Array, noise: Array) -> Interpolant:

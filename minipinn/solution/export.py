@@ -89,7 +89,7 @@ def write(target: Path, values: Any) -> None:
     """Write a Dataset in the format that the name's ending asks for."""
     for name, field in list(values.items()):
         if np.iscomplexobj(field):  # none of these formats has complex numbers
-            parts = {f"{name}_real": field.real, f"{name}_imag": field.imag.where(field.notnull())}
+            parts = {f"{name}_real": field.real, f"{name}_imag": field.imag}
             values = values.drop_vars(name).assign(parts)
     with outputs.replacing(target) as temporary:
         WRITERS[target.suffix.lower()](values, temporary)

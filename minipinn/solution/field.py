@@ -14,6 +14,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
+from minipinn.fourier.network import Series
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, Points, tensor_product
 from minipinn.notation.complex_parts import IMAGINARY, parts
@@ -67,11 +68,14 @@ class Field:
     _text: str  # what to call it
     _constants: Array = field(default_factory=lambda: np.zeros(0))  # c, as it was inferred
     _band: "Field | None" = None  # its standard error, if it is an unknown function
+    _origin: Any = field(default=None, compare=False)  # the Solution that it is part of
+    _extrapolates: bool = False  # does it give values outside the domain even after `solve`?
 
     def __call__(self, /, *by_position: ArrayLike, **by_name: ArrayLike) -> Any:
         """The values at the given coordinates, which broadcast like NumPy's arguments.
 
         Those that it does not depend on may be left out, as t is in s["k"](x=0.5).
+        Outside the domain, a result of `solve` or `eigen` is NaN. A trained network extrapolates.
         """
         names, own = self._names, list(self._coordinates)
         for name in by_name:
@@ -89,10 +93,34 @@ class Field:
         check_memory(floats, "Evaluating there", "Do it in parts")
         x = np.stack(columns, axis=-1).reshape(-1, len(names))
         known = ~np.isnan(x).any(axis=1)
-        values = np.full(len(x), np.nan, dtype=complex if self._is_complex else float)
+        if self._is_piecewise and not self._extrapolates:
+            known &= self._covers(x)
+            x[known] = self._problem.equations.region.wrapped(x[known])
+        values = np.full(len(x), complex(np.nan, np.nan) if self._is_complex else np.nan)
         if known.any():
             values[known] = self._at(Points(self._off_interfaces(x[known])))
         return values.reshape(columns[0].shape)[()]
+
+    @property
+    def _is_piecewise(self) -> bool:
+        """Is it from `solve` or `eigen`? Their features hold only in their own boxes."""
+        piece = self._model.pieces[0] if isinstance(self._model, Patches) else None
+        return isinstance(piece, Series) and piece.box is not None
+
+    def _covers(self, x: Array) -> np.ndarray:
+        """At which of the points x (n, d) all that it reads lies where the problem was solved."""
+        region, own = self._problem.equations.region, set(map(self._axis, self._coordinates))
+        reached = getattr(self._model, "reached", None)
+        with np.errstate(invalid="ignore"):  # infinity wraps to NaN
+            x = region.wrapped(x)
+        covered = region.near(x, own)
+        for at in {term.at for term in terms_of(self._formula)}:
+            there = Points(x).moved(dict(at)).x
+            if at:
+                covered &= region.near(there, own | dict(at).keys())
+            if reached is not None:
+                covered &= ((reached[0] <= there) & (there <= reached[1])).all(axis=1)
+        return covered
 
     def _at(self, points: Points) -> Array:
         """The values at n points, as (n,)."""
@@ -224,7 +252,7 @@ class Field:
                 f"{name} = {number:g} is outside the domain, where the solution means nothing. "
                 f"Choose {name} from {low:g} to {high:g}, or solve on a larger domain."
             )
-        return number
+        return number if domain.periodic[l] else float(np.clip(number, low, high))
 
     @property
     def _names(self) -> tuple[str, ...]:

@@ -107,7 +107,7 @@ class Solution:
         return self.problem.domain
 
     def _field(self, formula: sympy.Expr, label: str) -> Field:
-        return Field(self.problem, self._model, formula, label, self._found.c)
+        return Field(self.problem, self._model, formula, label, self._found.c, _origin=self)
 
     def __getitem__(self, formula: str) -> Field:
         """A field, or any formula in the notation, as a function: s["v"], s["k*u_x"]."""
