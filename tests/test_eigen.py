@@ -10,7 +10,7 @@ from scipy.special import eval_hermite, factorial, jn_zeros, jv
 
 import minipinn as mp
 from minipinn.cli import main
-from minipinn.solver import eigen_adapt, eigen_krylov
+from minipinn.solver import eigen_adapt, eigen_krylov, eigen_modes
 
 PI = np.pi
 UNIT, SQUARE = {"x": (0, 1)}, {"x": (-1, 1), "y": (-1, 1)}
@@ -135,14 +135,64 @@ def test_a_triangle_whose_edge_runs_through_the_corners_of_its_box():
     spectrum(triangle, [5 * PI**2], 1e-6, tol=1e-5)
 
 
-def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    def interrupt(*_):
+def robin(h):
+    """exp(−h·x) is a mode, with λ = −h², to within exp(−2h)."""
+    return [f"u_x(x=0) = -{h}*u(x=0)", "u(x=1) = 0"]
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+DELTA_WELL = "-u_xx - 2000*diff(where(x < 0.4, 0, 1), x)*u = lam*u"
+SPRUNG = ["u_xx(x=0) = 0", "u_xxx(x=0) = 2e6*u(x=0)", "u(x=1) = 0", "u_x(x=1) = 0"]
+HINGED = ["u(x=1) = 0", "u_xx(x=1) = 200*u_x(x=1)", "u(x=0) = 0", "u_x(x=0) = 0"]
+CROSSED = ["u_x(x=0) = -400*v(x=0)", "v_x(x=0) = -400*u(x=0)", "u(x=1) = 0", "v(x=1) = 0"]
+PAIR = {"equation": [DRUM, "-v_xx = lam*v"], "fields": ["u", "v"]}
+
+
+@pytest.mark.parametrize(
+    ("keywords", "guess", "expected"),
+    [
+        ({"conditions": robin(100)}, -1e4, [-1e4]),
+        ({"conditions": robin(1e5)}, -6e9, [-1e10]),
+        ({"conditions": "u_n = 100*u on boundary"}, -9e3, [-1e4, -1e4]),
+        ({"conditions": ["u_x(x=0) = lam*u(x=0)/500", "u(x=1) = 0"]}, -2e5, [-(500**2)]),
+        ({"equation": DELTA_WELL}, -9e5, [-1e6]),
+        slow({"equation": "u_xxxx = lam*u", "conditions": SPRUNG}, -3e8, [-4e8]),
+        slow({"equation": "u_xxxx = lam*u", "conditions": HINGED}, -3e8, [-4e8]),
+        slow(PAIR | {"conditions": CROSSED}, -1e5, [-(400**2)]),
+    ],
+)
+def test_a_surface_state_is_not_missed(keywords, guess, expected):
+    spectrum(problem(guess=guess, **keywords), expected, 1e-7)
+
+
+@pytest.mark.slow
+def test_a_surface_state_with_many_waves_along_a_side_is_not_missed():
+    sides = [*robin(41), "u(y=0) = 0", "u(y=1) = 0"]
+    square = problem(domain={"x": (0, 1), "y": (0, 1)}, conditions=sides)
+    spectrum(square, [(13 * PI) ** 2 - 41**2], 1e-3, tol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("owner", "step"),
+    [
+        (eigen_adapt.Search, "examined"),  # within the first fit
+        (eigen_adapt.Search, "confirmed"),
+        (eigen_modes.Product, "gram"),
+        (mp.Solution, "__init__"),  # after the search
+    ],
+)
+def test_ctrl_c_returns_the_best_so_far(monkeypatch, owner, step):
+    def interrupt(*_, **__):
+        monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(eigen_adapt.Search, "confirmed", interrupt)
+    monkeypatch.setattr(owner, step, interrupt)
     with pytest.warns(mp.ConvergenceWarning, match="Interrupted"):
         (mode,) = mp.eigen(problem(), 1, progress=False)
-    assert mode.status == "interrupted" and mode.parameters["lam"] == pytest.approx(PI**2)
+    assert mode.status == "interrupted" and mode.parameters["lam"] == pytest.approx(PI**2, 1e-4)
 
 
 def test_a_condition_too_many_leaves_no_converged_mode():
@@ -168,6 +218,12 @@ def test_a_condition_too_many_leaves_no_converged_mode():
         ({"equation": "x*u = lam*u", "conditions": ()}, 2, "no derivative"),
         ({"equation": "-u_xx = lam*where(x > 2, 1, 0)*u"}, 2, "zero in the region"),
         ({"guess": 1e14}, 2, "too many waves"),
+        (
+            {"domain": SQUARE, "conditions": "u_n = 1e5*u on boundary"},
+            1,
+            "too many waves.*along an edge",
+        ),
+        ({"conditions": robin("(100 + 10*i)"), "guess": -1e4}, 1, "complex.*-9900 ± 2000i"),
         (
             {"equation": "u_x = lam*u", "conditions": (), "periodic": "x"},
             3,

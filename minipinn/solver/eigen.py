@@ -34,6 +34,7 @@ ROUNDS = 3  # of adapting and confirming, if the two meshes disagree
 UNSHARED = (
     4  # the error is this many times the meshes' difference; at a corner they share most of it
 )
+DISTANT = 1e3  # from a guess this many times an eigenvalue, its neighbours look much the same
 SKEW = 1e-6  # modes are not orthogonal if a product exceeds this, and a hundred estimates
 
 
@@ -78,17 +79,17 @@ def eigen(
         run = Search(pencil, count, Policy(tol), rng, report)
         try:
             found, modes = _search(run)
+            _require_real(pencil, modes)
+            solutions = _solutions(problem, run, found, modes)
         except KeyboardInterrupt:
-            if run.spectrum is None or len(run.spectrum.values) < run.count:
+            if run.spectrum is None:
                 raise
             run.status, found = Status.INTERRUPTED, run.spectrum
             modes = modes_of(pencil, run.count, tol, found, None)
-        _require_real(pencil, modes)
-        _examine(run, found, modes)
-        solutions = [_solution(problem, run, found, modes, k) for k in range(len(modes))]
+            solutions = _solutions(problem, run, found, modes)
 
     failed = sorted((s for s in solutions if not s.converged), key=lambda s: s.estimate)
-    if len(solutions) < count:
+    if len(solutions) < count and run.status != Status.INTERRUPTED:
         cause = failed[-1].message if failed else "The problem has no more: lower count."
         raise ProblemError(f"count is {count}, but only {len(modes)} modes were found. {cause}")
     if failed:
@@ -111,8 +112,9 @@ def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
     pencil, tol = run.pencil, run.policy.tol
     too_large = ProblemError(
         f"The modes near {pencil.name} = {pencil.guess:g} have too many waves for the limit on "
-        "memory. For the lowest modes, guess 0. Otherwise shrink the domain, or raise the limit "
-        "with the environment variable MINIPINN_MEMORY_GB."
+        "memory, inside the region or in a thin layer along an edge. Guess nearer to the lowest "
+        "modes, shrink the domain, or raise the limit with the environment variable "
+        "MINIPINN_MEMORY_GB."
     )
     try:
         mesh = run.resolving(run.coarsest, np.array([pencil.centre]))
@@ -149,12 +151,14 @@ def _require_real(pencil: Pencil, modes: list[Mode]) -> None:
     )
 
 
-def _examine(run: Search, found: Spectrum, modes: list[Mode]) -> None:
+def _solutions(problem: Problem, run: Search, found: Spectrum, modes: list[Mode]) -> list[Solution]:
     """Put a mixture of the final modes before the verdict. Each has the source w = (λ − σ)·u."""
     signs = run.rng.choice([-1, 1], len(modes)) / np.sqrt(len(modes))
     parts = signs[:, None] * np.array([mode.theta / mode.size for mode in modes])
     w = np.array([mode.lam - found.sigma for mode in modes]) @ parts
     run.equations, run.windows = found.mesh.equations, [run.examined(found, w, parts.sum(axis=0))]
+    run.fits = run.fits or [(run.windows[0].figures, found.values)]  # if the first was interrupted
+    return [_solution(problem, run, found, modes, k) for k in range(len(modes))]
 
 
 def _solution(
@@ -172,10 +176,12 @@ def _solution(
 
     # A mode that is right may still be in the wrong place in the list.
     doubt = ""
-    if not found.settled:
+    is_distant = abs(mode.lam - found.sigma) > DISTANT * abs(mode.lam)
+    if not found.settled or (is_distant and status != Status.CONVERGED):
         doubt = "The eigenvalues are too close together, as seen from the guess. Move it nearer."
     elif run.doubtful:
-        doubt = "Nearer modes may have too many waves for the limit on memory. Lower count."
+        doubt = "Nearer modes, inside or along an edge, may have too many waves for the limit on "
+        doubt += "memory. Lower count."
     elif status == Status.CONVERGED and max(m.change for m in modes) > promised(0.1):
         doubt = "Another mode is so poor that one may be missing from the list. Lower count."
     if doubt and status in (Status.CONVERGED, Status.STALLED, Status.EXHAUSTED, Status.SENSITIVE):

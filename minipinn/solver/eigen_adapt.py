@@ -134,6 +134,8 @@ class Search(Adaptation):
                 spectrum = self.modes(self.exposed(mesh), first, bool(history))
             except TooLarge:
                 return Status.EXHAUSTED
+            # From here on, Ctrl-C has something to return.
+            self.spectrum = self.spectrum or spectrum
             now = self.examined(spectrum, self.mixture(spectrum))
             self.spent += now.estimate.work
             if not any(estimate.error < now.estimate.error for estimate in history):
@@ -244,7 +246,11 @@ class Search(Adaptation):
         if not near or np.abs(self.sigma - taken).min() < CLEAR[0] * gap:
             places = guess + gap * STEPS
             clear = np.abs(places[:, None] - taken).min(axis=1) > CLEAR[1] * gap
-            self.sigma = float(places[clear.argmax()])
+            # T must find all in a disc about σ that covers the reach, so keep others out of it.
+            reach = self.pencil.reach(spectrum.values, self.count)
+            radii = np.abs(places[:, None] - reach).max(axis=1, keepdims=True)
+            inside = np.sum(np.abs(places[:, None] - spectrum.values) <= radii, axis=1)
+            self.sigma = float(places[clear][inside[clear].argmin()])
 
 
 def _richer(mesh: Mesh) -> Mesh:

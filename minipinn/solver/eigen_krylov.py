@@ -16,6 +16,9 @@ from minipinn.kernels import Array
 
 SMOOTHING = 2  # a random start is passed through T this often
 GUARDS, LOOSE = 2, 1e-3  # so many eigenvalues beyond those wanted are found, to this accuracy
+# Guards in a dense cluster converge slowly. If they are below this share of the wanted eigenvalues,
+# they get only so many steps, and so many more for each one wanted.
+APART, GUARD_STEPS = 0.98, (30, 4)
 MARGIN = 0.999  # whatever is this close to a wanted eigenvalue is wanted too
 NIL = 1e-11  # an eigenvalue below this share of the largest is zero
 ROUNDING = 1e-15  # no residual is asked to be below this share of the largest eigenvalue
@@ -58,7 +61,9 @@ def dominant(
             last = np.sort(sizes[sizes <= threshold])[-GUARDS:].min(initial=threshold)
             wanted = schur.span(sizes > threshold)
             guarded = schur.span(sizes > max(MARGIN * last, nil))
-            errors = basis.errors(wanted, tol) + basis.errors(guarded, LOOSE)
+            errors = basis.errors(wanted, tol)
+            if last > APART * threshold or m < GUARD_STEPS[0] + GUARD_STEPS[1] * count:
+                errors += basis.errors(guarded, LOOSE)
             if not errors or m > STEPS[0] + STEPS[1] * count:
                 break
             # In a plain Arnoldi basis all the errors are parallel, and the next lie along T of it.

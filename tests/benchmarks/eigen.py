@@ -102,6 +102,9 @@ def cases():
             problem("laplacian(u) = 0", SQUARE, "u_n = lam*u on boundary", where=DISC), 7, N // 2
         ),
         "convection": (problem("-u_xx + 10*u_x = lam*u", UNIT, HELD), 5, 25 + box(1)),
+        "surface-state": (
+            problem(DRUM, UNIT, ["u_x(x=0) = -100*u(x=0)", "u(x=1) = 0"], -1e4), 1, [-1e4]
+        ),
         "cube": (problem(DRUM, plate | {"z": (0, 1)}, HELD), 4, box(1, 1, 1)),
         "ball": (
             problem(DRUM, SQUARE | {"z": (-1, 1)}, HELD, where="x^2 + y^2 + z^2 < 1"), 4,
