@@ -25,6 +25,13 @@ def jumps(formula: sympy.Basic, x: sympy.Symbol, scan: bool = True) -> Iterator[
     for part in formula.atoms(sympy.sign, sympy.Heaviside, Floor):
         if part.args[0].has(x, Term):
             yield part.args[0]
+    for product in formula.atoms(sympy.Mul):  # |s|/s and s/|s| are sign(s)
+        powers = product.as_powers_dict()
+        for part in product.atoms(sympy.Abs) & powers.keys():
+            s = part.args[0]
+            cancels = powers[part] + powers.get(s, 0) + powers.get(-s, 0) == 0
+            if cancels and s.has(x) and not s.has(Term):
+                yield s
     for part in formula.atoms(sympy.Piecewise):
         for test in set().union(*(case.cond.atoms(sympy.Rel) for case in part.args)):
             if test.has(x, Term) and not _branches_meet(part, test, x):

@@ -42,6 +42,8 @@ MAX_POWER = 100  # of anything but a plain number
 MAX_NODES = 10_000  # in a formula, once its derivatives and parameters are written out
 MAX_EXACT = 12  # parts in a constant; SymPy is slow on longer ones, so they become floats
 OPERATORS = ("diff", "integral", "laplacian", "grad", "div", "real", "imag", "conj")  # methods
+RADII = ("r", "R", "rho", "ρ", "radius")
+ANGLES = ("theta", "θ", "ϑ", "phi", "φ", "ϕ")
 
 
 @dataclass
@@ -56,6 +58,7 @@ class Scope:
     varied: tuple[str, ...] = ()  # the last names of `box`: the parameters of a family
     is_complex: bool = False  # are the fields?
     imaginary: sympy.Expr = IMAGINARY
+    objections: list[str] | None = field(default_factory=list)  # None once the problem is built
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -69,6 +72,15 @@ class Scope:
     @property
     def space(self) -> list[int]:
         return [l for l, name in enumerate(self.variables) if name != "t"]
+
+    def object(self, message: str) -> None:
+        """Refuse a text that can be read, but not as it was meant.
+
+        In a problem's own texts the error waits for a solver, so that a saved solution still opens.
+        """
+        if self.objections is None:
+            raise ProblemError(message)
+        self.objections.append(message)
 
     def real_fields(self, name: str) -> tuple[str, ...]:
         """What a solver has in place of a field."""
@@ -160,7 +172,7 @@ class Scope:
         return formula
 
     def require_fixed_limits(self, formula: sympy.Expr, axis: int) -> None:
-        """A derivative goes under an integral, which is right only if the region does not move."""
+        """A derivative goes under an integral, which is right only if no limit or jump moves."""
         x = coordinate(self.names[axis])
         moves = any(cut.has(x) and len(cut.free_symbols) > 1 for cut in self.cuts)
         if moves and any(axis not in integral.axes for integral in integrals_of(formula)):
@@ -168,6 +180,13 @@ class Scope:
                 f"This differentiates an integral whose limits move with {x}. Write out Leibniz's "
                 "rule, with the derivative inside the integral."
             )
+        for integral in integrals_of(opened(formula)):
+            if axis not in integral.axes and list(jumps(integral.integrand, x, self.scan)):
+                self.object(
+                    f"An integral is differentiated by {x} across a jump in its integrand, which "
+                    "makes a delta function. Take the step out of the integral, or smooth it, as "
+                    "in (1 + tanh(s/0.01))/2 for a step at s = 0."
+                )
 
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
         """Does `formula` jump along this axis? The jump's place must be known in advance."""
@@ -244,6 +263,17 @@ class Scope:
     def _space_for(self, operator: str) -> list[int]:
         if not self.space:
             raise ProblemError(f"{operator} needs a coordinate other than the time, t.")
+        names = [self.names[l] for l in self.space]
+        curved = [name for name in names if name in RADII or (name in ANGLES and len(names) > 1)]
+        if curved:
+            r = next((name for name in names if name in RADII), "r")
+            self.object(
+                f"{operator} is Cartesian, but {curved[0]!r} names a polar, cylindrical or "
+                f"spherical coordinate. Write the operator out. The Laplacian is u_{r}{r} + "
+                f"u_{r}/{r} + u_thetatheta/{r}^2 in polar coordinates, with + u_zz in a cylinder, "
+                f"and u_{r}{r} + 2*u_{r}/{r} in a sphere with no angles. If {curved[0]!r} is a "
+                "straight axis, rename it."
+            )
         return self.space
 
     def diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:

@@ -26,6 +26,7 @@ from minipinn.notation.terms import (
 )
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
+from minipinn.problem.evolution import refuse_time_as_space
 from minipinn.problem.quadrature import Rule, rule
 from minipinn.problem.residual import Residual
 
@@ -75,7 +76,7 @@ class Formulas:
             self.formulas[field].diff(*zip(x, orders, strict=True))
             for orders in operators.orders.tolist()
         ]
-        smooth = [d.replace(sympy.DiracDelta, lambda *_: sympy.S.Zero) for d in derivatives]
+        smooth = [without_deltas(d) for d in derivatives]
         return operators.weights @ [self.domain.evaluate(d, points.x) for d in smooth]
 
 
@@ -148,7 +149,10 @@ class Block:
             if ruler:
                 found, within = ruler(integral, points.x)
             else:
-                found, within = rule(domain, equations.edges, integral.axes, points.x), None
+                found = rule(
+                    domain, equations.edges, integral.axes, points.x, None, integral.integrand
+                )
+                within = None
             integrand = Residual(residual.text, residual.kind, integral.integrand)
             inner = Block(integrand, Points(found.x), equations, False, within, None, ruler)
             self.integrals[integral] = Inner(inner, found)
@@ -234,7 +238,15 @@ def collocate(equations: Equations, place: Placer, merge: bool = False) -> list[
 
 
 def require_usable(equations: Equations, blocks: Sequence[Block]) -> None:
-    """Refuse a residual that has no points, or whose sources have no value at them."""
+    """Refuse a residual that has no points, or whose sources have no value at them.
+
+    Every solver passes here, and opening a saved solution does not. So this is also where a text
+    is refused that can be read, but not as it was meant.
+    """
+    for residual in equations.residuals:
+        if residual.objections:
+            raise ProblemError(residual.objections[0])
+    refuse_time_as_space(equations)
     for block in blocks:
         _refuse_undefined_data(block.residual, block.known, block.points, equations.region)
     held = {block.residual.text for block in blocks}

@@ -1,19 +1,79 @@
-"""Notice a coordinate that is named t but is no time, as in Poisson's equation on (s, t).
+"""Notice a coordinate that is named t but is no time, or that is a time under another name.
 
-`boundary`, `laplacian`, `grad` and `div` leave out t, so such a problem is not the one meant.
+`boundary`, `laplacian`, `grad` and `div` leave out t alone, so such a problem is not the one meant.
 """
 
+import re
 import warnings
 
 import numpy as np
 import sympy
 
+from minipinn.checks import ProblemError
 from minipinn.notation.functions import PythonFunction, evaluate
-from minipinn.notation.terms import terms_of
+from minipinn.notation.terms import integrals_of, terms_of
 from minipinn.problem.equations import Equations
+
+TIME_NAME = re.compile(r"(t|tau|τ|time)(\d|_\w+)?", re.IGNORECASE)
+SPATIAL_OPERATOR = re.compile(r"\b(laplacian|grad|div)\s*\(|∇")
+
+
+def refuse_time_as_space(equations: Equations) -> None:
+    """Refuse a time of another name, if a word that means "all of space" has taken it in."""
+    region, residuals = equations.region, equations.residuals
+    for l in _named_like_time(equations):
+        name = region.names[l]
+        in_operator = any(SPATIAL_OPERATOR.search(r.text) for r in residuals)
+        in_boundary = any(r.on_boundary and l in dict(r.at) for r in residuals)
+        in_integral = any(
+            l in integral.axes and not re.search(rf",\s*{name}\b", r.text)
+            for r in residuals
+            for integral in integrals_of(r.formula)
+        )
+        taken_in = in_operator or in_boundary or in_integral
+        if (in_operator and name.lower() == "time") or (taken_in and _evolves(equations, l)):
+            raise ProblemError(
+                f"The coordinate {name!r} acts as a time, but only one named t is taken for time. "
+                f"So boundary, rest, laplacian, grad, div and integral count {name!r} as a "
+                "direction in space. Rename it to t; or, if it is such a direction, to y or z."
+            )
+
+
+def _warn_if_time_has_another_name(equations: Equations) -> None:
+    for l in _named_like_time(equations):
+        if _evolves(equations, l):
+            warnings.warn(
+                f"The coordinate {equations.region.names[l]!r} acts as a time, but only one named "
+                "t is taken for time. Rename it to t, so that solve can step through it and check "
+                "for growth. As a direction in space it can take much longer.",
+                stacklevel=4,
+            )
+
+
+def _named_like_time(equations: Equations) -> list[int]:
+    """The axes with a name such as time or tau, if there is no t and there are other axes."""
+    region = equations.region
+    if "t" in region.names or len(region.space) < 2:
+        return []
+    return [l for l in region.space if TIME_NAME.fullmatch(region.names[l])]
+
+
+def _evolves(equations: Equations, l: int) -> bool:
+    """Do conditions fix the start of this axis and not its end, as for a time?"""
+    region = equations.region
+    conditions = [r for r in equations.residuals if r.kind == "boundary" and not r.on_boundary]
+    fixed = [term for r in conditions for term in terms_of(r.formula) if l in dict(term.at)]
+    if {dict(term.at)[l] for term in fixed} != {region.low[l]}:
+        return False
+    has_rate = any(term.orders[l] == 1 for f in equations.formulas for term in terms_of(f))
+    has_value_and_velocity = {term.orders[l] for term in fixed} >= {0, 1}
+    elliptic = any(_is_elliptic(formula, l, equations) for formula in equations.formulas)
+    return has_rate or has_value_and_velocity or not elliptic
 
 
 def warn_if_t_is_no_time(equations: Equations) -> None:
+    """Warn if t does not act as a time, or if another coordinate does in its place."""
+    _warn_if_time_has_another_name(equations)
     region = equations.region
     if "t" not in region.names or not region.space:
         return

@@ -19,6 +19,7 @@ from minipinn.notation.terms import (
     expanded,
     terms_of,
     total_derivative,
+    without_deltas,
 )
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
@@ -36,24 +37,14 @@ def beyond(name: str) -> sympy.Symbol:
 def joins(equations: Equations, n: Normal) -> list[Residual]:
     """The residuals on a surface with the normal n."""
     names = equations.region.names
-    orders = {field: equations.order(field, *n) for field in equations.fields}
     balances: list[sympy.Expr] = []
-    if any(residual.divergence_form is not None for residual in equations.residuals):
-        orders = dict.fromkeys(orders, 0)
-        for residual in equations.residuals[: len(equations.formulas)]:
-            form = (
-                residual.formula if residual.divergence_form is None else residual.divergence_form
-            )
-            balances.append(_flux_balance(form, n, names))
-            for depth, part in _nested(form):
-                if isinstance(part, Term):  # the outermost derivative is in the balance
-                    order = sum(part.orders[l] for l in n) - (depth == 0)
-                    orders[part.field] = max(orders[part.field], order)
-                elif depth and int(part.args[1]) in n:
-                    balances.append(_jump(part.args[0], names))
+    for form in forms(equations):
+        deltas = [expanded(c, names) * _jump(F, names) for c, F in fluxes(form, n, names)]
+        balances.append(sympy.Add(*deltas))
+        balances += [_jump(F, names) for F in inner_fluxes(form, n)]
 
     jumps = []
-    for field, order in orders.items():
+    for field, order in continuous_orders(equations, n).items():
         derivative: sympy.Expr = Term(field, names, (0,) * len(names))
         for _ in range(order):
             jumps.append(_jump(derivative, names))
@@ -62,11 +53,40 @@ def joins(equations: Equations, n: Normal) -> list[Residual]:
     return [Residual("the join between two patches", "join", formula) for formula in formulas]
 
 
-def _flux_balance(form: sympy.Expr, n: Normal, names: tuple[str, ...]) -> sympy.Expr:
-    """Σ c·n_l·[F], over the outermost derivatives c·∂F/∂x_l of an equation."""
+def forms(equations: Equations) -> list[sympy.Expr]:
+    """Every equation as it was typed, if any differentiates across a jump; and otherwise none."""
+    residuals = equations.residuals[: len(equations.formulas)]
+    if all(r.divergence_form is None for r in residuals):
+        return []
+    return [r.formula if r.divergence_form is None else r.divergence_form for r in residuals]
+
+
+def continuous_orders(equations: Equations, n: Normal) -> dict[str, int]:
+    """For each field, how many of u, ∂u/∂n, … are continuous whatever the fluxes do."""
+    if not forms(equations):
+        return {field: equations.order(field, *n) for field in equations.fields}
+    orders = dict.fromkeys(equations.fields, 0)
+    for form in forms(equations):
+        for depth, part in _nested(form):
+            if isinstance(part, Term):  # the outermost derivative is in the balance
+                order = sum(part.orders[l] for l in n) - (depth == 0)
+                orders[part.field] = max(orders[part.field], order)
+    return orders
+
+
+def inner_fluxes(form: sympy.Expr, n: Normal) -> list[sympy.Expr]:
+    """Each F whose derivative across the surface is differentiated again. It must not jump."""
+    inner = [part for depth, part in _nested(form) if depth and isinstance(part, Flux)]
+    return [flux.args[0] for flux in inner if int(flux.args[1]) in n]
+
+
+def fluxes(
+    form: sympy.Expr, n: Normal, names: tuple[str, ...]
+) -> list[tuple[sympy.Expr, sympy.Expr]]:
+    """The pair (c·n_l, F), for each outermost derivative c·∂F/∂x_l of an equation."""
     outermost = {part: sympy.Dummy(real=True) for depth, part in _nested(form) if depth == 0}
     masked, unmask = form.xreplace(outermost), {mask: part for part, mask in outermost.items()}
-    balance = sympy.S.Zero
+    pairs = []
     for part, mask in outermost.items():
         if isinstance(part, Flux):
             F, l = part.args[0], int(part.args[1])
@@ -74,9 +94,9 @@ def _flux_balance(form: sympy.Expr, n: Normal, names: tuple[str, ...]) -> sympy.
             l = max(n, key=lambda l: part.orders[l])
             lowered = tuple(order - (k == l) for k, order in enumerate(part.orders))
             F = Term(part.field, names, lowered) if part.orders[l] else sympy.S.Zero
-        c = expanded(masked.diff(mask).xreplace(unmask), names)
-        balance += c * n.get(l, 0) * _jump(F, names)
-    return balance
+        if l in n:
+            pairs.append((without_deltas(masked.diff(mask)).xreplace(unmask) * n[l], F))
+    return pairs
 
 
 def _nested(formula: sympy.Basic, depth: int = 0) -> Iterator[tuple[int, sympy.Expr]]:

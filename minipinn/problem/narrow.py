@@ -5,7 +5,7 @@ take each function in the text, such as exp or tanh, alone, and search for its s
 search is branch and bound: halve the boxes where interval arithmetic allows more than was found.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import sympy
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.functions import AsReal, Floor, PythonFunction
 from minipinn.notation.intervals import Interval, enclosure
-from minipinn.notation.terms import Place, coordinate, terms_of, without_deltas
+from minipinn.notation.terms import Place, coordinate, integrals_of, terms_of, without_deltas
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
@@ -22,6 +22,7 @@ STEEP = 30  # a function is narrow if its slope would cover its range in 1/STEEP
 HALVINGS = 44  # down to rounding
 MOST_BOXES = 2048  # at a time; the most promising are kept
 FIRST_LOOK = 64  # random points, which show the least range that a function has
+CROSSED = 0.1  # a line crosses a feature if it meets this share of the peak slope
 
 SWITCHES = (sympy.Piecewise, sympy.Abs, sympy.sign, sympy.Heaviside, Floor, AsReal)
 
@@ -34,22 +35,63 @@ class Narrow(NamedTuple):
     text: str  # what the user typed, in which it lies
 
 
+class Slope(NamedTuple):
+    """The derivative of a narrow function along one axis."""
+
+    function: sympy.Expr
+    axis: int
+    formula: sympy.Expr
+    peak: float  # about its largest value; infinite at a singularity
+    width: float  # the distance in which that slope would cover the function's range
+
+
 def features(equations: Equations) -> list[Narrow]:
+    """Those that the collocation points must show."""
     region, found = equations.region, {}
-    x = np.random.default_rng(0).uniform(region.low, region.high, (FIRST_LOOK, region.d))
     formulas = [(r.formula, r.at, r.text) for r in equations.residuals]
     formulas += [(cut, (), text) for cut, text in zip(region.cuts, region.cut_texts, strict=True)]
     for formula, at, text in formulas:
-        for part in _functions(formula, region):
-            seen = np.ptp(np.nan_to_num(region.evaluate(part, x)))
-            for l in region.axes_of(part):
-                slope = without_deltas(part.diff(coordinate(region.names[l])))
-                least = np.array([STEEP * seen / region.lengths[l]])
-                (peak,), _ = largest(slope, region, region.box[None], least)
-                if least[0] < peak < np.inf:  # a singularity has no width, and shows from afar
-                    multiplies = any(formula.diff(term).has(part) for term in terms_of(formula))
-                    found[slope, at, multiplies] = Narrow(slope, peak, at, multiplies, text)
+        for holder, slope in surviving_slopes(formula, region, ()):
+            if slope.peak < np.inf:  # a singularity has no width, and shows from afar
+                multiplies = any(holder.diff(term).has(slope.function) for term in terms_of(holder))
+                key = slope.formula, at, multiplies
+                found[key] = Narrow(slope.formula, slope.peak, at, multiplies, text)
     return list(found.values())
+
+
+def surviving_slopes(
+    formula: sympy.Expr, region: Domain, integrated: tuple[int, ...]
+) -> Iterator[tuple[sympy.Expr, Slope]]:
+    """The steep slopes that integration does not smooth away, each with the formula it is in.
+
+    An integral over x smooths a bump that every line along x crosses, even if the bump moves. It
+    leaves a pulse in t as narrow as it was.
+    """
+    along = np.isin(np.arange(region.d), integrated)
+    lines = np.where(along, region.box, _first_look(region)[:, None])  # (n, 2, d)
+    for slope in steep_slopes(formula, region, set(range(region.d)) - set(integrated)):
+        least = np.full(len(lines), CROSSED * slope.peak)
+        if not integrated or (largest(slope.formula, region, lines, least)[0] < least).any():
+            yield formula, slope
+    for integral in integrals_of(formula):
+        yield from surviving_slopes(integral.integrand, region, integrated + integral.axes)
+
+
+def steep_slopes(formula: sympy.Basic, region: Domain, axes: Collection[int]) -> Iterator[Slope]:
+    """For each function in `formula`, its slope along each of the axes on which it is narrow."""
+    for function in _functions(formula, region):
+        seen = np.ptp(np.nan_to_num(region.evaluate(function, _first_look(region))))
+        for l in (l for l in region.axes_of(function) if l in axes):
+            slope = without_deltas(function.diff(coordinate(region.names[l])))
+            least = np.array([STEEP * seen / region.lengths[l]])
+            (peak,), place = largest(slope, region, region.box[None], least)
+            if least[0] < peak:
+                height = max(seen, size(function, region, place)[0])
+                yield Slope(function, l, slope, peak, height / peak if peak < np.inf else 0.0)
+
+
+def _first_look(region: Domain) -> Array:
+    return np.random.default_rng(0).uniform(region.low, region.high, (FIRST_LOOK, region.d))
 
 
 def _functions(formula: sympy.Basic, region: Domain) -> Iterator[sympy.Expr]:
@@ -68,6 +110,14 @@ def size(formula: sympy.Expr, region: Domain, x: Array) -> Array:
     return np.where(np.isnan(values), 0.0, values).reshape(x.shape[:-1])
 
 
+def bounds_on(formula: sympy.Expr, region: Domain, boxes: Array) -> Interval:
+    """Bounds (n,) below and above `formula`, in each of the boxes (n, 2, d)."""
+    sides = zip(map(coordinate, region.names), boxes.transpose(2, 1, 0), strict=True)
+    with np.errstate(all="ignore"):
+        ends = enclosure(formula)({x: Interval(*side) for x, side in sides})
+    return Interval(*(np.broadcast_to(end, len(boxes)) for end in ends))
+
+
 def largest(formula: sympy.Expr, region: Domain, boxes: Array, least: Array) -> tuple[Array, Array]:
     """In each of the boxes (n, 2, d): at least half the largest |formula|, and its place (n, d).
 
@@ -75,6 +125,7 @@ def largest(formula: sympy.Expr, region: Domain, boxes: Array, least: Array) -> 
     """
     best, places, owners = np.zeros(len(boxes)), boxes.mean(axis=1), np.arange(len(boxes))
     halved = np.isin(np.arange(region.d), region.axes_of(formula))
+    halved &= np.ptp(boxes, axis=1).any(axis=0)  # lines have no breadth to halve
     uppers = tensor_product([np.arange(1 + h) for h in halved]) > 0  # (children, d)
     for _ in range(HALVINGS):
         middles = boxes.mean(axis=1)
@@ -82,10 +133,8 @@ def largest(formula: sympy.Expr, region: Domain, boxes: Array, least: Array) -> 
         np.maximum.at(best, owners, values)
         places[owners[values == best[owners]]] = middles[values == best[owners]]
 
-        sides = zip(map(coordinate, region.names), boxes.transpose(2, 1, 0), strict=True)
-        with np.errstate(all="ignore"):
-            low, high = enclosure(formula)({x: Interval(*side) for x, side in sides})
-        bounds = np.nan_to_num(np.maximum(-low, high) + 0 * middles[:, 0], nan=np.inf)
+        low, high = bounds_on(formula, region, boxes)
+        bounds = np.nan_to_num(np.maximum(-low, high), nan=np.inf)
         kept = np.flatnonzero(bounds > np.maximum(2 * best, least)[owners])
         kept = kept[np.argsort(-bounds[kept], kind="stable")[: MOST_BOXES // len(uppers)]]
         if not len(kept):

@@ -3,6 +3,8 @@
 Each line is broken where it meets a curve, and each stretch gets Gauss-Legendre points. What the
 inner integral gives is smooth too, except where a curve turns back or meets another, so the outer
 axis is broken there. At a turn it behaves like a square root, which x = (1 − cos πs)/2 removes.
+
+Before that, subdivision.py halves the boxes around each narrow feature of the integrand.
 """
 
 import functools
@@ -16,8 +18,10 @@ from scipy.sparse import csr_array
 
 from minipinn.checks import ProblemError, check_memory
 from minipinn.kernels import Array, tensor_product
+from minipinn.notation.functions import bind
 from minipinn.notation.terms import coordinate
 from minipinn.problem.domain import Domain
+from minipinn.problem.subdivision import Boxes, nested_planes, subdivided
 from minipinn.problem.switches import Plane
 
 COUNTS = {1: 64, 2: 32, 3: 16, 4: 8}  # default points on each axis, by the number of axes
@@ -43,25 +47,29 @@ def rule(
     axes: Sequence[int],
     through: Array,
     cells: Sequence[Cell] | None = None,
+    integrand: sympy.Expr = sympy.S.One,
 ) -> Rule:
     """Over `axes`, at the other coordinates of the points `through` (n, d). The cells tile it."""
     if len(axes) not in COUNTS:
         raise ProblemError(f"An integral takes up to {len(COUNTS)} coordinates. Use fewer.")
     bases = np.where(np.isin(np.arange(region.d), axes), region.low, region.wrapped(through))
     bases, line = np.unique(bases, axis=0, return_inverse=True)
-    held, others = np.clip(bases, *region.box), np.setdiff1d(range(region.d), axes)
-    found = []
-    for box, counts in cells or [(region.box, [COUNTS[len(axes)]] * region.d)]:
-        inside = (box[0] <= held) & ((held < box[1]) | (box[1] >= region.high))
-        owners = np.flatnonzero(inside[:, others].all(axis=1))
-        x, weights = bases[owners], np.ones(len(owners))
+    cells = cells or [(region.box, [COUNTS[len(axes)]] * region.d)]
+    boxes = subdivided(_slices(region, cells, axes, bases), integrand, region, axes)
+    switches = [*switches[0], *nested_planes(integrand, region, axes)], switches[1]
+    found = [(np.empty((0, region.d)), np.empty(0), np.empty(0, dtype=int))]
+    for counts in np.unique(boxes.counts, axis=0):
+        rows = np.flatnonzero((boxes.counts == counts).all(axis=1))  # the box of each point
+        x, weights = boxes.corners[rows, 0], np.ones(len(rows))
         for k, l in enumerate(axes):
             check_memory(40 * len(x) * counts[l], "An integral at these points", "Use fewer points")
-            parent, values, w = _along(region, switches, box, x, axes[k:], counts[l])
-            x, weights, owners = x[parent], weights[parent] * w, owners[parent]
+            parent, values, w = _along(
+                region, switches, boxes.corners[rows], x, axes[k:], counts[l]
+            )
+            x, weights, rows = x[parent], weights[parent] * w, rows[parent]
             x[:, l] = values
-        kept = region.contains(x) if len(x) else slice(None)
-        found.append((x[kept], weights[kept], owners[kept]))
+        kept = region.contains(x)
+        found.append((x[kept], weights[kept], boxes.lines[rows[kept]]))
     x, weights, owners = map(np.concatenate, zip(*found, strict=True))
     n = len(through)
     return Rule(
@@ -71,21 +79,33 @@ def rule(
     )
 
 
+def _slices(region: Domain, cells: Sequence[Cell], axes: Sequence[int], bases: Array) -> Boxes:
+    """The part of each cell that the integral through each of the points `bases` spans."""
+    corners, counts = (np.array(column) for column in zip(*cells, strict=True))
+    along, held = np.isin(np.arange(region.d), axes), np.clip(bases, *region.box)
+    low, high = corners[:, :1], corners[:, 1:]  # (cells, 1, d)
+    inside = (low <= held) & ((held < high) | (high >= region.high))
+    cell, line = np.nonzero((inside | along).all(axis=2))
+    return Boxes(np.where(along, corners[cell], bases[line, None]), line, counts[cell] * along)
+
+
 def _along(
     region: Domain,
     switches: tuple[list[Plane], list[sympy.Expr]],
-    box: Array,
+    boxes: Array,
     x: Array,
     axes: Sequence[int],
     count: int,
 ) -> tuple[np.ndarray, Array, Array]:
-    """Points on the first of `axes`, through each of x: which one, their values, their weights."""
-    l, (low, high) = axes[0], box[:, axes[0]]
-    planes = [*switches[0], *((m, end) for m in axes for end in box[:, m])]
-    breaks = [np.full((len(x), 1), value) for m, value in planes if m == l]
-    systems = _systems(region, switches[1], planes, axes)
-    breaks += [_solutions(region, system, box, x, axes)[..., l] for system in systems]
-    ends = np.sort(np.clip(np.nan_to_num(np.hstack(breaks), nan=low), low, high), axis=1)
+    """Points on the first of `axes`, through each of x (m, d), in its own of the boxes (m, 2, d).
+
+    It returns which of x each belongs to, their values, and their weights.
+    """
+    l, low, high = axes[0], boxes[:, :1, axes[0]], boxes[:, 1:, axes[0]]
+    breaks = [low, high, *(np.full_like(low, value) for m, value in switches[0] if m == l)]
+    systems = _systems(region, switches[1], switches[0], axes)
+    breaks += [_solutions(region, system, boxes, x, axes)[..., l] for system in systems]
+    ends = np.sort(np.fmin(np.fmax(np.hstack(breaks), low), high), axis=1)
     repeated = np.diff(ends, axis=1, prepend=-np.inf) < APART[len(axes) > 1] * (high - low)
     ends = np.maximum.accumulate(np.where(repeated, low, ends), axis=1)
     parent, stretch = np.nonzero(np.diff(ends, axis=1))
@@ -104,12 +124,17 @@ def _gauss(count: int, mapped: bool) -> tuple[Array, Array]:
     return (1 + np.sin(np.pi * s / 2)) / 2, w * np.pi / 4 * np.cos(np.pi * s / 2)
 
 
+def _faces(axis: int) -> tuple[sympy.Symbol, sympy.Symbol]:
+    """Names for the two ends of a box along an axis."""
+    return coordinate(f"low {axis}"), coordinate(f"high {axis}")
+
+
 def _systems(
     region: Domain, curves: list[sympy.Expr], planes: list[Plane], axes: Sequence[int]
 ) -> list[tuple[sympy.Expr, ...]]:
     """The equations of each kind of break: on a curve, and for each inner axis one more.
 
-    That is a turn along the axis, or a plane across it, or another curve.
+    That is a turn along the axis, or a plane across it, or a face of the box, or another curve.
     """
     curves = [curve for curve in curves if set(region.axes_of(curve)) & set(axes)]
     systems = []
@@ -117,31 +142,35 @@ def _systems(
         options = []
         for m in axes[1:]:
             y = coordinate(region.names[m])
-            flat = [y - value for l, value in planes if l == m]
+            flat = [y - value for l, value in planes if l == m] + [y - face for face in _faces(m)]
             options.append([curve.diff(y), *flat, *curves[k + 1 :]])
         systems += [(curve, *others) for others in itertools.product(*options)]
     return [system for system in systems if all(f.free_symbols for f in system)]
 
 
 def _solutions(
-    region: Domain, system: tuple[sympy.Expr, ...], box: Array, x: Array, axes: Sequence[int]
+    region: Domain, system: tuple[sympy.Expr, ...], boxes: Array, x: Array, axes: Sequence[int]
 ) -> Array:
-    """For each of x (m, d), roots (m, starts, d) in the box, by Newton's method; or NaN."""
-    own, sides = list(axes), np.ptp(box, axis=0)[list(axes)]
+    """For each of x (m, d), roots (m, starts, d) in its box, by Newton's method; or NaN."""
+    own = list(axes)
     unit = tensor_product([(np.arange(STARTS[len(own)]) + 0.382) / STARTS[len(own)]] * len(own))
-    roots = x.repeat(len(unit), axis=0)
-    roots[:, own] = np.tile(box[0, own] + unit * sides, (len(x), 1))
-    moving = np.arange(len(roots))
+    roots, boxes = x.repeat(len(unit), axis=0), boxes.repeat(len(unit), axis=0)
+    low, high = boxes[:, 0, own], boxes[:, 1, own]
+    roots[:, own] = low + np.tile(unit, (len(x), 1)) * (high - low)
+    arrived = np.maximum(ARRIVED * (high - low), region.rounding[own])
+    faces = {face: boxes[:, end, m] for m in axes[1:] for end, face in enumerate(_faces(m))}
+    functions, moving = [bind(f, {}) for f in system], np.arange(len(roots))
     for _ in range(STEPS):
-        values = np.array([region.evaluate(f, roots[moving]) for f in system]).T
+        known = region.values(roots[moving]) | {face: at[moving] for face, at in faces.items()}
         slopes = np.stack([region.gradient(f, roots[moving])[:, own] for f in system], axis=1)
         with np.errstate(all="ignore"):
+            values = np.array([function(known) for function in functions]).T
             usable = np.abs(np.linalg.det(slopes)) > 0
         roots[moving[~usable]], moving = np.nan, moving[usable]
         step = np.linalg.solve(slopes[usable], values[usable, :, None])[..., 0]
         at = np.ix_(moving, own)
-        roots[at] = np.clip(roots[at] - step, *box[:, own])
-        if not len(moving := moving[~(np.abs(step) < ARRIVED * sides).all(axis=1)]):
+        roots[at] = np.clip(roots[at] - step, low[moving], high[moving])
+        if not len(moving := moving[~(np.abs(step) < arrived[moving]).all(axis=1)]):
             break
     roots[moving] = np.nan
     return roots.reshape(len(x), len(unit), region.d)

@@ -50,6 +50,7 @@ class Residual:
     part: sympy.Basic | None = None  # it applies only where this test of the coordinates holds
     unless: tuple["Residual", ...] = ()  # and only where none of these does: `on rest`
     on_boundary: bool = False  # it is a piece of `on boundary` or `on rest`
+    objections: tuple[str, ...] = ()  # why no solver may take it; see Scope.object
 
     def covers(self, region: Domain, x: Array) -> np.ndarray:
         """At which of the points x (n, d) the residual applies, as (n,) of bool."""
@@ -84,9 +85,13 @@ def read_equation(text: str, scope: Scope) -> list[Residual]:
             "everywhere. Move it to `conditions`."
         )
     return [
-        Residual(text, "equation", checked(expanded(formula, scope.names)), divergence_form=formula)
-        if formula.has(Flux)
-        else Residual(text, "equation", formula)
+        Residual(
+            text,
+            "equation",
+            checked(expanded(formula, scope.names)) if formula.has(Flux) else formula,
+            divergence_form=formula if formula.has(Flux) else None,
+            objections=tuple(scope.objections or ()),
+        )
         for formula in formulas
     ]
 
@@ -97,6 +102,8 @@ def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[
     for text in texts:
         statement = parse(Parser.statement, text, replace(scope, scan=False))
         read += [(r, statement.on == "rest") for r in _condition(text, statement, scope, domain)]
+    read = [(replace(r, objections=tuple(scope.objections or ())), on_rest) for r, on_rest in read]
+    scope.objections = None  # the conditions are the last of a problem's texts
     taken = [edge for r, on_rest in read if not on_rest for edge in _edges(r, scope)]
     return [
         replace(r, unless=tuple(edge for edge in taken if _fields(edge) & _fields(r)))

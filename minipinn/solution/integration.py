@@ -9,6 +9,7 @@ import sympy
 
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array
+from minipinn.notation.python import unsolved
 from minipinn.notation.terms import Integrated, opened
 from minipinn.problem import switches
 from minipinn.problem.collocation import Model, Ruler
@@ -34,9 +35,13 @@ def refined(
     curves += [*equations.edges[1], *getattr(model, "curves", ())]
     edges = [*planes, *equations.edges[0]], list(dict.fromkeys(curves))
 
+    if doubt := unsolved([opened(formula)]):
+        warnings.warn(doubt, stacklevel=4)
+
     def ruler(factor: float, integral: Integrated, through: Array) -> tuple[Rule, None]:
         counts = [int(factor * COUNTS.get(len(integral.axes), 0) / 2)] * region.d
-        found = rule(region, edges, integral.axes, through, [(box, counts) for box in boxes])
+        cells = [(box, counts) for box in boxes]
+        found = rule(region, edges, integral.axes, through, cells, integral.integrand)
         sizes.append(len(found.x))
         return found, None
 

@@ -16,6 +16,7 @@ from minipinn.fourier.marching import Time, one_sided
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.terms import coordinate, normal
 from minipinn.problem import switches
+from minipinn.problem.deltas import refuse_unsolvable_deltas
 from minipinn.problem.equations import Equations
 from minipinn.problem.joins import joins
 from minipinn.problem.narrow import Narrow, features
@@ -51,6 +52,7 @@ class Geometry:
     """
 
     def __init__(self, equations: Equations, characteristics: Sequence[sympy.Expr] = ()) -> None:
+        refuse_unsolvable_deltas(equations)
         self.equations, self.characteristics = equations, characteristics
         region = self.region = equations.region
         planes, curves = equations.edges

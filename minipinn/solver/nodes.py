@@ -153,7 +153,9 @@ class Nodes:
         """Quadrature cell by cell. The check has other points, so it shows the rule's error too."""
         mesh, density = self.mesh, QUADRATURE[self.placer.checking]
         cells = [(cell.box, (density * cell.basis.widest + 4).astype(int)) for cell in mesh.by_cell]
-        found = rule(mesh.region, mesh.equations.edges, integral.axes, through, cells)
+        found = rule(
+            mesh.region, mesh.equations.edges, integral.axes, through, cells, integral.integrand
+        )
         return found, functools.partial(self._located, found.x)
 
 
