@@ -30,20 +30,36 @@ class Time(NamedTuple):
     direction: int  # 1 from an initial condition, and −1 from a final one
 
 
-def time_of(equations: Equations) -> Time | None:
-    """The way to march, if all that fixes the solution in time lies at one end of it.
-
-    Time is the coordinate named t, or the only one.
-    """
-    region = equations.region
+def time_axis(region: Domain) -> int | None:
+    """Time is the coordinate named t, or the only one."""
     names = region.names[: region.d - region.varied]
-    if len(names) > 1 and "t" not in names:
+    if len(names) == 1:
+        return 0
+    return names.index("t") if "t" in names else None
+
+
+def time_of(equations: Equations) -> Time | None:
+    """The way to march, if all that fixes the solution in time lies at one end of it."""
+    t = time_axis(equations.region)
+    return None if t is None else one_sided(equations, t)
+
+
+def way_out(equations: Equations) -> Time | None:
+    """The same, but the conditions may all lie at an inner time. The march then starts forward."""
+    t = time_axis(equations.region)
+    if t is None or (start := origin(equations, t)) is None:
         return None
-    return one_sided(equations, names.index("t") if len(names) > 1 else 0)
+    return Time(t, -1 if start == equations.region.high[t] else 1)
 
 
 def one_sided(equations: Equations, t: int) -> Time | None:
     """Axis t and a direction, if all the conditions along it lie at one end."""
+    region = equations.region
+    return {region.low[t]: Time(t, 1), region.high[t]: Time(t, -1)}.get(origin(equations, t))
+
+
+def origin(equations: Equations, t: int) -> float | None:
+    """The one value on axis t at which all the conditions along it lie, if there is one."""
     region, residuals = equations.region, equations.residuals
     spans = any(
         t in integral.axes for r in residuals for integral in integrals_of(opened(r.formula))
@@ -57,21 +73,30 @@ def one_sided(equations: Equations, t: int) -> Time | None:
     order = sum(equations.order(field, t) for field in equations.fields)
     if sum(map(bool, times)) < order or missing_condition(equations):
         return None
-    for direction, start in ((1, region.low[t]), (-1, region.high[t])):
-        if set().union(*times) == {start}:
-            return Time(t, direction)
-    return None
+    starts = set().union(*times)
+    return starts.pop() if len(starts) == 1 else None
 
 
 class March:
-    """The windows that are done, and the equations of the next."""
+    """The windows that are done, and the equations of the next.
+
+    From an inner time it marches forward to the end, and then turns, and marches back to the start.
+    """
 
     def __init__(self, equations: Equations, time: Time, stops: Sequence[float] = ()) -> None:
         """`window` crosses none of the `stops`: the times at which a source switches."""
         self.equations, self.time, region = equations, time, equations.region
         self.done: list[Patches] = []
-        self.now, self.end = region.box[:: time.direction, time.axis]
-        self.stops = [*stops, self.end]
+        start = origin(equations, time.axis)
+        assert start is not None
+        self.origin = self.now = start
+        self.other_end, self.end = region.box[:: time.direction, time.axis]
+        self.stops = [*stops, start, *region.box[:, time.axis]]
+
+    @property
+    def at_origin(self) -> bool:
+        """Then the next window starts from the problem's own conditions."""
+        return bool(self.now == self.origin)
 
     @property
     def finished(self) -> bool:
@@ -79,7 +104,7 @@ class March:
 
     @property
     def remaining(self) -> float:
-        return float(abs(self.end - self.now))
+        return float(abs(self.end - self.now) + abs(self.other_end - self.origin))
 
     def window(self, length: float) -> Equations:
         """The next window, shortened a little so that windows like it would reach the next stop."""
@@ -94,7 +119,7 @@ class March:
         box = region.box
         box[:, t] = sorted([self.now, end])
         residuals = self.equations.residuals
-        if self.done:
+        if not self.at_origin:
             residuals = (*(r for r in residuals if t not in dict(r.at)), *self._handover())
         window = replace(region, low=box[0], high=box[1])
         return replace(self.equations, region=window, residuals=residuals)
@@ -103,18 +128,23 @@ class March:
         """The time from the last switch, or the start, to a window's end, as a share of all."""
         (t, direction), region = self.time, self.equations.region
         begin, end = window.box[::direction, t]
-        past = [s for s in (*self.stops, *region.box[:, t]) if direction * (begin - s) >= 0]
+        past = [s for s in self.stops if direction * (begin - s) >= 0]
         return float(min(abs(end - stop) for stop in past) / region.lengths[t])
 
     def accept(self, model: Patches) -> None:
         self.done.append(model)
         self.now = model.region.box[:: self.time.direction][1, self.time.axis]
+        if self.now == self.end and self.other_end != self.origin:
+            self.time = Time(self.time.axis, -self.time.direction)
+            self.now, self.end, self.other_end = self.origin, self.other_end, self.origin
 
     def whole(self) -> Patches:
         """All the windows as one model. It is NaN at times that were not reached."""
         (t, direction), region = self.time, self.equations.region
         reached = np.full((2, region.d), np.inf) * [[-1], [1]]
         reached[::direction][1, t] = self.now
+        if self.other_end != self.origin:
+            reached[::direction][0, t] = self.origin
         return Patches.joined(self.done, region, None if self.finished else reached)
 
     def inherited(self, block: Block, inputs: Values, error: Model) -> Array:

@@ -125,11 +125,17 @@ def _matching(
     """For each field, the size at which it would match the other fields in all of its equations."""
     result, lengths = np.full(len(equations.fields), np.inf), equations.region.lengths
     for block, values in zip(blocks[: len(equations.formulas)], F, strict=False):
-        slopes = {term: rms(block.slopes[term](values)) for term in block.outputs}
+        # A coefficient may be large only where its field is small, as in exp(t)·u for u = exp(−t).
+        local: dict[str, Any] = dict.fromkeys(equations.fields, 0.0)
+        for term in block.outputs:
+            share = np.abs(values[term]) / sizes[term.field, term.orders]
+            local[term.field] = np.fmax(local[term.field], share)
+        slopes = {term: block.slopes[term](values) for term in block.outputs}
+        parts = {t: rms(s * local[t.field]) * sizes[t.field, t.orders] for t, s in slopes.items()}
         for field, name in enumerate(equations.fields):
-            others = sum(s * sizes[t.field, t.orders] for t, s in slopes.items() if t.field != name)
+            others = sum(part for term, part in parts.items() if term.field != name)
             per_unit = sum(
-                s / np.prod(lengths**t.orders) for t, s in slopes.items() if t.field == name
+                rms(s) / np.prod(lengths**t.orders) for t, s in slopes.items() if t.field == name
             )
             if per_unit > 0:
                 result[field] = min(result[field], others / per_unit)

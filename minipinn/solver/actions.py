@@ -26,6 +26,8 @@ class Estimate:
     residual: float  # the largest of the equations, conditions and joins
     condition: float = 1.0  # error per unit of residual
     rate: float = 0.0  # at which a disturbance grows in time; negative if all decay
+    growth: Array | float = 0.0  # (patches,) without windows: its e-folds within each patch
+    faded: bool = False  # is a field that has died away measured against what it once was?
     ill_posed: bool = False
     dispersive: bool = False
     beyond_help: float = 0.0  # the residual of conditions on unknown functions alone
@@ -45,6 +47,7 @@ class Situation(NamedTuple):
 
     shortest: Array  # (d,) the least length of a patch
     time: int | None = None  # the axis that is cut into windows, if any
+    growth_axis: int | None = None  # that of time, with windows or without
     zero_set: bool = False  # is it the zero set that grows?
     divisible: bool = True  # may its patches be split?
     determined: bool = True  # False if a condition is known to be missing

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from minipinn.checks import memory_limit
-from minipinn.fourier.marching import March, Time
+from minipinn.fourier.marching import March, Time, time_axis
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array
 from minipinn.optim.substructuring import TooLarge
@@ -17,6 +17,7 @@ from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.status import Status
 from minipinn.solver import hidden, marking, refine
 from minipinn.solver.actions import Estimate, Grade, Reweight, Situation, Stop
+from minipinn.solver.each_field import EachField
 from minipinn.solver.estimate import Result, beside, examine
 from minipinn.solver.guesses import Held
 from minipinn.solver.identify import is_loose
@@ -50,10 +51,12 @@ class Adaptation:
         if time:
             stops = [value for l, value in plan.geometry.planes if l == time.axis]
             self.march = March(equations, time, stops)
+        self.time = time
         self.situation = Situation(
             shortest=SHORTEST * equations.region.rounding,
             time=time.axis if time else None,
             duration=equations.region.lengths[time.axis] if time else np.inf,
+            growth_axis=time_axis(equations.region),
             zero_set=plan.basis.on_zero_set,
             divisible=plan.divisible,
             determined=not missing_condition(equations),
@@ -65,6 +68,7 @@ class Adaptation:
         self.windows: list[Result] = []  # the best fit of each window; the last may be unfinished
         self.status = Status.INTERRUPTED  # until it ends by itself
         self.checked: float | None = None  # the error, if a second opinion has been had
+        self.differences: list[Array] = []  # and then by window, how far each field was from it
         self.missed: tuple[str, Array] | None = None  # a feature that its points never showed
         self.kept = Kept()
 
@@ -80,11 +84,12 @@ class Adaptation:
     def adapt(self, mesh: Mesh, first: Start) -> Status:
         """Add one window, refined until the policy stops. Returns its reason."""
         earlier, start, history = list(self.windows), first, list[Estimate]()
+        before = earlier[-1] if self.march and not self.march.at_origin else None
         while True:
             # 1. Fit. 2. Estimate.
             mesh = self.exposed(mesh)
             try:
-                now = self.fit(mesh, start, earlier[-1] if earlier else None, bool(history))
+                now = self.fit(mesh, start, before, bool(history))
             except TooLarge:
                 return Status.EXHAUSTED
             if history and self.march is None:
@@ -98,6 +103,8 @@ class Adaptation:
             # 3. Mark.
             if is_loose(now, self.policy):  # no refinement would fix the constants
                 self.situation = self.situation._replace(determined=False)
+            if self.policy.magnifies_a_faded_field(now.estimate):
+                self.policy, history = replace(self.policy, faded=0.0), history[-1:]
             action = self.policy.decide(history, self.situation)
             if isinstance(action, Stop):
                 if action.status in NO_ANSWER:  # the verdict must see this fit
@@ -176,6 +183,11 @@ class Adaptation:
             if self.spent > policy.easing * policy.marching_budget:
                 return Status.EXHAUSTED
 
+            if march.at_origin:  # it has turned, to march the other way
+                start, cells, length = self.first, self.cells, duration
+                self.situation = self.situation._replace(floor=0.0)
+                continue
+
             late = (
                 self.spent / policy.marching_budget > 1 - march.remaining / duration / policy.easing
             )
@@ -211,7 +223,19 @@ class Adaptation:
         # Patches that were still being refined may leak more than their residual shows.
         cut_short = self.status == Status.EXHAUSTED and self.march is None
         safety = self.policy.safety if cut_short and self.windows[-1].estimate.several else 1
-        return self.checked or safety * self.overall(np.array([w.error for w in self.windows]))
+        as_scaled = self.overall(np.array([window.error for window in self.windows]))
+        return self.checked or safety * max(as_scaled, self.each_field.worst)
+
+    @property
+    def each_field(self) -> EachField:
+        errors = self.differences or [window.errors for window in self.windows]
+        return EachField.of(self.windows, errors, measured=bool(self.differences))
+
+    @property
+    def dwarfs_its_sources(self) -> bool:
+        """It does near a resonance, and then a large condition number is no missing condition."""
+        ratios = field_sizes(self.windows[0].magnitudes) / field_sizes(self.first.magnitudes)
+        return bool(ratios.max() > self.policy.dwarfing)
 
     def overall(self, errors: Array) -> float:
         """The relative L² error of the whole, from that of each window."""

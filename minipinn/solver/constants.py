@@ -35,6 +35,7 @@ class Constants:
     newton_steps: int = 60
     factorisations: int = 12
     backtracks: int = 10  # halvings of a step
+    keeps_signs: bool = True  # must each denominator keep the sign that it has in the guess?
     stall: float = 0.9  # it has converged if a step would leave this share of the residual
     stall_with_data: float = 0.9999  # the same, where most of the residual is noise
     nearly_linear: float = 1e-3  # below this residual, an old Jacobian is as good as a new one
@@ -56,7 +57,8 @@ class Constants:
     per_order: float = 4.0  # a tail harms the residual this much more for each derivative
     slack: float = 100.0  # on one patch, the propagated error may exceed the aim by this factor
     singular: float = 1e9  # a larger condition number means that the answer is not determined,
-    cured: float = 1000.0  # unless refining lowers it by this factor
+    cured: float = 1000.0  # unless refining lowers it by this factor,
+    dwarfing: float = 1e8  # or the answer is this many times as large as its sources
 
     # The second opinion, from a richer fit.
     richer: float = 1.25  # times the features an axis
@@ -92,12 +94,14 @@ class Constants:
     # Progress.
     gain: float = 0.7  # a fit has made progress if it leaves this share of the error, or less
     patience: int = 12  # fits in a row without progress
+    undefined_fits: int = 4  # or fits in all at which the equations have no value,
     futile: float = 6.0  # or so many times the unknowns of a decent fit, and no better
     resolved: float = 1e-4  # tails this far below the residual cannot be its cause
     thin: tuple[float, float] = (5e-3, 1e-3)  # a thinner layer may go unseen: steady, or in time
     layer_patch: float = 16.0  # the patch at a face is then at most this many times its width
     unstable: float = 10.0  # a window is too long if its error exceeds its residual this much
     e_folds: float = 5.0  # in one window, a disturbance may grow by e to this power,
+    most_e_folds: float = 200.0  # without windows, patches are not cut to follow more than this
     follow_decay: bool = False  # and, if it will grow again, decay by no more
     second_march: float = 10 * SECOND  # there is none if the first cost more than this
     swamped: float = 100.0  # marching ends when the estimated error is this large

@@ -22,17 +22,16 @@ from minipinn.solver.nodes import Nodes
 def second_opinion(run: Adaptation) -> float | None:
     """The relative error of a finished run, if that is worth its cost."""
     c, d = run.policy, run.equations.region.d
-    if (
-        not run.complete
-        or run.equations.data
-        or run.status not in (Status.CONVERGED, Status.STALLED)
-    ):
+    if not run.complete or run.equations.data:
+        return None
+    if run.status not in (Status.CONVERGED, Status.STALLED) and not run.dwarfs_its_sources:
         return None
     cost = sum(window.estimate.work for window in run.windows) * c.richer ** (3 * d)
-    if not c.worth_checking[d > 1] < run.error < c.usable or cost > c.checking_budget:
+    in_doubt = run.error > c.worth_checking[d > 1] or run.each_field.doubtful
+    if not in_doubt or not run.error < c.usable or cost > c.checking_budget:
         return None
 
-    march, kept, differences = run.march and March(run.equations, run.march.time), Kept(), []
+    march, kept, differences = run.time and March(run.equations, run.time), Kept(), []
     for window in run.windows:
         equations = run.equations
         if march:
@@ -50,15 +49,17 @@ def second_opinion(run: Adaptation) -> float | None:
         if not fit.settled:
             return None
         model = mesh.model(fit.theta)
-        change = window.sample.norms(model, minus=window.model) / field_sizes(window.magnitudes)
-        differences.append(change.max())
+        differences.append(c.unshared * window.sample.norms(model, minus=window.model))
         if march:
             march.accept(model)
     # Both fits share the rounding of their data, and much of their error at a singularity. In a
     # thin film, that rounding may be all of the error.
     film = any(feature.coefficient for feature in run.plan.geometry.narrow)
     least = run.error if film else run.error / c.caution
-    return float(np.fmax(c.unshared * run.overall(np.array(differences)), least))
+    run.differences = differences
+    sizes = np.array([field_sizes(window.magnitudes) for window in run.windows])
+    as_scaled = run.overall((differences / sizes).max(axis=1))
+    return float(np.nanmax([as_scaled, run.each_field.worst, least]))
 
 
 def _richer(cell: Cell, factor: float) -> Cell:

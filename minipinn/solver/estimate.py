@@ -18,7 +18,7 @@ from minipinn.kernels import Array
 from minipinn.problem.unknowns import DECAY
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes, rms
-from minipinn.solver import residuals, stability, tails
+from minipinn.solver import poles, residuals, stability, tails
 from minipinn.solver.actions import Estimate
 from minipinn.solver.constants import Constants
 from minipinn.solver.mesh import Mesh
@@ -44,10 +44,13 @@ class Result:
     scaled_by: Magnitudes  # those that the fit assumed
     sample: Sample
     amplitudes: Array  # (patches, fields) as in rows.py
+    norms: Array  # (fields,) the root mean square of each field
+    errors: Array  # (fields,) and that of its error
     peaks: Array  # (fields,) the largest size of each field, in this window or an earlier one
     figures: dict[str, float]  # the largest relative residual of each kind
     places: Array  # (patches, d) where each patch's residual is largest
     worst: tuple[str, Array]  # the text of the residual that does most harm, and the place (d,)
+    pole: tuple[str, Array] | None  # the same, if the fields pass through a pole
     unbounded: list[Time]  # the directions in which the problem is ill-posed
     propagated: Patches  # a sample of the error, with the inherited part
     error: float  # the estimated relative L² error, with that part
@@ -129,11 +132,20 @@ def examine(
 
     # 4. Growth that the features might not show. A poor fit says nothing of it.
     residual = max(figure for kind, figure in found.figures.items() if kind != "data")
+    growth = np.zeros(len(mesh.patches))
     rate, unbounded, frozen = 0.0, [], (unseen, F, sample.chosen[:FROZEN])
     if newton.system.linear or residual < c.usable:
         rate = stability.rate(*frozen, march.time) if march else 0.0
-        unbounded = [way for way in mesh.geometry.one_sided if stability.ill_posed(*frozen, way)]
+        ways = {*mesh.geometry.one_sided, *([march.time] if march else [])}
+        unbounded = [way for way in sorted(ways) if stability.ill_posed(*frozen, way)]
+        if not march:
+            growth, amplification = stability.unchecked_growth(unseen, F, sample)
+            if growth.max() > c.steady * c.e_folds:
+                unseen_error = amplification * max(residual, c.rounding)
+                growth *= unseen_error > own
+                own, local = max(own, unseen_error), max(local, unseen_error)
 
+    pole, norms = poles.within(unseen.blocks, F), sample.norms(model)
     entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
     one_pass = c.overhead * len(mesh.patches) + c.per_entry * entries
     estimate = Estimate(
@@ -150,10 +162,12 @@ def examine(
         residual=residual,
         condition=condition,
         rate=rate,
+        growth=growth,
+        faded=bool((norms < c.faded * peaks).any()),
         ill_posed=bool(unbounded),
         dispersive=bool(march and several and stability.dispersive(*frozen, march.time)),
         beyond_help=found.figures.get("function", 0.0),
-        settled=fit.settled,
+        settled=fit.settled and not pole,
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,
         work=newton.work + one_pass * (c.passes + newton.evaluations),
@@ -169,10 +183,13 @@ def examine(
         scaled_by=start.magnitudes,
         sample=sample,
         amplitudes=rows.amplitudes,
+        norms=norms,
+        errors=sample.norms(mesh.model(propagated)),
         peaks=np.maximum(peaks, sizes),
         figures=found.figures,
         places=found.places,
         worst=found.worst,
+        pole=pole,
         unbounded=unbounded,
         propagated=mesh.model(propagated),
         error=max(size(propagated), local),

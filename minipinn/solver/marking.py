@@ -102,6 +102,17 @@ def by_patch(now: Estimate, excess: float, situation: Situation, c: Constants) -
     return Refine(changes, shorten)
 
 
+def by_growth(now: Estimate, situation: Situation, c: Constants) -> Refine:
+    """Cut each patch along time until its features can follow a growing disturbance."""
+    assert situation.growth_axis is not None
+    changes, growth = {}, np.asarray(now.growth)
+    for k in np.flatnonzero(growth > c.steady * c.e_folds).tolist():
+        halvings = int(np.ceil(np.log2(growth[k] / c.e_folds)))
+        sizes = np.clip(now.sizes[k], *limits(now.sizes.shape[1], situation, c))
+        changes[k] = Change(sizes, (situation.growth_axis,) * halvings)
+    return Refine(changes)
+
+
 def _change(now: Estimate, k: int, excess: float, situation: Situation, c: Constants) -> Change:
     """Enrich patch k along the needy axes on which it is smooth, and split it along the others."""
     t, old, d = situation.time, now.sizes[k], now.sizes.shape[1]

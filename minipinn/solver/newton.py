@@ -6,7 +6,8 @@ points. Linearising r about F and asking for r + G·(Φθ − F) = 0 gives a lea
     GΦ·θ = G·F − r,        G = ∂r/∂F,    Φ: the features' derivatives at the points.
 
 So any function can be the first guess, in the span of the features or not. A step that does not
-lower the residual is shortened. The factorisation is kept for as long as it still works.
+lower the residual, or that would cross a pole, is shortened. The factorisation is kept for as long
+as it still works.
 """
 
 from collections.abc import Iterator
@@ -21,7 +22,7 @@ from minipinn.optim.least_squares import Bordered, Dense
 from minipinn.optim.substructuring import Local, Substructured
 from minipinn.problem.collocation import CONSTANTS, Model, require_usable
 from minipinn.solution.accuracy import Magnitudes
-from minipinn.solver import prior
+from minipinn.solver import poles, prior
 from minipinn.solver.constants import Constants
 from minipinn.solver.nodes import Nodes
 from minipinn.solver.rows import Rows
@@ -134,17 +135,20 @@ class Newton:
             size, promised = self.cost(F, r), self.cost(new, r + self.times(G, step))
             stalled = promised > enough * size and self.cost(new) < 2 * promised
             near = size < policy.nearly_linear and not len(self.typical)
-            if settled := stalled and (fresh or near):
+            blocked = self.crosses_a_pole(F, new)
+            if settled := stalled and not blocked and (fresh or near):
                 break
 
             # 3. Shorten the step until the residual falls.
             allowed = max(size, policy.nearly_linear * measured)
             lengths = 0.5 ** np.arange(policy.backtracks if fresh else 1)
             trials = (_plus(F, alpha, step) for alpha in lengths)
-            better = next((trial for trial in trials if self.improves(trial, allowed)), None)
+            better = next((trial for trial in trials if self.improves(F, trial, allowed)), None)
             if fresh and not better:
                 break  # at rounding, or else at a dead end
             F = better or F
+            if fresh and blocked:  # many short steps are needed to get round a pole
+                factorisations -= 1
 
             # 4. Factor again if the step gave less than half of what it promised.
             if stalled or not self.cost(F) < (size + promised) / 2:
@@ -214,11 +218,14 @@ class Newton:
     def slopes(self, F: Values) -> Values:
         return self.system.slopes(F, self.rows.weights)
 
-    def improves(self, F: Values, size: float) -> bool:
-        """Is the residual at F below `size`, with a derivative everywhere?"""
-        if not self.cost(F) < size:
+    def improves(self, F: Values, trial: Values, size: float) -> bool:
+        """Is the residual at `trial` below `size`, with a derivative, and no pole on the way?"""
+        if not self.cost(trial) < size or self.crosses_a_pole(F, trial):
             return False
-        return all(np.isfinite(slope).all() for G in self.slopes(F) for slope in G.values())
+        return all(np.isfinite(slope).all() for G in self.slopes(trial) for slope in G.values())
+
+    def crosses_a_pole(self, F: Values, trial: Values) -> bool:
+        return self.policy.keeps_signs and poles.between(self.nodes.blocks, F, trial)
 
     def times(self, G: Values, F: Values) -> Array:
         """G·F."""

@@ -31,6 +31,10 @@ class Policy(Constants):
             return Refine(
                 shorten=max(self.longest(now, situation) / float(now.lengths[0, t]), 1 / 64)
             )
+        if np.max(now.growth) > self.steady * self.e_folds and now.error > self.tol:
+            if np.max(now.growth) > self.most_e_folds or not situation.divisible:
+                return Stop(Status.SENSITIVE)
+            return marking.by_growth(now, situation, self)
         if status := self.reason_to_stop(history, situation):
             stuck = status in (Status.STALLED, Status.CONTRADICTORY)
             return (stuck and self.layers(now, situation)) or Stop(status)
@@ -38,8 +42,7 @@ class Policy(Constants):
         if pulled and self.misfit_is_noise(history):
             return Reweight(now.data_weight / self.reweighting)
 
-        unstable = now.residual < self.tol and now.error > self.unstable * now.residual
-        if t is not None and (not now.settled or (unstable and not now.several)):
+        if t is not None and (not now.settled or (self.magnifies(now) and not now.several)):
             action = Refine(shorten=0.5)
         elif t is not None and now.several and self.shorten_first(now, t):
             action = Refine(shorten=0.5**self.depth)
@@ -54,6 +57,14 @@ class Policy(Constants):
         if t is not None and action.shorten * now.lengths[0, t] < situation.shortest[t]:
             action = Refine(action.changes if action.shorten == 1 or now.several else {})
         return action if action.changes or action.shorten < 1 else Stop(Status.STALLED)
+
+    def magnifies(self, now: Estimate) -> bool:
+        """Is the residual small enough, but the error much larger?"""
+        return now.residual < self.tol and now.error > self.unstable * now.residual
+
+    def magnifies_a_faded_field(self, now: Estimate) -> bool:
+        """Then a field that has died away still matters, and must be fitted to its own size."""
+        return now.faded and self.magnifies(now) and now.error > self.tol / self.slack
 
     def misfit_is_noise(self, history: History) -> bool:
         """It is not while the features are what misses the data, and more of them help."""
@@ -84,12 +95,15 @@ class Policy(Constants):
         return replace(self, tol=tol, follow_decay=True, faded=0.0)
 
     def reason_to_stop(self, history: History, situation: Situation) -> Status | None:
-        now, misses = history[-1], self.misses(history)
+        now, misses = history[-1], self.misses(history, situation.time is not None)
         loose = [
             e.condition for e in history if e.condition > self.singular and e.residual < self.tol
         ]
         if len(loose) > 1 and loose[-1] == now.condition > loose[-2] / self.cured:
             return Status.UNDETERMINED
+        undefined = [estimate for estimate in history if estimate.residual == np.inf]
+        if situation.time is None and len(undefined) > self.undefined_fits:
+            return Status.DIVERGED
         if situation.blind:
             return Status.EXHAUSTED
         if (now.ill_posed or not situation.determined) and (now.residual < self.tol or now.several):
@@ -152,10 +166,12 @@ class Policy(Constants):
         dear = situation.time is not None and now.sizes.shape[1] > 2
         return not dear and now.decay[np.argmax(now.indicators)].min() < self.very_smooth
 
-    def misses(self, history: History) -> int:
+    def misses(self, history: History, in_time: bool = False) -> int:
         """The fits since the last that made progress. The count starts anew at the first split."""
         record, misses = np.inf, 0
         for estimate in (e for e in history if e.several == history[-1].several):
+            if in_time and not estimate.settled:  # a stiff start may need a far shorter window
+                continue
             if estimate.error < self.gain * record or record == np.inf:
                 record, misses = estimate.error, 0
             else:

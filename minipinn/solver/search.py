@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.fourier.marching import time_of
+from minipinn.fourier.marching import way_out
 from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem
 from minipinn.solution.status import Status
@@ -26,7 +26,7 @@ def search(
     runs: list[Adaptation],
 ) -> None:
     """Run each plan in turn, until one is good enough or the budget is spent. It fills `runs`."""
-    equations, time = problem.equations, time_of(problem.equations)
+    equations, time = problem.equations, way_out(problem.equations)
     for plan in plans.plans(equations, policy.cheap):
         spent = runs[-1].spent if runs else 0.0
         run = Adaptation(equations, plan, time, policy, rng, report, spent)
@@ -60,6 +60,8 @@ def _amplified(run: Adaptation) -> bool:
     """Did small errors grow too large in a cheap march? Then smaller ones may do."""
     if not run.windows or run.march is None or run.spent > run.policy.second_march:
         return False
+    if len(run.equations.fields) > 1 and run.complete:  # one field may magnify another's error
+        return run.error > run.policy.unstable * run.policy.tol
     grows = any(window.estimate.rate > 0 for window in run.windows)
     own = max(window.estimate.error for window in run.windows)
     return grows and run.error > run.policy.unstable * max(own, run.policy.tol)

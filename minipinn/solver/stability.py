@@ -7,16 +7,18 @@ of e, and then no residual shows it. If Re s has no bound as k rises, the proble
 
 import numpy as np
 
-from minipinn.fourier.marching import Time
+from minipinn.fourier.marching import Time, time_axis
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
-from minipinn.notation.terms import terms_of
+from minipinn.notation.terms import opened, terms_of
 from minipinn.problem.equations import Equations
 from minipinn.solution.accuracy import rms
 from minipinn.solver.nodes import Nodes
+from minipinn.solver.sample import Sample
 
 MODES = np.r_[0, np.geomspace(1, 1000, 13)]  # half-waves across the box, beyond the lowest
 FINE = np.array([1e5, 1e7])  # at these, only the highest derivatives count
+SURVEYED = 100  # points at which growth is looked for, where there are no windows
 UNBOUNDED = 3  # a rate that rises this much from the one to the other has no bound,
 DAMPED = 0.1  # unless it is below this share of |s|, as rounding or a lower term would leave it
 
@@ -32,6 +34,54 @@ def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     s = growth_rates(nodes, F, chosen, time, k, even=True)
     rates = s.real.max(axis=(1, 2), initial=-np.inf)
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
+
+
+def unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, float]:
+    """Without windows: the e-folds (patches,) of the growth in each patch, and its whole factor.
+
+    Each condition that lies ahead of a point holds one of the modes that grow from there, the
+    fastest first, and a measurement holds them all. What counts is the fastest of the others.
+    """
+    mesh, equations = nodes.mesh, nodes.mesh.equations
+    t, e_folds = time_axis(mesh.region), np.zeros(len(mesh.patches))
+    if t is None or mesh.region.periodic[t]:
+        return e_folds, 1.0
+    order = sum(equations.order(field, t) for field in equations.fields)
+    spans = _spans(equations, t)
+    if not order or np.sum([not measured for *_, measured in spans]) < order:
+        return e_folds, 1.0  # smoothness, or the data, must stand in for a condition
+
+    chosen, patch = sample.chosen[:SURVEYED], sample.uniform.pieces[:SURVEYED]
+    times, whole = nodes.blocks[0].points.x[chosen, t], 0.0
+    modes = MODES if mesh.region.d > 1 else MODES[:1]
+    k = lowest_wave(equations) + np.pi * _directions(equations, Time(t, 1), modes)
+    forward = growth_rates(nodes, F, chosen, Time(t, 1), k, even=True).real
+    for direction in (1, -1):
+        held = np.zeros(len(chosen), dtype=int)
+        for first, last, measured in spans:
+            ahead = times < last if direction > 0 else times > first
+            held += ahead * (order if measured else 1)
+        fastest_first = -np.sort(-direction * forward, axis=2)  # (points, wave vectors, roots)
+        free = np.arange(order) >= held[:, None, None]
+        rates = np.max(fastest_first, axis=(1, 2), where=free, initial=0)
+        means = np.bincount(patch, rates, len(e_folds)) / np.bincount(patch, None, len(e_folds))
+        e_folds = np.fmax(e_folds, means * mesh.lengths[:, t])
+        whole = max(whole, rates.mean() * mesh.region.lengths[t])
+    return e_folds, float(np.exp(whole))
+
+
+def _spans(equations: Equations, t: int) -> list[tuple[float, float, bool]]:
+    """For each condition in time: the first and the last time that it reads; and is it data?"""
+    spans = []
+    for r in equations.residuals:
+        times = [dict(term.at)[t] for term in terms_of(opened(r.formula)) if t in dict(term.at)]
+        if r.x is not None:
+            spans.append((r.x[:, t].min(), r.x[:, t].max(), True))
+        elif times:
+            spans.append((min(times), max(times), False))
+        elif t in dict(r.at):  # an integral over all the time
+            spans.append((-np.inf, np.inf, False))
+    return spans
 
 
 def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:

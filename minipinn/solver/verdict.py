@@ -26,7 +26,7 @@ from minipinn.solver.faults import LARGE, SMALL, Fault, all_linear, mostly_in, w
 
 UNRESOLVED = "The solution probably changes there faster than the patches can follow."
 AT_ROUNDING = 1e-11  # an error below this is put down to rounding
-NO_SIZE, DWARFING = 1e-30, 1e8  # a field is zero, or absurd, at these multiples of its sources
+NO_SIZE = 1e-30  # a field is zero at this multiple of its sources
 SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
 VIOLATED, VIOLATED_SHARE = 0.01, 0.1  # a condition fails if it is this far off on this share of it
 GROWN = 100  # a field that ends at this many times its usual size is blowing up
@@ -158,7 +158,7 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
             "The result is the zero solution, since no condition or source is non-zero. If there "
             f"is another, {remedy if all_linear(run.equations) else 'pass a guess= near it'}.",
         )
-    absurd = ratios[0].max() > DWARFING and run.error > ALLOWED * run.policy.tol
+    absurd = run.dwarfs_its_sources and run.error > max(LARGE, promised(run.policy.tol))
     symptom = f"The result dwarfs its sources. {where_worst(worst)}"
     return _contradiction(run, symptom, singular=True) if absurd else None
 
@@ -166,6 +166,8 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
 def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
     equations, condition = run.equations, max(w.estimate.condition for w in run.windows)
     if worst.estimate.residual > SMALL or condition < run.policy.singular:
+        return None
+    if run.dwarfs_its_sources and run.checked and run.error < LARGE:  # two fits agree on it
         return None
     if loose := floating(equations):
         cause = "Only derivatives of {} are given{}, so give its value at one point.".format(*loose)
