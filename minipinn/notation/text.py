@@ -1,4 +1,4 @@
-"""A formula in the coordinates as text that the parser reads back, for the saved file."""
+"""A formula as text that the parser reads back, for the saved file and for messages."""
 
 from typing import Any
 
@@ -15,6 +15,10 @@ class _Printer(StrPrinter):
         return repr(float(number))
 
     _print_Pi = _print_Exp1 = _print_Float
+
+    def _print_Term(self, term: Any) -> str:
+        suffix = "".join(name * k for name, k in zip(term.names, term.orders, strict=True))
+        return f"{term.field}_{suffix}" if suffix else term.field
 
     def _print_Function(self, call: Any) -> str:
         if isinstance(call, PythonFunction):

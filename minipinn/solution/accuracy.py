@@ -126,12 +126,14 @@ def _matching(
     result, lengths = np.full(len(equations.fields), np.inf), equations.region.lengths
     for block, values in zip(blocks[: len(equations.formulas)], F, strict=False):
         # A coefficient may be large only where its field is small, as in exp(t)·u for u = exp(−t).
-        local: dict[str, Any] = dict.fromkeys(equations.fields, 0.0)
+        # So its mean is weighted by the field's local size.
+        local: dict[str, Any] = dict.fromkeys(equations.fields, np.finfo(float).tiny)
         for term in block.outputs:
             share = np.abs(values[term]) / sizes[term.field, term.orders]
             local[term.field] = np.fmax(local[term.field], share)
         slopes = {term: block.slopes[term](values) for term in block.outputs}
-        parts = {t: rms(s * local[t.field]) * sizes[t.field, t.orders] for t, s in slopes.items()}
+        means = {t: rms(s * (local[t.field] / rms(local[t.field]))) for t, s in slopes.items()}
+        parts = {t: mean * sizes[t.field, t.orders] for t, mean in means.items()}
         for field, name in enumerate(equations.fields):
             others = sum(part for term, part in parts.items() if term.field != name)
             per_unit = sum(

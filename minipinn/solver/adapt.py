@@ -15,7 +15,7 @@ from minipinn.problem.domain import ROUNDING
 from minipinn.problem.equations import Equations
 from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.status import Status
-from minipinn.solver import hidden, marking, refine
+from minipinn.solver import hidden, marking, refine, uniqueness
 from minipinn.solver.actions import Estimate, Grade, Reweight, Situation, Stop
 from minipinn.solver.each_field import EachField
 from minipinn.solver.estimate import Result, beside, examine
@@ -70,6 +70,7 @@ class Adaptation:
         self.checked: float | None = None  # the error, if a second opinion has been had
         self.differences: list[Array] = []  # and then by window, how far each field was from it
         self.missed: tuple[str, Array] | None = None  # a feature that its points never showed
+        self.inflow = ""  # a message, if a face lacks a condition
         self.kept = Kept()
 
     def run(self, start: Start, to_beat: float) -> None:
@@ -101,7 +102,8 @@ class Adaptation:
             self.report(now)
 
             # 3. Mark.
-            if is_loose(now, self.policy):  # no refinement would fix the constants
+            self.inflow = self.inflow or self.missing_inflow(now, before)
+            if self.inflow or is_loose(now, self.policy):  # no refinement would help
                 self.situation = self.situation._replace(determined=False)
             if self.policy.magnifies_a_faded_field(now.estimate):
                 self.policy, history = replace(self.policy, faded=0.0), history[-1:]
@@ -146,6 +148,16 @@ class Adaptation:
         result = examine(newton, newton.fit(), self.march, before, self.rng)
         self.spent += result.estimate.work
         return result
+
+    def missing_inflow(self, now: Result, before: Result | None) -> str:
+        equations, residual = now.mesh.equations, now.estimate.residual
+        square = len(equations.formulas) == len(equations.fields)
+        if not (self.march and square and residual < self.policy.usable):
+            return ""
+        if now.estimate.ill_posed or (before and not uniqueness.speeds_vary(equations)):
+            return ""
+        time = self.march.time
+        return uniqueness.missing_inflow(equations, time, now.model, now.constants, residual)
 
     def restart(self, first: Start, last: Start, now: Result) -> Start:
         """Go on from a fit that is roughly right, and otherwise go back to the first guess."""

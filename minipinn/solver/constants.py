@@ -103,7 +103,7 @@ class Constants:
     e_folds: float = 5.0  # in one window, a disturbance may grow by e to this power,
     most_e_folds: float = 200.0  # without windows, patches are not cut to follow more than this
     follow_decay: bool = False  # and, if it will grow again, decay by no more
-    second_march: float = 10 * SECOND  # there is none if the first cost more than this
+    second_try: float = 10 * SECOND  # no run is tried again if it cost more than this
     swamped: float = 100.0  # marching ends when the estimated error is this large
 
     # One patch.

@@ -81,7 +81,9 @@ def _rates(mesh: Mesh, pencil: Pencil, lam: float, rng: np.random.Generator) -> 
     result, F = np.zeros((len(mesh.patches), d)), nodes.system.inputs(np.zeros(mesh.space.size))
     across = stability.lowest_wave(mesh.equations)[None]  # the other axes take at least this much
     for l in range(d):
-        s = stability.growth_rates(nodes, F, chosen, Time(l, 1), across, even=True)
+        s = stability.growth_rates(
+            nodes.mesh.equations, nodes.blocks, F, chosen, Time(l, 1), across, even=True
+        )
         k = np.where(np.abs(s.real) < DAMPED * s.imag, s.imag, 0).max(axis=(1, 2), initial=0)
         result[runs.patches[:, 0], l] = np.quantile(k.reshape(count, each), MOST, axis=1)
     waves, decays = surface_states(nodes)

@@ -132,7 +132,7 @@ def examine(
 
     # 4. Growth that the features might not show. A poor fit says nothing of it.
     residual = max(figure for kind, figure in found.figures.items() if kind != "data")
-    growth = np.zeros(len(mesh.patches))
+    growth: Array = np.zeros(len(mesh.patches))
     rate, unbounded, frozen = 0.0, [], (unseen, F, sample.chosen[:FROZEN])
     if newton.system.linear or residual < c.usable:
         rate = stability.rate(*frozen, march.time) if march else 0.0

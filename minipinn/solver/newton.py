@@ -147,7 +147,7 @@ class Newton:
             if fresh and not better:
                 break  # at rounding, or else at a dead end
             F = better or F
-            if fresh and blocked:  # many short steps are needed to get round a pole
+            if fresh and blocked:  # it takes many short steps to get near a pole
                 factorisations -= 1
 
             # 4. Factor again if the step gave less than half of what it promised.

@@ -1,17 +1,21 @@
 """Run each plan in turn, until one is good enough or the budget is spent."""
 
+import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from minipinn.checks import ProblemError
 from minipinn.fourier.marching import way_out
 from minipinn.problem.collocation import require_usable
 from minipinn.problem.problem import Problem
 from minipinn.solution.status import Status
-from minipinn.solver import guesses, plans
+from minipinn.solver import guesses, plans, poles
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.estimate import Result
+from minipinn.solver.faults import SMALL, all_linear
 from minipinn.solver.mesh import Mesh
 from minipinn.solver.nodes import Nodes
 from minipinn.solver.policy import Policy
@@ -25,7 +29,43 @@ def search(
     report: Callable[[Result], None],
     runs: list[Adaptation],
 ) -> None:
-    """Run each plan in turn, until one is good enough or the budget is spent. It fills `runs`."""
+    """Fill `runs`. If Gauss-Newton gets lost from a guess of our own, try it in two other ways.
+
+    A reaction may have to start from zero. And our guess may lie on the wrong side of a pole.
+    """
+    _each_plan(problem, guess, policy, rng, report, runs)
+    if guess is not None or problem.data or all_linear(problem.equations):
+        return
+    ways: list[tuple[Any, Policy]] = [(0, policy)] * (runs[0].march is None)
+    if any(poles.denominators(formula) for formula in problem.equations.formulas):
+        ways.append((None, replace(policy, keeps_signs=False)))
+    for other_guess, other_policy in ways:
+        if not all(_lost(run) for run in runs) or runs[-1].spent > policy.second_try:
+            return
+        retried: list[Adaptation] = []
+        with contextlib.suppress(ProblemError):  # the equation has no value at zero
+            _each_plan(problem, other_guess, other_policy, rng, report, retried)
+        if any(run.complete and run.status == Status.CONVERGED for run in retried):
+            runs[:] = retried
+
+
+def _lost(run: Adaptation) -> bool:
+    """Did it fail from the beginning, and for no reason that another guess would share?"""
+    if len(run.windows) != 1 or run.missed or not run.situation.determined:
+        return False
+    estimate = run.windows[0].estimate
+    return not estimate.settled or estimate.residual > SMALL
+
+
+def _each_plan(
+    problem: Problem,
+    guess: Any,
+    policy: Policy,
+    rng: np.random.Generator,
+    report: Callable[[Result], None],
+    runs: list[Adaptation],
+) -> None:
+    """Run each plan in turn, until one is good enough or the budget is spent."""
     equations, time = problem.equations, way_out(problem.equations)
     for plan in plans.plans(equations, policy.cheap):
         spent = runs[-1].spent if runs else 0.0
@@ -58,7 +98,7 @@ def search(
 
 def _amplified(run: Adaptation) -> bool:
     """Did small errors grow too large in a cheap march? Then smaller ones may do."""
-    if not run.windows or run.march is None or run.spent > run.policy.second_march:
+    if not run.windows or run.march is None or run.spent > run.policy.second_try:
         return False
     if len(run.equations.fields) > 1 and run.complete:  # one field may magnify another's error
         return run.error > run.policy.unstable * run.policy.tol

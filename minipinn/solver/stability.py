@@ -5,12 +5,15 @@ vanishes at (s, ik), and it grows at the rate Re s. Features cannot follow a gro
 of e, and then no residual shows it. If Re s has no bound as k rises, the problem is ill-posed.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from minipinn.fourier.marching import Time, time_axis
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
 from minipinn.notation.terms import opened, terms_of
+from minipinn.problem.collocation import Block
 from minipinn.problem.equations import Equations
 from minipinn.solution.accuracy import rms
 from minipinn.solver.nodes import Nodes
@@ -31,7 +34,7 @@ def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     """
     equations = nodes.mesh.equations
     k = lowest_wave(equations) + np.pi * _directions(equations, time, MODES)
-    s = growth_rates(nodes, F, chosen, time, k, even=True)
+    s = growth_rates(nodes.mesh.equations, nodes.blocks, F, chosen, time, k, even=True)
     rates = s.real.max(axis=(1, 2), initial=-np.inf)
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
 
@@ -55,7 +58,9 @@ def unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, fl
     times, whole = nodes.blocks[0].points.x[chosen, t], 0.0
     modes = MODES if mesh.region.d > 1 else MODES[:1]
     k = lowest_wave(equations) + np.pi * _directions(equations, Time(t, 1), modes)
-    forward = growth_rates(nodes, F, chosen, Time(t, 1), k, even=True).real
+    forward = growth_rates(
+        nodes.mesh.equations, nodes.blocks, F, chosen, Time(t, 1), k, even=True
+    ).real
     for direction in (1, -1):
         held = np.zeros(len(chosen), dtype=int)
         for first, last, measured in spans:
@@ -87,7 +92,7 @@ def _spans(equations: Equations, t: int) -> list[tuple[float, float, bool]]:
 def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     """Hadamard's test: do ever shorter waves grow ever faster, at most of the points?"""
     k = _directions(nodes.mesh.equations, time, FINE)
-    s = growth_rates(nodes, F, chosen, time, k, even=False)
+    s = growth_rates(nodes.mesh.equations, nodes.blocks, F, chosen, time, k, even=False)
     rates = np.where(s.real > DAMPED * np.abs(s), s.real, 0).max(axis=2, initial=0)
     fine, finer = rates.reshape(len(chosen), len(FINE), -1).swapaxes(0, 1)
     return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
@@ -96,7 +101,9 @@ def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
 def dispersive(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     """Do ever shorter waves travel ever faster, undamped? Then a kink spreads, and never fades."""
     k = _directions(nodes.mesh.equations, time, FINE)
-    s = growth_rates(nodes, F, chosen[:1], time, k, even=False).reshape(len(FINE), -1)
+    s = growth_rates(
+        nodes.mesh.equations, nodes.blocks, F, chosen[:1], time, k, even=False
+    ).reshape(len(FINE), -1)
     faster = (
         np.abs(s[1]).max(initial=0) / FINE[1] > UNBOUNDED * np.abs(s[0]).max(initial=0) / FINE[0]
     )
@@ -128,15 +135,21 @@ def lowest_wave(equations: Equations) -> Array:
 
 
 def growth_rates(
-    nodes: Nodes, F: Values, chosen: np.ndarray, time: Time, k: Array, even: bool
+    equations: Equations,
+    blocks: Sequence[Block],
+    F: Values,
+    chosen: np.ndarray,
+    time: Time,
+    k: np.ndarray,
+    even: bool,
 ) -> np.ndarray:
     """The s (points, wave vectors, roots), as eigenvalues of the companion matrix."""
-    equations, t = nodes.mesh.equations, time.axis
+    t = time.axis
     orders = [equations.order(field, t) for field in equations.fields]
     tops = np.cumsum(np.add(orders, 1)) - 1  # a column for each field's u, u_t, …, up to its top
     states = np.delete(np.arange(tops[-1] + 1), tops)
     symbol = np.zeros((len(chosen), len(k), len(equations.formulas), tops[-1] + 1), dtype=complex)
-    for i, (block, values) in enumerate(zip(nodes.blocks[: symbol.shape[2]], F, strict=False)):
+    for i, (block, values) in enumerate(zip(blocks[: symbol.shape[2]], F, strict=False)):
         for term in block.outputs:
             f, powers = equations.fields.index(term.field), np.delete(term.orders, t)
             slope = np.broadcast_to(block.slopes[term](values), len(block.points))[chosen]

@@ -7,6 +7,7 @@ message names one: a linear problem has no use for a guess, and cannot form a sh
 import numpy as np
 import sympy
 
+from minipinn.fourier.marching import origin
 from minipinn.kernels import Points
 from minipinn.notation import python
 from minipinn.notation.jumps import jumps
@@ -18,13 +19,21 @@ from minipinn.solution import accuracy
 from minipinn.solution.accuracy import field_sizes
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
-from minipinn.solver import data_checks, inputs
+from minipinn.solver import data_checks, inputs, uniqueness
 from minipinn.solver.adapt import NO_ANSWER, Adaptation
 from minipinn.solver.constants import ALLOWED, promised
 from minipinn.solver.estimate import Result
 from minipinn.solver.faults import LARGE, SMALL, Fault, all_linear, mostly_in, weakest, where_worst
 
 UNRESOLVED = "The solution probably changes there faster than the patches can follow."
+NEEDS_A_GUESS = (
+    "The problem is nonlinear, and Gauss-Newton is probably lost between several solutions. Pass a "
+    "guess= with the shape that you expect."
+)
+AT_ZERO = (
+    "A field seems to reach zero inside a fractional power or a logarithm. If it should stop "
+    "there, as the level h of a tank does, write max(h, 0) inside the power."
+)
 AT_ROUNDING = 1e-11  # an error below this is put down to rounding
 NO_SIZE = 1e-30  # a field is zero at this multiple of its sources
 SHORT = 1e-5  # windows shorter than this share of the time mean a blow-up
@@ -42,11 +51,13 @@ def judge(
     measured = data_checks.Measured(run, worst, inferred or Inferred(equations, worst.constants))
     fault = (
         _interrupted(interrupted, worst)
-        or _missing(equations)
+        or _missing(run)
         or _ill_posed(run)
         or _too_narrow(run)
         or _unsolved(equations)
         or _undefined(worst)
+        or _pole(worst)
+        or _branching(run)
         or _unfinished(run)
         or _wrong_size(run, worst)
         or measured.fault_of_model()
@@ -70,7 +81,7 @@ def judge(
     effort = f"{max(sum(len(piece.w) for piece in w.model.pieces) for w in windows)} frequencies"
     effort += f" on {patches} patches" * (patches > 1)
     effort += f" in each of {len(windows)} windows" * (len(windows) > 1)
-    notes = inputs.note(run, error) + measured.note() + _as_typed(equations) + missed
+    notes = inputs.note(run, error) + measured.note() + _zero(run) + _as_typed(equations) + missed
     return Status.CONVERGED, f"Converged with {effort}: {figures}.{notes}", error
 
 
@@ -82,15 +93,16 @@ def _interrupted(interrupted: bool, worst: Result) -> Fault | None:
     return Fault(Status.INTERRUPTED, f"{message} {where_worst(worst)}") if interrupted else None
 
 
-def _missing(equations: Equations) -> Fault | None:
-    return Fault(Status.UNDETERMINED, text) if (text := missing_condition(equations)) else None
+def _missing(run: Adaptation) -> Fault | None:
+    text = missing_condition(run.equations) or run.inflow
+    return Fault(Status.UNDETERMINED, text) if text else None
 
 
 def _ill_posed(run: Adaptation) -> Fault | None:
     if not (ways := [way for window in run.windows for way in window.unbounded]):
         return None
-    region, (l, direction) = run.equations.region, ways[0]
-    start = f"{region.names[l]} = {region.box[::direction][0, l]:g}"
+    region, l = run.equations.region, ways[0].axis
+    start = f"{region.names[l]} = {origin(run.equations, l):g}"
     return Fault(
         Status.ILL_POSED,
         f"The problem is ill-posed: away from {start}, ever shorter waves grow ever faster, so the "
@@ -121,8 +133,7 @@ def _undefined(worst: Result) -> Fault | None:
         return None
     (text, place), equations = worst.worst, worst.mesh.equations
     if _has_root(equations):
-        cause = "A field turns negative inside a fractional power or a logarithm. Write abs(u), or "
-        cause += "pass a positive guess=."
+        cause = f"{AT_ZERO} Otherwise pass a positive guess=."
     else:
         cause = "One of its terms overflows or divides by zero there."
     return Fault(
@@ -130,12 +141,34 @@ def _undefined(worst: Result) -> Fault | None:
     )
 
 
+def _pole(worst: Result) -> Fault | None:
+    if worst.pole is None or not worst.estimate.residual < np.inf:
+        return None
+    text, place = worst.pole
+    return Fault(
+        Status.DIVERGED,
+        f"The fit passes through a pole of {text!r} near {worst.mesh.region.name(place)}, so it is "
+        "no solution. There may be none; if there is, pass a guess= that stays clear of the pole.",
+    )
+
+
+def _branching(run: Adaptation) -> Fault | None:
+    equations = run.equations
+    if equations.data or len(equations.formulas) != len(equations.fields) or run.residual > SMALL:
+        return None
+    text = uniqueness.branch_point(equations, run.model(), run.windows[-1].constants)
+    return Fault(Status.UNDETERMINED, text) if text else None
+
+
 def _unfinished(run: Adaptation) -> Fault | None:
     if run.march is None or run.complete:
         return None
     region, last, (t, direction) = run.equations.region, run.windows[-1], run.march.time
     stop = f"Stopped at {region.names[t]} = {run.march.now:.6g}; "
-    stop += f"{'later' if direction > 0 else 'earlier'} values are NaN."
+    stop += f"{'later' if direction > 0 else 'earlier'} values are NaN"
+    if run.march.other_end != run.march.origin:
+        stop += f", and so are those before {region.names[t]} = {run.march.origin:g}"
+    stop += "."
     if last.mesh.region.lengths[t] < SHORT * region.lengths[t]:
         cause = _singularity(run)
     elif run.status == Status.EXHAUSTED:
@@ -171,6 +204,8 @@ def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
         return None
     if loose := floating(equations):
         cause = "Only derivatives of {} are given{}, so give its value at one point.".format(*loose)
+    elif reason := _magnifier(run):
+        cause = reason
     elif equations.data:
         cause = "Add a condition, or data where there is none."
     elif len(equations.formulas) < len(equations.fields):
@@ -239,6 +274,8 @@ def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
         return fault
     reason = "Refining no longer helps" if stalled else "The budget of work or memory is spent"
     remedy = "If this accuracy will do, raise tol." if run.error < LARGE else UNRESOLVED
+    if run.error > SMALL and run.march is None and not all_linear(run.equations):
+        remedy = NEEDS_A_GUESS
     return Fault(Status.STALLED if stalled else Status.EXHAUSTED, f"{reason}. {where} {remedy}")
 
 
@@ -273,7 +310,7 @@ def _singularity(run: Adaptation) -> str:
             f"{equations.fields[growth.argmax()]} seems to blow up there: end the interval earlier."
         )
     if _has_root(equations) and growth.min() < 1:
-        return "A field seems to reach zero inside a fractional power or a logarithm."
+        return AT_ZERO
     if all_linear(equations):
         return UNRESOLVED
     if equations.region.d > 1:
@@ -283,9 +320,31 @@ def _singularity(run: Adaptation) -> str:
 
 def _growth(run: Adaptation) -> str:
     """Why a small residual causes a large error."""
+    if cause := _magnifier(run):
+        return cause
     if run.march is None:
         return f"The problem is nearly singular, most so near {weakest(run.windows[0])}."
-    kind = "unstable" if all_linear(run.equations) else "unstable or chaotic"
+    return _unstable(run.equations)
+
+
+def _magnifier(run: Adaptation) -> str:
+    """A growth that no condition holds back, or a field that is computed from the others."""
+    equations, each = run.equations, run.each_field
+    if np.sum(run.windows[0].estimate.growth) > run.policy.e_folds:
+        return _unstable(equations)
+    name = equations.fields[np.argmax(np.nan_to_num(each.errors / each.norms * ~each.zero))]
+    derived = not any(equations.order(name, l) for l in range(equations.region.d))
+    stable = run.march is not None and all(w.estimate.rate <= 0 for w in run.windows)
+    if len(equations.fields) > 1 and (derived or stable):
+        return (
+            f"{name} magnifies the rounding in the other fields, as a large factor or a small "
+            f"difference does. Write an equation for {name} itself, or shorten the interval."
+        )
+    return ""
+
+
+def _unstable(equations: Equations) -> str:
+    kind = "unstable" if all_linear(equations) else "unstable or chaotic"
     return f"Small errors grow along the way, since the solution is {kind}. Shorten the interval."
 
 
@@ -296,6 +355,17 @@ def _has_root(equations: Equations) -> bool:
 
 
 # Notes.
+
+
+def _zero(run: Adaptation) -> str:
+    """A field that cannot be told from zero has no relative error, so give the absolute one."""
+    each, equations = run.each_field, run.equations
+    if equations.complex or not each.zero.any():
+        return ""
+    bounds = zip(equations.fields, each.zero, each.norms + each.errors, strict=True)
+    return "".join(
+        f" {name} is zero to within {bound:.0e}." for name, zero, bound in bounds if zero
+    )
 
 
 def _as_typed(equations: Equations) -> str:
