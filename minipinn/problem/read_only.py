@@ -33,8 +33,21 @@ class ReadOnlyDict(dict[str, Any]):
         return dict, (dict(self),)
 
 
+class Columns(ReadOnlyDict):
+    """Arrays by name, with the units that their titles gave."""
+
+    def __init__(self, arrays: dict[str, Any], units: dict[str, str]) -> None:
+        super().__init__(read_only(arrays))
+        self.units = {name: units[name] for name in arrays if units.get(name)}
+
+    def title(self, name: str) -> str:
+        return f"{name} ({self.units[name]})" if name in self.units else name
+
+
 def read_only(value: Any) -> Any:
     """A copy of a list, a dict or an array that refuses changes. Anything else stays as it is."""
+    if isinstance(value, Columns):
+        return value
     if isinstance(value, dict):
         return ReadOnlyDict({name: read_only(item) for name, item in value.items()})
     if isinstance(value, np.ndarray):
@@ -44,5 +57,7 @@ def read_only(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """An ordinary list or dict in place of a read-only one."""
+    """An ordinary list or dict in place of a read-only one. Units go back into the keys."""
+    if isinstance(value, Columns):
+        return {value.title(name): array for name, array in value.items()}
     return value.copy() if isinstance(value, ReadOnlyList | ReadOnlyDict) else value

@@ -17,6 +17,8 @@ class Inferred:
     equations: Equations
     c: Array  # (size,) the constants, and the coefficients of the functions
     spread: Array | None = None  # (size, …) L, with L·Lᵀ the covariance of c, if that is known
+    rivals: tuple[Array, ...] = ()  # other c that fit the data as well
+    mirrored: tuple[Array, ...] = ()  # and those that differ only by a sign or a period
 
     def error(self, name: str, *x: Array) -> Any:
         """The standard error ‖φ·L‖ of an unknown, at its own coordinates x."""
@@ -50,14 +52,28 @@ class Inferred:
                 texts.append(f"{name} = {value:.6g}")
         return texts
 
+    def listed(self, c: Array) -> str:
+        return ", ".join(f"{name} = {value:.4g}" for name, value in self.equations.plain(c).items())
+
     def sentences(self) -> str:
         """For the message of a result with data."""
         found = self.constants()
         for name in self.equations.functions:
             usual, most, place = self.band(name)
             found.append(f"{name} to ± {100 * usual:.2g}% (± {100 * most:.2g}% near {place})")
-        smooth = " and smooth functions" if self.equations.functions else ""
-        return (
-            f" Inferred {', '.join(found)}. These standard errors assume the right model{smooth}, "
-            "independent noise, and errors small enough to act linearly."
-        )
+        text = f" Inferred {', '.join(found)}."
+        if any(self.error(name) == np.inf for name in self.equations.plain(self.c)):
+            text += (
+                " The standard errors are unknown, since no measurement is to spare. Measure more, "
+                "or give the noise as `sigma` in `data`."
+            )
+        else:
+            smooth = " and smooth functions" if self.equations.functions else ""
+            text += (
+                f" These standard errors assume the right model{smooth}, independent noise, and "
+                "errors small enough to act linearly."
+            )
+        if self.mirrored:
+            others = "; and ".join(map(self.listed, self.mirrored))
+            text += f" The data is fitted equally well by {others}. The guess chose between them."
+        return text

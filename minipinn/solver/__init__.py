@@ -10,7 +10,8 @@ refine    refine.py, on the cells of mesh.py; hidden.py splits those that hide a
 Before the loop, geometry.py reads the planes and curves from the text, plans.py chooses among the
 features of basis.py, and guesses.py gives a start. After it, enriched.py checks the estimate,
 verdict.py judges the result, with misfit.py for the data and identify.py for the constants, and
-solve.py returns it.
+solve.py returns it. With constants to infer, inverse.py wraps the loop: it finds the places of
+narrow features, and tries the other constants of restarts.py. uncertainty.py gives standard errors.
 
 eigen.py finds modes with the same steps. eigen_pencil.py turns its problem into a source problem,
 eigen_krylov.py is Arnoldi's method, and eigen_adapt.py has the loop. eigen_reach.py sees that no

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from minipinn.notation.terms import coordinate, terms_of
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.constants import promised
 from minipinn.solver.estimate import Result
-from minipinn.solver.faults import SMALL, Fault, all_linear, weakest
+from minipinn.solver.faults import SMALL, Fault, weakest
 from minipinn.solver.identify import UNCERTAIN, Sensitivity
 from minipinn.solver.misfit import Misfit, misfits
+from minipinn.solver.restarts import has_one_minimum
 
 PATTERN, HOPELESS = 0.02, 0.75  # the largest pattern and misfit, as shares of the data's spread
+UNLIKELY = 1e-3  # a χ² that chance reaches less often than this is too large
 
 
 class Measured:
@@ -31,10 +32,12 @@ class Measured:
 
     def fault_of_data(self) -> Fault | None:
         """This is asked only of a result that is otherwise sound."""
-        return sparse(self.worst, self.data)
+        return ambiguous(self.inferred) or sparse(self.worst, self.data)
 
     def error(self) -> float:
         """The relative error that the data leaves in the fields and the unknown functions."""
+        if self.inferred.rivals:
+            return np.inf
         bands = [self.inferred.band(name)[0] for name in self.run.equations.functions]
         return float(np.max([uncertainty(self.worst, self.data), *bands]))
 
@@ -48,17 +51,16 @@ def poor_fit(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault | None
     if worst.estimate.residual > max(SMALL, promised(run.policy.tol)):
         return None  # the equations do not hold, so the model is not what misses
     equations = run.equations
-    for misfit in filter(_is_poor, data):
-        # The fit is the best of all if the constants enter as plain sources in a linear problem.
-        unknowns = set(map(coordinate, equations.constants))
-        slopes = [r.formula.diff(t) for r in equations.residuals for t in unknowns]
-        best = all_linear(equations) and not any(terms_of(s) or s.has(*unknowns) for s in slopes)
+    for misfit in filter(is_poor, data):
+        size, suspects = f"{misfit.size:.1%} of its spread", "the equation and its units"
+        if misfit.chance < UNLIKELY:
+            size = f"{np.sqrt(misfit.chi_square):.2g} times its sigma ({_chi_square(misfit)})"
+            suspects = f"the sigmas, {suspects}"
         return Fault(
             Status.MISFIT,
-            f"The model does not fit: {misfit.field} misses the data by {misfit.size:.1%} of its "
-            f"spread, most near {equations.region.name(misfit.place)}, which noise does not "
-            "explain. Check the equation and its units"
-            + (", or try other guesses in `infer`." if unknowns and not best else "."),
+            f"The model does not fit: {misfit.field} misses the data by {size}, most near "
+            f"{equations.region.name(misfit.place)}, which noise does not explain. Check {suspects}"
+            + ("." if has_one_minimum(equations) else ", or try other guesses in `infer`."),
         )
     return None
 
@@ -73,6 +75,18 @@ def loose_constants(run: Adaptation, worst: Result, data: list[Misfit]) -> Fault
         Status.UNDETERMINED,
         f"The {'data does' if data else 'conditions do'} not fix the constants: {text}. Give one a "
         "value in `parameters`, or measure something that depends on it.",
+    )
+
+
+def ambiguous(inferred: Inferred) -> Fault | None:
+    if not inferred.rivals:
+        return None
+    others = "; and ".join(map(inferred.listed, inferred.rivals))
+    return Fault(
+        Status.UNDETERMINED,
+        f"The constants are not unique. This result has {inferred.listed(inferred.c)}, but the "
+        f"data is fitted about equally well by {others}. Give one of them a value in `parameters`, "
+        "or measure something that tells them apart.",
     )
 
 
@@ -103,7 +117,10 @@ def scatter(data: list[Misfit]) -> str:
     if not data:
         return ""
     size, slight = max(misfit.size for misfit in data), any(misfit.pattern for misfit in data)
-    manner = ", with a slight pattern" * (slight and size > SMALL)
+    manner = ", with a slight pattern" if slight and size > SMALL else ""
+    if weighted := [misfit for misfit in data if misfit.noise is not None]:
+        worst = max(weighted, key=lambda misfit: misfit.chi_square)
+        manner += f", weighted by its sigma ({_chi_square(worst)})"
     return f" The data scatters about the result by {100 * size:.2g}% of its spread{manner}."
 
 
@@ -111,14 +128,21 @@ def uncertainty(result: Result, data: list[Misfit]) -> float:
     """The relative error that the data causes. A pattern does not average out."""
     if not data:
         return 0.0
-    patterned = any(misfit.pattern or _is_poor(misfit) for misfit in data)
+    patterned = any(misfit.pattern or is_poor(misfit) for misfit in data)
     return max(result.estimate.condition * _noise(result, data), patterned * result.estimate.misfit)
 
 
-def _is_poor(misfit: Misfit) -> bool:
-    return misfit.pattern > PATTERN or misfit.size > HOPELESS
+def _chi_square(misfit: Misfit) -> str:
+    return f"chi-square {misfit.chi_square:.3g} per degree of freedom"
+
+
+def is_poor(misfit: Misfit) -> bool:
+    too_large = misfit.size > HOPELESS if misfit.noise is None else misfit.chance < UNLIKELY
+    return misfit.pattern > PATTERN or too_large
 
 
 def _noise(result: Result, data: list[Misfit]) -> float:
     """The relative uncertainty of the data's mean. Averaging n measurements divides it by √n."""
-    return result.estimate.misfit / np.sqrt(min((misfit.points for misfit in data), default=1))
+    given = min((misfit.noise for misfit in data if misfit.noise is not None), default=0.0)
+    points = min((misfit.points for misfit in data), default=1)
+    return max(result.estimate.misfit, given) / np.sqrt(points)

@@ -1,16 +1,19 @@
 """Is what the result leaves of the data noise, or a pattern?
 
 Noise at one point says nothing of the noise at the next. So join each point to its neighbours, and
-ask whether the misses m at the two ends of an edge agree more than chance allows.
+ask whether the misses m at the two ends of an edge agree more than chance allows. Where the
+standard deviations σ are given, χ² = Σ (m/σ)² also tests the size of the misses.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.terms import terms_of
-from minipinn.problem.data import MEASURED
+from minipinn.problem.data import observed
+from minipinn.problem.residual import Residual
 from minipinn.solution.accuracy import rms
 from minipinn.solver.estimate import Result
 
@@ -29,24 +32,43 @@ class Misfit(NamedTuple):
     field: str
     place: Array  # (d,) where it is largest
     points: int
+    noise: float | None = None  # the usual σ, if it is given, as in rows.py: over twice the field
+    chi_square: float = 0.0  # per degree of freedom
+    chance: float = 1.0  # that noise of the given σ would make χ² so large
 
 
 def misfits(result: Result) -> list[Misfit]:
     equations, found = result.mesh.equations, []
-    identity = Operators.derivatives((0,) * equations.region.d)
-    for residual in equations.residuals:
-        if (x := residual.x) is None:
-            continue
-        y, field = residual.given[MEASURED](x), terms_of(residual.formula)[0].field
-        fitted = result.model.apply(equations.fields.index(field), identity, Points(x))[0]
-        spread = float(np.std(y)) or rms(fitted) or 1.0
-        shared = pattern(x / equations.region.lengths, y, fitted) / spread
-        place = x[np.argmax(np.abs(fitted - y))]
-        found.append(Misfit(shared, rms(fitted - y) / spread, field, place, len(x)))
+    measured = [residual for residual in equations.residuals if residual.x is not None]
+    count = sum(len(observed(residual)[0]) for residual in measured)
+    for residual in measured:
+        (x, y, sigma), fitted = observed(residual), at_data(result, residual)
+        weights = np.ones(len(x)) if sigma is None else 1 / sigma / rms(1 / sigma)
+        spread, misses = float(np.std(y)) or rms(fitted) or 1.0, weights * (fitted - y)
+        shared = pattern(x / equations.region.lengths, y, fitted, weights) / spread
+        field, place = terms_of(residual.formula)[0].field, x[np.argmax(np.abs(misses))]
+        misfit = Misfit(shared, rms(misses) / spread, field, place, len(x))
+        if sigma is not None:  # each constant uses up a degree of freedom, which the fields share
+            freedom = max(len(x) * (1 - len(equations.constants) / count), 1)
+            total = float(np.sum(((fitted - y) / sigma) ** 2))
+            misfit = misfit._replace(
+                noise=np.exp(np.log(sigma).mean()) / (rms(y) + rms(fitted) or 1.0),
+                chi_square=total / freedom,
+                chance=scipy.special.chdtrc(freedom, total),
+            )
+        found.append(misfit)
     return found
 
 
-def pattern(x: Array, y: Array, fitted: Array) -> float:
+def at_data(result: Result, residual: Residual) -> Array:
+    """The fitted field at the points of its measurements, as (n,)."""
+    equations = result.mesh.equations
+    field = equations.fields.index(terms_of(residual.formula)[0].field)
+    identity = Operators.derivatives((0,) * equations.region.d)
+    return result.model.apply(field, identity, Points(observed(residual)[0]))[0]
+
+
+def pattern(x: Array, y: Array, fitted: Array, weights: Array | float = 1.0) -> float:
     """The size of the misfit that neighbours share, or 0 if chance or rounding explains it.
 
     x is (n, d), and y and fitted are (n,). Two tests must agree, with sums over the edges (i, j):
@@ -56,10 +78,10 @@ def pattern(x: Array, y: Array, fitted: Array) -> float:
 
     The first is von Neumann's, and is sharp among few points. The second guards it.
     """
-    size = rms(fitted - y)
+    size = rms(weights * (fitted - y))
     if len(x) < 3 or not rounding_step(y) / 2 < size < np.inf:
         return 0.0
-    m, (i, j) = (fitted - y) / size, _edges(x)
+    m, (i, j) = weights * (fitted - y) / size, _edges(x)
     rho, products = 1 - np.mean((m[i] - m[j]) ** 2) / 2, m[i] * m[j]
     smooth = rho > np.tanh(SIGMAS / np.sqrt(len(i)))
     steady = products.sum() > min(SIGMAS, FEW * np.sqrt(len(i))) * np.linalg.norm(products)

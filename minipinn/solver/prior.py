@@ -10,6 +10,8 @@ a and ρ are those that make the N data most likely, whatever c is: the marginal
 R·diag(ρⁿ) = U·diag(s)·Vᵀ, and σ² = S/N,
 
     −2·log p = N·log S + Σ log(1 + a²s²),        S = e² + Σ (Uᵀz)²/(1 + a²s²)
+
+If σ is known, S/σ² takes the place of N·log S.
 """
 
 from collections.abc import Iterator
@@ -33,13 +35,14 @@ class Family(NamedTuple):
     shape: Array  # (size,) τ for a = 1
     a: Array  # (SIZES,)
     cost: Array  # (SIZES,) −2·log p
-    noise: Array  # (SIZES,) σ²
     means: Array  # (SIZES, size) of c
     axes: Array  # (size, size) diag(shape)·V: its covariance is axes·diag(variances)·axesᵀ
     variances: Array  # (SIZES, size)
 
 
-def families(equations: Equations, R: Array, z: Array, e: float, norms: Array) -> Iterator[Family]:
+def families(
+    equations: Equations, R: Array, z: Array, e: float, norms: Array, sigma: float | None = None
+) -> Iterator[Family]:
     """`norms` (size,) are those of the columns of c, and give each unknown its unit."""
     count = sum(len(r.x) for r in equations.residuals if r.x is not None) or len(z)
     for ratio in RATIOS:
@@ -51,11 +54,15 @@ def families(equations: Equations, R: Array, z: Array, e: float, norms: Array) -
         a = SIZES / (s[0] or 1.0) * VAGUE
         left = 1 / (1 + np.outer(a, s) ** 2)  # the share of each direction that the data leave open
         S = e**2 + left @ (z @ U) ** 2 + np.finfo(float).tiny
-        cost = count * np.log(S) - np.log(left).sum(axis=1)
+        if sigma is None:
+            noise, cost = S / count, count * np.log(S)
+        else:
+            noise, cost = np.full(len(S), sigma**2), S / sigma**2
+        cost -= np.log(left).sum(axis=1)
         cost -= 2 * len(equations.expansions) * np.log(a)  # what is vague says nothing of a
         axes, variances = shape[:, None] * Vt.T, a[:, None] ** 2 * left
         means = (variances * s * (z @ U)) @ axes.T
-        yield Family(shape, a, cost, S / count, means, axes, S[:, None] / count * variances)
+        yield Family(shape, a, cost, means, axes, noise[:, None] * variances)
 
 
 def _chances(found: list[Family]) -> Array:

@@ -8,7 +8,7 @@ from minipinn.fourier.network import Series
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.terms import terms_of
 from minipinn.problem.collocation import Model
-from minipinn.problem.data import MEASURED
+from minipinn.problem.data import observed
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 from minipinn.solver.basis import half_ball, odd
@@ -43,13 +43,13 @@ def through_data(equations: Equations, others: Model | None = None) -> Series:
                 others.apply(field, identity, Points(region.low[None])).item() if others else 0
             )
             continue
-        x = measured[name].x
-        assert x is not None
+        x, y, sigma = observed(measured[name])
         rows = np.random.default_rng(0).permutation(len(x))[:MOST_MEASUREMENTS]
-        y, features = measured[name].given[MEASURED](x)[rows], np.zeros((2 * len(w), len(rows)))
-        series.features(identity, Points(x[rows]), np.ones((1, len(rows))), features)
-        a[field], b[field] = np.split(prior * _ridge(features.T * prior, y - y.mean()), 2)
-        a[field, 0] += y.mean()
+        y, weights = y[rows], np.ones(len(rows)) if sigma is None else sigma.min() / sigma[rows]
+        mean, features = np.average(y, weights=weights**2), np.zeros((2 * len(w), len(rows)))
+        series.features(identity, Points(x[rows]), weights[None], features)
+        a[field], b[field] = np.split(prior * _ridge(features.T * prior, weights * (y - mean)), 2)
+        a[field, 0] += mean
     return series
 
 
@@ -63,14 +63,16 @@ def lengths(equations: Equations) -> Array:
 
 
 def _lengths(residual: Residual, equations: Equations) -> Array:
-    assert residual.x is not None
-    rows = np.random.default_rng(0).permutation(len(residual.x))[:JUDGED]
-    x, y = residual.x[rows] / equations.region.lengths, residual.given[MEASURED](residual.x)[rows]
-    squares, y = (x[:, None] - x) ** 2, (y - y.mean()) / (np.abs(y).max() or 1)
+    x, y, sigma = observed(residual)
+    rows = np.random.default_rng(0).permutation(len(x))[:JUDGED]
+    x, y = x[rows] / equations.region.lengths, y[rows]
+    weights = np.ones(len(y)) if sigma is None else sigma.min() / sigma[rows]
+    squares = (x[:, None] - x) ** 2
+    y = weights * (y - np.average(y, weights=weights**2)) / (np.abs(y).max() or 1)
 
     def cost(ell: Array) -> float:
-        """−2·log p, at the best level of noise."""
-        s, U = np.linalg.eigh(np.exp(-squares @ (0.5 / ell**2)))
+        """−2·log p, at the best level of noise. The weights make the noise equal everywhere."""
+        s, U = np.linalg.eigh(np.outer(weights, weights) * np.exp(-squares @ (0.5 / ell**2)))
         s = np.abs(s) + np.geomspace(1e-12, 1, 13)[:, None]
         return np.min(
             len(y) * np.log(((y @ U) ** 2 / s).sum(axis=1) + 1e-300) + np.log(s).sum(axis=1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from minipinn.fourier.system import Values
 from minipinn.kernels import Array
+from minipinn.problem.data import SIGMA
 from minipinn.solution import accuracy
 from minipinn.solution.accuracy import Magnitudes
 from minipinn.solver.constants import Constants
@@ -32,10 +33,11 @@ class Rows:
             self.amplitudes = _amplitudes(nodes, F, magnitudes)
             weights = 2 ** np.floor(np.log2(_thinness(mesh)) / 2)  # its root, as a power of two
             terms = _terms(nodes, self.amplitudes, mesh.lengths, weights)
-        self.scales, self.sources = zip(
+        scales, self.sources = zip(
             *map(accuracy.scale, nodes.blocks, F, terms, (runs.run for runs in nodes.runs)),
             strict=True,
         )
+        self.scales = _keeping_sigmas(nodes, scales)
         # Each run counts alike, however many points it has.
         self.shares = [np.bincount(runs.run)[runs.run] ** -0.5 for runs in nodes.runs]
         self.weights = [
@@ -76,6 +78,13 @@ class Rows:
             if quadrature[start:end].any():
                 values[start:end] += quadrature[start:end] @ values[start:end]
         return values
+
+
+def _keeping_sigmas(nodes: Nodes, scales: Sequence[Array]) -> list[Array]:
+    """Measurements with a sigma share one scale. Their own would cancel their weights 1/σ."""
+    weighted = [i for i, block in enumerate(nodes.blocks) if SIGMA in block.residual.given]
+    shared = max((np.exp(np.log(scales[i]).mean()) for i in weighted), default=1.0)
+    return [np.full(len(s), shared) if i in weighted else s for i, s in enumerate(scales)]
 
 
 def _amplitudes(nodes: Nodes, F: Values, magnitudes: Magnitudes) -> Array:

@@ -17,18 +17,20 @@ from minipinn.checks import (
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import GRID_LIMIT
 from minipinn.optim.least_squares import few_threads
+from minipinn.problem.data import units_note
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.accuracy import TOLERANCE
 from minipinn.solution.history import History
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
-from minipinn.solver import uncertainty, verdict
+from minipinn.solver import inverse, uncertainty, verdict
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.enriched import second_opinion
 from minipinn.solver.estimate import Result
 from minipinn.solver.policy import Policy
 from minipinn.solver.regression import through_data
+from minipinn.solver.restarts import Rivals
 from minipinn.solver.search import own_error, search
 
 TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
@@ -84,7 +86,10 @@ def solve(
             bar.update()
 
         try:
-            search(problem, guess, policy, rng, report, runs)
+            if places := inverse.places(problem.equations):
+                inverse.locate(problem, places, guess, policy, rng, report, runs)
+            else:
+                search(problem, guess, policy, rng, report, runs)
         except KeyboardInterrupt:
             if not any(run.windows for run in runs):
                 raise
@@ -94,14 +99,20 @@ def solve(
                 "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
             )
         best = min((run for run in runs[::-1] if run.windows), key=own_error)
+        interrupted, rivals = runs[-1].status == Status.INTERRUPTED, Rivals()
+        if problem.infer and problem.data and not interrupted:
+            try:
+                best, rivals = inverse.reconsidered(best)
+            except KeyboardInterrupt:
+                interrupted = True
         with contextlib.suppress(KeyboardInterrupt):
             best.checked = second_opinion(best)
-        model = best.model()
-        last, interrupted = best.windows[-1], runs[-1].status == Status.INTERRUPTED
+        model, last = best.model(), best.windows[-1]
         spread = uncertainty.spread(last, policy) if problem.infer and not interrupted else None
-        found = Inferred(problem.equations, last.constants, spread)
+        found = Inferred(problem.equations, last.constants, spread, rivals.equal, rivals.mirrored)
         status, message, estimate = verdict.judge(best, interrupted, found)
 
+    message += units_note(problem.data)
     if status != Status.CONVERGED:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     kinds = dict.fromkeys(kind for row in figures for kind in row)
@@ -129,5 +140,5 @@ def _plain_fit(problem: Problem) -> Solution:
     message = (
         "A smooth fit to the data alone, by ridge regression with cross-validation. With no "
         "equation, nothing is known of its error away from the data."
-    )
+    ) + units_note(problem.data)
     return Solution(problem, 0.0, Status.COMPLETED, message, {}, History(np.zeros(1), {}), model)

@@ -1,0 +1,53 @@
+"""Measurements in arrays of any shape, as columns with one entry for each point."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from minipinn.checks import ProblemError
+
+
+def as_columns(
+    data: Mapping[str, Any], names: Sequence[str], listed: Sequence[str]
+) -> dict[str, np.ma.MaskedArray]:
+    """A masked array (n,) for each entry of `data`. A single number stands for a whole column.
+
+    Coordinates may be the axes of a grid. Then values[i, j] lies at the i-th value of the first and
+    the j-th of the second, in the order of the domain's `names`. `listed` is the user's order.
+    """
+    arrays = {name: np.ma.asarray(values) for name, values in data.items()}
+    axes = [name for name in names if arrays[name].size > 1]
+    grids = [name for name, a in arrays.items() if name not in names and a.squeeze().ndim > 1]
+    n = max(array.size for array in arrays.values())
+    if grids and len(axes) > 1 and all(arrays[x].ndim == 1 and arrays[x].size < n for x in axes):
+        for name in grids:
+            _check_order(name, data[name], {x: arrays[x] for x in axes}, listed)
+        positions = np.indices([arrays[x].size for x in axes])
+        arrays |= {x: arrays[x][at] for x, at in zip(axes, positions, strict=True)}
+        arrays |= {x: arrays[x].reshape(()) for x in names if x not in axes}
+    shapes = {name: a.squeeze().shape for name, a in arrays.items() if a.squeeze().ndim > 1}
+    if len(set(shapes.values())) > 1:
+        raise ProblemError(f"The arrays in `data` must have one shape, but they have {shapes}.")
+    return {name: a.repeat(n) if a.ndim == 0 else a.reshape(n) for name, a in arrays.items()}
+
+
+def _check_order(name: str, values: Any, axes: Mapping[str, Any], listed: Sequence[str]) -> None:
+    """Refuse a grid whose axes are, or may be, in another order than the domain's."""
+    shape, wanted = np.squeeze(values).shape, tuple(len(axis) for axis in axes.values())
+    rule = f"On a grid, {name} has an index for each of {', '.join(axes)}, in the order of `domain`"
+    if shape != wanted:
+        remedy = "Transpose it." if sorted(shape) == sorted(wanted) else "Check the axes."
+        raise ProblemError(f"{rule}. So it needs the shape {wanted}, not {shape}. {remedy}")
+    if len(set(shape)) == len(shape):
+        return
+    # The shape of a square says nothing. The row labels of a DataFrame do, or the names in xarray.
+    rows, (first, second, *_) = np.asarray(getattr(values, "index", None)), axes.values()
+    swapped = np.array_equal(rows, second) and not np.array_equal(rows, first)
+    if swapped or tuple(getattr(values, "dims", axes)) == tuple(axes)[::-1]:
+        raise ProblemError(f"{rule}, but its labels show another order. Transpose it.")
+    if [x for x in listed if x in axes] != list(axes):
+        raise ProblemError(
+            f"{rule}, but `data` lists them in another order, and the shape {shape} fits both. "
+            f"List them as in `domain`, and transpose {name} if need be."
+        )
