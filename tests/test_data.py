@@ -1,5 +1,7 @@
 """Measurements: reading them as people save them, and inferring constants from them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -245,3 +247,66 @@ def test_a_local_minimum_is_not_taken_for_noise():
     problem = mp.Problem("u'' + k*u = 0", {"t": (0, 10)}, start, infer={"k": 1}, data=data)
     with pytest.warns(mp.ConvergenceWarning, match="other guesses"):
         assert not mp.solve(problem, progress=False).converged
+
+
+COMSOL = """% Model:              plate.mph
+% Version:            COMSOL 6.1.0.252
+% Date:               Mar 3 2025, 10:15
+% Dimension:          2
+% Nodes:              4
+% Expressions:        1
+% Description:        x velocity
+% Length unit:        mm
+% X                       Y                        u (W/(m K))
+0                         0                        1.5
+1                         0                        2.5
+0                         1                        -3.5E-1
+1                         1                        4.5
+"""
+PLATE = {"x": (0, 1), "y": (0, 1)}
+
+
+@pytest.mark.parametrize("separator", ["   ", ","])
+def test_a_comsol_export(tmp_path, separator):
+    (tmp_path / "u.txt").write_text(
+        re.sub(":?  +" if separator == "," else "  +", separator, COMSOL)
+    )
+    problem = mp.Problem(None, PLATE, data=tmp_path / "u.txt")
+    assert rows(problem.data) == [(0, 0, 1.5), (1, 0, 2.5), (0, 1, -0.35), (1, 1, 4.5)]
+    assert "x (mm), y (mm), u (W/(m K))" in mp.solve(problem).message
+    assert mp.Table(tmp_path / "u.txt")(x=1, y=0) == pytest.approx(2.5)
+
+
+def test_a_row_of_units(tmp_path):
+    (tmp_path / "u.csv").write_text("t,x,u\nmin,-,[K]\n0,0,1\n1,1,2")
+    problem = mp.Problem(None, {"t": (0, 1), "x": (0, 1)}, data=tmp_path / "u.csv")
+    assert "units t (min), u (K)." in mp.solve(problem).message
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_two_axes_and_a_matrix(count):
+    x, y = np.linspace(0, 1, 3), np.linspace(0, 0.5, count)
+    u = x[:, None] + 10 * y
+    data = mp.Problem(None, PLATE, data={"x": x, "y": y, "u": u, "sigma": 1 + u}).data
+    assert len(data["u"]) == u.size and (data["u"] == data["x"] + 10 * data["y"]).all()
+    assert (data["sigma"] == 1 + data["u"]).all()
+    with pytest.raises(mp.ProblemError, match="order of `domain`.*[Tt]ranspose"):
+        mp.Problem(None, PLATE, data={"y": y, "x": x, "u": u.T})
+
+
+def test_a_dataframe_as_the_matrix():
+    pandas = pytest.importorskip("pandas")
+    x, y = np.array([0, 1]), np.array([0.25, 0.5])
+    u = pandas.DataFrame(x[:, None] + 10 * y, x, y)
+    assert rows(mp.Problem(None, PLATE, data={"x": x, "y": y, "u": u}).data)[1] == (0, 0.5, 5)
+    with pytest.raises(mp.ProblemError, match="labels show another order"):
+        mp.Problem(None, PLATE, data={"x": x, "y": y, "u": u.T})
+
+
+def test_an_exported_complex_field_reads_back(tmp_path):
+    pytest.importorskip("xarray")
+    problem = mp.Problem("u' = i*k*u", {"t": (0, 1)}, "u(0) = 1", parameters={"k": 2})
+    mp.solve(problem, progress=False).export(tmp_path / "u.csv", t=11)
+    again = problem.replace(infer={"k": 1}, data=tmp_path / "u.csv")
+    assert again.data["u"] == pytest.approx(np.exp(2j * np.linspace(0, 1, 11)))
+    assert mp.solve(again, progress=False).parameters["k"] == pytest.approx(2)

@@ -47,7 +47,8 @@ class Inferred:
             error = self.error(name)
             if 0 < error < np.inf and 0 < abs(value) < np.inf:
                 digits = np.floor(np.log10(abs(value))) - np.floor(np.log10(error)) + 2
-                texts.append(f"{name} = {value:#.{np.clip(digits, 2, 10):.0f}g} ± {error:.2g}")
+                shown = f"{value:#.{np.clip(digits, 2, 10):.0f}g}".removesuffix(".")
+                texts.append(f"{name} = {shown} ± {error:.2g}")
             else:
                 texts.append(f"{name} = {value:.6g}")
         return texts

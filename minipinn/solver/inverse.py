@@ -1,8 +1,9 @@
-"""The search for an inverse problem: the usual one, with restarts, and with narrow features found.
+"""The two ways in which an inverse problem wraps the adaptive loop: narrow features, and restarts.
 
-Where a constant moves a narrow feature, as a does in P·exp(−((x − a)/0.01)²), a mesh is good for
-one a alone, and a step of Gauss-Newton leaves it. Yet the data depend smoothly on a. So an outer
-least-squares fit finds a, and solves the rest of the problem on a new mesh for each value.
+Take a load P·exp(−((x − a)/0.01)²). On a mesh that does not resolve it, P = 0 has the least
+residual. So the mesh is first refined with the constants held. That mesh is good for one a alone,
+and a step of Gauss-Newton would leave it. Yet the data depend smoothly on a. So an outer
+least-squares fit finds a, with a new mesh for each value.
 """
 
 from collections.abc import Callable
@@ -15,28 +16,31 @@ import sympy
 from minipinn.kernels import Array
 from minipinn.notation.terms import coordinate
 from minipinn.problem import narrow
+from minipinn.problem.counting import missing_condition
 from minipinn.problem.data import observed
 from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
 from minipinn.solution.accuracy import rms
-from minipinn.solver import restarts
+from minipinn.solver import guesses, plans, restarts
 from minipinn.solver.adapt import Adaptation
 from minipinn.solver.constants import SECOND
 from minipinn.solver.data_checks import is_poor
 from minipinn.solver.estimate import Result
 from minipinn.solver.faults import SMALL
 from minipinn.solver.geometry import Geometry
+from minipinn.solver.mesh import Mesh
 from minipinn.solver.misfit import at_data, misfits
 from minipinn.solver.newton import Start
+from minipinn.solver.nodes import Nodes
 from minipinn.solver.policy import Policy
-from minipinn.solver.search import own_error, search
+from minipinn.solver.search import own_error
 
 ROUNDS = 3  # of restarts, each from a better result than the last
-SCAN = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # places tried besides the guess, as shares of the axis
-ROUGH_TOL = 1e-4  # for the solves of the outer fit
-DIFFERENCE = 1e-3  # its step for a derivative, as a share of the axis
-CLOSE = 1e-4  # it ends at steps of this share
-OUTER_BUDGET = 60 * SECOND
+SCAN = (0.15, 0.5, 0.85)  # places that are tried besides the guess, as shares of the axis
+ROUGH_TOL = 1e-3  # for the solves of the outer fit
+DIFFERENCE = 2e-3  # its step for a derivative, as a share of the axis
+CLOSE = 3e-3  # it ends at steps of this relative size
+OUTER_BUDGET = 40 * SECOND
 
 
 def reconsidered(run: Adaptation) -> tuple[Adaptation, restarts.Rivals]:
@@ -49,113 +53,147 @@ def reconsidered(run: Adaptation) -> tuple[Adaptation, restarts.Rivals]:
         found = restarts.rivals(last, run.policy, run.spent, failed)
         if found.better is None:
             return run, found
-        again = _resumed(run, run.equations, found.better)
-        if not again.windows or not own_error(again) < max(own_error(run), SMALL):
+        again = _on_its_mesh(run, run.equations, run.policy, run.report)
+        again.run(found.better, np.inf)
+        if not own_error(again) < max(own_error(run), SMALL):
             break
         run = again
     return run, restarts.Rivals()
 
 
-def _resumed(run: Adaptation, equations: Equations, start: Start) -> Adaptation:
-    """A new run, from the last mesh of `run`."""
+def _on_its_mesh(
+    run: Adaptation, equations: Equations, policy: Policy, report: Callable[[Result], None]
+) -> Adaptation:
+    """A new run, which will start from the last mesh of `run`."""
     geometry = Geometry(equations, run.plan.geometry.characteristics)
     geometry.narrow = run.plan.geometry.narrow
     plan = run.plan._replace(geometry=geometry)
-    again = Adaptation(equations, plan, None, run.policy, run.rng, run.report, 0.0)
+    again = Adaptation(equations, plan, None, policy, run.rng, report, 0.0)
     again.cells = list(run.windows[-1].mesh.by_cell)
-    again.run(start, np.inf)
     return again
 
 
-def places(equations: Equations) -> dict[str, int]:
-    """The constants that move a feature which is narrow at their guesses, and along which axis."""
-    guesses = {coordinate(n): sympy.Float(c) for n, c in equations.plain(equations.guesses).items()}
-    region, found = equations.region, {}
-    formulas = [r.formula for r in equations.residuals] if equations.data else []
-    parts = {part for f in formulas for part in f.atoms(sympy.Function, sympy.Pow)}
-    for part in sorted(parts, key=sympy.default_sort_key):
-        shifts = {
-            c.name: l
-            for c in guesses
-            for l, x in enumerate(map(coordinate, region.names))
-            if part.has(c) and part.has(x) and _is_shift(part, x, c)
-        }
-        if not shifts.keys() <= found.keys():
-            alone = replace(equations.everywhere, formula=part.xreplace(guesses))
-            if narrow.features(replace(equations, residuals=(alone,))):
-                found |= shifts
+def narrow_parts(equations: Equations) -> list[sympy.Expr]:
+    """The functions in the text that are narrow at the guesses, and are scaled or moved by one."""
+    if not equations.data or equations.functions:
+        return []
+    values = {coordinate(name): sympy.Float(c) for name, c in equations.constants.items()}
+    slopes = [r.formula.diff(c) for r in equations.residuals for c in values]
+    parts = {part for slope in slopes for part in slope.atoms(sympy.Function, sympy.Pow)}
+    typed = [part for part in parts if any(r.formula.has(part) for r in equations.residuals)]
+
+    def is_narrow(part: sympy.Expr) -> bool:
+        alone = replace(equations.everywhere, formula=part.xreplace(values))
+        whole = replace(equations.region, cuts=(), cut_texts=())
+        return bool(narrow.features(replace(equations, region=whole, residuals=(alone,))))
+
+    return list(filter(is_narrow, typed))
+
+
+def _places(equations: Equations) -> dict[str, int]:
+    """Each constant c of which a narrow part is a function of x − c, with the axis of x."""
+    parts, found = narrow_parts(equations), {}
+    for name in equations.constants:
+        for l, x in enumerate(map(coordinate, equations.region.names)):
+            c = coordinate(name)
+            if any(part.has(c) and not part.xreplace({x: x + c}).has(c) for part in parts):
+                found[name] = l
     return found
-
-
-def _is_shift(formula: sympy.Expr, x: sympy.Symbol, c: sympy.Symbol) -> bool:
-    """Is it a function of x − c?"""
-    return not formula.xreplace({x: x + c}).has(c)
 
 
 def locate(
     problem: Problem,
-    axes: dict[str, int],
     guess: Any,
     policy: Policy,
     rng: np.random.Generator,
     report: Callable[[Result], None],
     runs: list[Adaptation],
 ) -> None:
-    """Like `search`, where the constants `axes` are the places of narrow features."""
+    """Like `search`, for a problem with `narrow_parts`."""
     from scipy.optimize import least_squares
 
-    equations = problem.equations
-    low, high = equations.region.box[:, list(axes.values())]
-    rough = replace(policy, tol=max(policy.tol, ROUGH_TOL))
-    tried: dict[tuple[float, ...], Array] = {}
-    best: list[tuple[float, dict[str, float], Adaptation]] = []
-    spent = 0.0
-
-    def misses(shares: Array) -> Array:
-        """Of the data, with the features held at these shares of their axes."""
-        nonlocal spent
-        if tuple(shares) not in tried:
-            if spent > OUTER_BUDGET:
-                raise StopIteration
-            held = dict(zip(axes, (low + shares * (high - low)).tolist(), strict=True))
-            inner: list[Adaptation] = []
-            search(problem.replace(parameters=held), guess, rough, rng, lambda _: None, inner)
-            spent += inner[-1].spent
-            run = min(inner, key=own_error)
-            if not run.windows:
-                raise StopIteration
-            found = tried[tuple(shares)] = _misses(run.windows[-1])
-            if not best or rms(found) < best[0][0]:
-                best[:] = [(rms(found), held, run)]
-        return tried[tuple(shares)]
-
-    def slopes(shares: Array) -> Array:
-        steps = DIFFERENCE * np.eye(len(shares))
-        return np.transpose([misses(shares + h) - misses(shares) for h in steps]) / DIFFERENCE
-
-    shares = np.clip(([equations.constants[name] for name in axes] - low) / (high - low), 0, 1)
+    equations, axes = problem.equations, _places(problem.equations)
+    outer = OuterFit(problem, axes, guess, replace(policy, tol=max(policy.tol, ROUGH_TOL)), rng)
+    guessed = np.array([equations.constants[name] for name in axes])
+    shares = np.clip((guessed - outer.low) / (outer.high - outer.low), 0, 1)
     try:
+        outer.misses(shares)
         for chosen in np.eye(len(axes), dtype=bool):
             options = [shares, *(np.where(chosen, share, shares) for share in SCAN)]
-            shares = min(options, key=lambda option: rms(misses(option)))
-        least_squares(misses, shares, slopes, (0, 1), xtol=CLOSE, ftol=CLOSE, gtol=None)
-    except StopIteration:
-        if not best:
-            return
+            shares = min(options, key=lambda option: rms(outer.misses(option)))
+        if axes:
+            least_squares(outer.misses, shares, outer.slopes, (0, 1), xtol=CLOSE, gtol=None)
+    except OutOfBudget:
+        pass
+    if outer.best:  # free the places again; the last steps are short enough to stay on one mesh
+        last, c = outer.best.windows[-1], np.array([outer.values[n] for n in equations.constants])
+        runs.append(_on_its_mesh(outer.best, equations, policy, report))
+        runs[-1].run(Start(last.model, c, last.magnitudes, last.estimate.data_weight), np.inf)
 
-    # Free the places again. The last steps are short enough to stay on one mesh.
-    _, held, run = best[0]
-    last, c = run.windows[-1], equations.guesses.copy()
-    for name, own in equations.expansions.items():
-        c[own.columns] = (
-            held.get(name)
-            if name in held
-            else last.constants[run.equations.expansions[name].columns]
-        )
-    run.policy, run.report = policy, report
-    runs.append(
-        _resumed(run, equations, Start(last.model, c, last.magnitudes, last.estimate.data_weight))
-    )
+
+class OutOfBudget(Exception):
+    """Of work or of memory."""
+
+
+class OuterFit:
+    """The misfit as a function of the places `axes`, each as a share of its axis."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        axes: dict[str, int],
+        guess: Any,
+        policy: Policy,
+        rng: np.random.Generator,
+    ) -> None:
+        self.problem, self.axes, self.guess = problem, axes, guess
+        self.policy, self.rng, self.spent = policy, rng, 0.0
+        self.low, self.high = problem.equations.region.box[:, list(axes.values())]
+        self.tried: dict[tuple[float, ...], Array] = {}
+        self.best: Adaptation | None = None
+        # The constants of the best fit. At first a size of zero would hide its feature.
+        self.values = {name: c or 1.0 for name, c in problem.equations.constants.items()}
+
+    def misses(self, shares: Array) -> Array:
+        if (key := tuple(shares)) not in self.tried:
+            places = (self.low + shares * (self.high - self.low)).tolist()
+            held = dict(zip(self.axes, places, strict=True))
+            run = self._solve(held)
+            found = _misses(run.windows[-1])
+            if all(rms(found) < rms(other) for other in self.tried.values()):
+                self.best = run
+                self.values |= held | run.equations.plain(run.windows[-1].constants.tolist())
+            self.tried[key] = found
+        return self.tried[key]
+
+    def slopes(self, shares: Array) -> Array:
+        steps = DIFFERENCE * np.eye(len(shares))
+        changes = [self.misses(shares + step) - self.misses(shares) for step in steps]
+        return np.transpose(changes) / DIFFERENCE
+
+    def _solve(self, places: dict[str, float]) -> Adaptation:
+        """Refine a mesh with every constant held. Then, on that, infer all but the places."""
+        held = self.problem.replace(parameters=self.values | places)
+        if not missing_condition((without_data := held.replace(data=None)).equations):
+            held = without_data
+        *_, plan = plans.plans(held.equations, self.policy.cheap)
+        first = Adaptation(held.equations, plan, None, self.policy, self.rng, lambda _: None, 0.0)
+        blocks = Nodes(Mesh(held.equations, plan.geometry, first.cells), checking=True).blocks
+        fit = self._finish(first, guesses.first(held, self.guess, blocks))
+
+        equations = self.problem.replace(parameters=places).equations
+        second = _on_its_mesh(first, equations, self.policy, first.report)
+        c = np.array([self.values[name] for name in equations.constants])
+        self._finish(second, Start(fit.model, c, fit.magnitudes, ROUGH_TOL ** (1 / 2)))
+        return second
+
+    def _finish(self, run: Adaptation, start: Start) -> Result:
+        if self.spent < OUTER_BUDGET or not self.best:
+            run.run(start, np.inf)
+        if not run.windows:
+            raise OutOfBudget
+        self.spent += run.spent
+        return run.windows[-1]
 
 
 def _misses(result: Result) -> Array:

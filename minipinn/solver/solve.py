@@ -86,10 +86,8 @@ def solve(
             bar.update()
 
         try:
-            if places := inverse.places(problem.equations):
-                inverse.locate(problem, places, guess, policy, rng, report, runs)
-            else:
-                search(problem, guess, policy, rng, report, runs)
+            method = inverse.locate if inverse.narrow_parts(problem.equations) else search
+            method(problem, guess, policy, rng, report, runs)
         except KeyboardInterrupt:
             if not any(run.windows for run in runs):
                 raise
