@@ -89,9 +89,9 @@ def test_sigmas_that_are_too_small_fail_the_chi_square_test():
 def test_a_plain_fit_an_unknown_function_and_training_are_weighted():
     data = {"t": T, "u": Y, "sigma": SIGMA}
     t = np.linspace(0.3, 1.7, 9)
-    assert solve(mp.Problem(None, {"t": (0, 2)}, data=data))(t) == pytest.approx(
-        np.exp(-t), abs=0.005
-    )
+    wave = data | {"u": Y - np.exp(-T) + np.sin(3 * T)}
+    plain = solve(mp.Problem(None, {"t": (0, 2)}, data=wave))
+    assert plain(t) == pytest.approx(np.sin(3 * t), abs=0.01)
     s = solve(decay(data, infer={"k(t)": 2}))
     assert s["k"](t) == pytest.approx(1, abs=0.02) and (s.uncertainty["k"](t) < 0.02).all()
     net = mp.FourierNet(30, mp.Gaussian(1), frozen=True)

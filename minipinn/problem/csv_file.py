@@ -39,9 +39,8 @@ class Row:
     def has_values(self) -> bool:
         """Not an empty row, nor a comment. A spreadsheet's #DIV/0! or #N/A is no comment."""
         first = self.cell(0)
-        is_comment = first.startswith(("#", "%")) and not re.fullmatch(
-            r"#[A-Z][A-Z/0]*[!?]?", first
-        )
+        is_error_value = re.fullmatch(r"#[A-Z][A-Z/0]*[!?]?", first)
+        is_comment = first.startswith(("#", "%")) and not is_error_value
         return bool(self.cells) and not is_comment
 
     def cell(self, column: int) -> str:

@@ -38,9 +38,9 @@ PROMISING = 0.15  # a step must promise to leave at most this share of the exces
 HOMEWARD = 0.5  # a step leads back to a minimum if it leaves this share of the way there
 SETTLED = 1.02  # the fields are fitted once a step lowers the residual by less than this factor
 HELD = 1e8  # the damping that holds a constant still, per unit of its column
-BUDGET = 0.3 * SECOND  # operations for all restarts, if that is more than
-SHARE = 0.5  # this share of those that the result took,
-AFTER_FAILURE = 8  # and this many times as many after a poor fit
+# All restarts together get so many operations, or this share of those that the result took if that
+# is more. A poor fit gets twice the share.
+BUDGET, SHARE = 0.3 * SECOND, 0.5
 
 
 class Trial(NamedTuple):
@@ -65,7 +65,7 @@ def rivals(result: Result, policy: Constants, spent: float, is_poor: bool) -> Ri
     equations = result.mesh.equations
     if not equations.data or equations.functions or has_one_minimum(equations):
         return Rivals()
-    budget = max(BUDGET, SHARE * spent) * (AFTER_FAILURE if is_poor else 1)
+    budget = max(BUDGET, SHARE * spent * (2 if is_poor else 1))
     search = Restarts(result, policy, budget)
     if not (first := search.held(result.theta, result.constants)):
         return Rivals()
@@ -75,6 +75,8 @@ def rivals(result: Result, policy: Constants, spent: float, is_poor: bool) -> Ri
         new = search.descend([first, *found], constants, allowed, is_poor)
         if new and all(_differ(new, old, allowed) for old in (first, *found)):
             found.append(new)
+        if search.budget < 0:
+            break
 
     def against_guess(minimum: Trial) -> int:
         return np.count_nonzero(minimum.constants * equations.guesses < 0)
