@@ -77,6 +77,21 @@ def test_narrow_integrands_of_a_result():
         s[bump("x - 0.37", 1e-18)].integral()
 
 
+def test_a_narrow_function_of_the_result():
+    s = solve("u = x^2", LINE)
+    assert s[f"u_x*{bump('u - 0.37', 1e-6)}"].integral() == pytest.approx(1, rel=1e-7)
+    assert s["u_x*exp(-((x - 0.37)/1e-4)^2 + u - x^2)"].integral() == pytest.approx(
+        0.74e-4 * np.sqrt(np.pi), rel=1e-7
+    )
+    assert s["abs(u - x^2)"].integral() < 1e-10  # loose bounds alone are no feature
+
+
+def test_a_point_source_is_not_dropped():
+    source = "diff(heaviside(x - 0.4), x)*diff(heaviside(y - 0.6), y)"
+    with pytest.raises(mp.ProblemError, match="For a point source, write a narrow bump"):
+        solve(f"-laplacian(u) = {source}", SQUARE, "u = x on boundary")
+
+
 @pytest.mark.parametrize(
     ("equation", "conditions", "x", "right"),
     [
@@ -85,6 +100,9 @@ def test_narrow_integrands_of_a_result():
         ("-u'' = diff((x - 0.5)*H, x, 2)", ENDS, 0.5, 0.25),
         ("-u'' = diff(abs(x - 0.5)/(x - 0.5), x)", ENDS, 0.5, 0.5),
         ("-u'' = diff(max(x, 0.5), x, 2)", ENDS, 0.5, 0.25),
+        ("-u'' = diff(acos(cos(x - 0.5)), x, 2)", ENDS, 0.5, 0.5),
+        ("-u'' = diff(asin(sin(pi*x)), x, 2)", ENDS, 0.5, -np.pi / 2),
+        ("-u'' = diff(atan(tan(pi*x)), x) - pi", ENDS, 0.5, -np.pi / 4),
         ("diff(u - H, x, 2) = 0", ENDS, 0.25, -0.25),
         ("diff(u'' - H, x, 2) = 0", [*ENDS, "u''(0) = u''(1) = 0"], 0.25, 1 / 128),
         ("diff((1 + H)*u', x)/(2 - H) = 0", ["u(0) = 0", "u(1) = 3"], 0.5, 2),

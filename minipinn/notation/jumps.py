@@ -38,6 +38,27 @@ def jumps(formula: sympy.Basic, x: sympy.Symbol, scan: bool = True) -> Iterator[
                 yield test.lhs - test.rhs
 
 
+def unfolded(formula: sympy.Expr) -> sympy.Expr:
+    """`formula` with waves such as asin(sin(s)) written by floor and abs, so their corners show."""
+    pi = sympy.pi
+
+    def sawtooth(s: sympy.Expr, period: sympy.Expr) -> sympy.Expr:
+        return s - period * Floor(s / period + sympy.S.Half)
+
+    waves = {}
+    for part in formula.atoms(sympy.asin, sympy.acos, sympy.atan):
+        inner = part.args[0]
+        if inner.has(Term):
+            continue
+        if part.func == sympy.atan and inner.func == sympy.tan:
+            waves[part] = sawtooth(inner.args[0], pi)
+        elif part.func != sympy.atan and inner.func in (sympy.sin, sympy.cos):
+            s = inner.args[0] - (pi / 2 if inner.func == sympy.sin else 0)
+            triangle = abs(sawtooth(s, 2 * pi))  # acos(cos(s))
+            waves[part] = triangle if part.func == sympy.acos else pi / 2 - triangle
+    return formula.xreplace(waves)
+
+
 def _branches_meet(cases: sympy.Piecewise, test: sympy.Rel, x: sympy.Symbol) -> bool:
     """Is `cases` surely continuous where `test` changes? Only a test linear in x is solved."""
     level = test.lhs - test.rhs

@@ -22,7 +22,7 @@ from minipinn.notation.complex_parts import (
     squared_modulus,
 )
 from minipinn.notation.functions import FUNCTIONS, AsReal, PythonFunction, real_value
-from minipinn.notation.jumps import jumps, pointwise
+from minipinn.notation.jumps import jumps, pointwise, unfolded
 from minipinn.notation.terms import (
     Flux,
     Integrated,
@@ -161,6 +161,7 @@ class Scope:
                 f"diff(u, {name})({name}=0)."
             )
         self.require_fixed_limits(formula, axis)
+        formula = unfolded(formula)
         for _ in range(order):
             smooth = expanded(formula, self.names)
             _refuse_size(_sizes(smooth)[1])

@@ -7,11 +7,12 @@ from collections.abc import Callable
 import numpy as np
 import sympy
 
+from minipinn.checks import ProblemError
 from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array
 from minipinn.notation.python import unsolved
 from minipinn.notation.terms import Integrated, opened
-from minipinn.problem import switches
+from minipinn.problem import skipped, switches
 from minipinn.problem.collocation import Model, Ruler
 from minipinn.problem.equations import Equations
 from minipinn.problem.quadrature import COUNTS, Rule, rule
@@ -20,10 +21,15 @@ GROWTH, ROUNDS = 1.6, 8  # of the points on each axis
 AGREED, DOUBTFUL = 1e-11, 1e-6  # relative differences of two rules
 VANISHING = 1e-15  # an absolute one, for an integral that is zero
 MOST_POINTS = 1e6  # a rule with more is the last
+ZOOMS, MOST_BREAKS = 8, 100  # rounds that close in on a narrow function of a field; their planes
 
 
 def refined(
-    values: Callable[[Ruler], Array], model: Model, equations: Equations, formula: sympy.Expr
+    values: Callable[[Ruler], Array],
+    model: Model,
+    equations: Equations,
+    formula: sympy.Expr,
+    constants: Array | None = None,
 ) -> Array:
     """`values` of a formula that has integrals, for the quadrature that a ruler supplies."""
     region, sizes, boxes = equations.region, [0], equations.region.box[None]
@@ -41,9 +47,20 @@ def refined(
     def ruler(factor: float, integral: Integrated, through: Array) -> tuple[Rule, None]:
         counts = [int(factor * COUNTS.get(len(integral.axes), 0) / 2)] * region.d
         cells = [(box, counts) for box in boxes]
-        found = rule(region, edges, integral.axes, through, cells, integral.integrand)
-        sizes.append(len(found.x))
-        return found, None
+        for _ in range(ZOOMS):
+            found = rule(region, edges, integral.axes, through, cells, integral.integrand)
+            gaps = list(skipped.gaps(integral, found.x, model, constants, equations))
+            if not gaps:
+                sizes.append(len(found.x))
+                return found, None
+            breaks = {(l, float(end)) for l, pairs in gaps for end in pairs[..., l].flat}
+            if len(breaks) > MOST_BREAKS or len(found.x) > MOST_POINTS:
+                break
+            edges[0].extend(breaks)  # the next rule has all its points of a stretch in each gap
+        raise ProblemError(
+            f"An integrand has a feature near {region.name(gaps[0][1][0, 0])} that is too narrow "
+            "to integrate, since its place depends on the solution. Widen it."
+        )
 
     now = values(functools.partial(ruler, 1))
     for k in range(1, ROUNDS):
