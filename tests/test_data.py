@@ -290,7 +290,7 @@ def test_two_axes_and_a_matrix(count):
     data = mp.Problem(None, PLATE, data={"x": x, "y": y, "u": u, "sigma": 1 + u}).data
     assert len(data["u"]) == u.size and (data["u"] == data["x"] + 10 * data["y"]).all()
     assert (data["sigma"] == 1 + data["u"]).all()
-    with pytest.raises(mp.ProblemError, match="order of `domain`.*[Tt]ranspose"):
+    with pytest.raises(mp.ProblemError, match=r"order of `domain`.*[Tt]ranspose"):
         mp.Problem(None, PLATE, data={"y": y, "x": x, "u": u.T})
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.notation.functions import Floor
+from minipinn.notation.functions import AsReal, Floor
 from minipinn.notation.python import scanned
 from minipinn.notation.terms import Flux, Term
 
@@ -47,7 +47,7 @@ def unfolded(formula: sympy.Expr) -> sympy.Expr:
 
     waves = {}
     for part in formula.atoms(sympy.asin, sympy.acos, sympy.atan):
-        inner = part.args[0]
+        inner = part.args[0].replace(AsReal, lambda s: s)
         if inner.has(Term):
             continue
         if part.func == sympy.atan and inner.func == sympy.tan:

@@ -133,7 +133,7 @@ class Field:
 
         if not integrals_of(self._formula):
             return values(None)
-        return integration.refined(values, self._model, equations, self._formula)
+        return integration.refined(values, self._model, equations, self._formula, self._constants)
 
     def _off_interfaces(self, x: Array) -> Array:
         """The points x (n, d), moved by a rounding error if the formula jumps between patches.

@@ -79,7 +79,7 @@ def rivals(result: Result, policy: Constants, spent: float, is_poor: bool) -> Ri
             break
 
     def against_guess(minimum: Trial) -> int:
-        return np.count_nonzero(minimum.constants * equations.guesses < 0)
+        return int(np.count_nonzero(minimum.constants * equations.guesses < 0))
 
     # Of the best fits, prefer one with the signs of the guesses; and of those, the result.
     least = min(minimum.cost for minimum in (first, *found))

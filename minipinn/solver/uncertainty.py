@@ -91,7 +91,7 @@ def noises(newton: Newton, factors: Dense | Bordered, r: Array) -> list[Noise]:
             size = np.inf
         else:
             widening = scipy.special.stdtrit(nu, 0.975) / Z_95 if nu < MANY else 1.0
-            size = widening * np.sqrt(squares / nu)
+            size = float(widening * np.sqrt(squares / nu))
         found.append(Noise(rows[i], size, bool(given[i]), nu))
     return found
 
