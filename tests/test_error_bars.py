@@ -105,6 +105,12 @@ def test_a_bad_sigma(bad):
         decay({"t": [1, 2], "u": [0.4, 0.1], "u_sigma": [0.1, bad]})
 
 
+@pytest.mark.parametrize("title", ["u_sigma", "U Sigma", "sigma_u", "u-σ", "SIGMA"])
+def test_a_sigma_as_people_title_it(title, tmp_path):
+    (tmp_path / "u.csv").write_text(f"t,u,{title}\n1,{np.exp(-1)},0.01", encoding="utf-8")
+    assert solve(decay(tmp_path / "u.csv")).uncertainty["k"] == pytest.approx(0.0272, rel=1e-2)
+
+
 def test_a_declared_name_is_no_sigma():
     s = solve(decay({"t": T, "u": Y, "sigma": -SIGMA}, parameters={"sigma": 1}))
     assert s.parameters["k"] == pytest.approx(reference(T, Y)[0], rel=1e-4)

@@ -121,9 +121,11 @@ def _sigmas(columns: Mapping[str, Array], scope: Scope) -> dict[str, Array]:
 
 def _owners(title: str, fields: Sequence[str]) -> list[str]:
     """The fields whose standard deviation a column could be: u for "u_sigma", any for "sigma"."""
-    if not (match := re.fullmatch(r"(?:(.+)_)?(?:sigma|σ)", title, re.IGNORECASE)):
+    words = [word for word in re.split(r"(?i)(?:^|[-_ ])(sigma|σ)(?:[-_ ]|$)", title) if word]
+    others = [word for word in words if word.lower() not in ("sigma", "σ")]
+    if len(words) != len(others) + 1 or len(others) > 1:
         return []
-    return [fields[i] for i in _matches(match[1], fields, [])] if match[1] else list(fields)
+    return [fields[i] for i in _matches(others[0], fields, [])] if others else list(fields)
 
 
 def table_columns(
