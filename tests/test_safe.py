@@ -198,3 +198,15 @@ def test_a_weak_robin_condition_is_no_contradiction():
 
 def test_a_kink_asks_for_a_guess():
     flagged("Pass a guess=", "0.01*u'' + u - u^3 = 0", {"x": (-1, 1)}, ["u(-1) = -1", "u(1) = 1"])
+
+
+@pytest.mark.slow
+def test_a_spike_of_heat_that_the_fit_loses_is_not_forgiven():
+    k, w, x = 0.04249, 1.093e-6, np.linspace(0, 1, 11)
+    start = f"u(t=0) = sin(pi*x) + exp(-((x - 0.2606)/{w})^2)/({w}*sqrt(pi))"
+    rod = mp.Problem(f"u_t = {k}*u_xx", {"t": (0, 1), "x": (0, 1)}, [start, "u = 0 on boundary"])
+    with pytest.warns(mp.ConvergenceWarning):
+        s = mp.solve(rod, tol=3.674e-6, progress=False)
+    n = np.pi * np.arange(1, 20)
+    right = (2 * np.sin(0.2606 * n) + (n == np.pi)) * np.exp(-k * n**2) @ np.sin(np.outer(n, x))
+    assert np.linalg.norm(s(1, x) - right) / np.linalg.norm(right) < 2 * s.estimate

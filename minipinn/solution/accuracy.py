@@ -146,8 +146,8 @@ def _matching(
 
 def scale(
     block: Block, values: Values, sizes: Values, run: np.ndarray | None = None
-) -> tuple[Array, float]:
-    """What a residual is divided by at each point; and the size of its source beside its terms.
+) -> tuple[Array, Array]:
+    """What a residual is divided by at each point; and for each run, its source over its terms.
 
     That is Σ |∂R/∂term|·size of the term, plus the source. `run` labels points that go together.
     """
@@ -166,7 +166,7 @@ def scale(
     parts[parts == 0] = max(rms(source), parts.max()) or 1.0
     largest = np.abs(source / parts).max() or 1.0
     sources = largest * np.sqrt(np.bincount(run, (source / parts / largest) ** 2) / counts)
-    return parts * (1 + sources[run]), float(sources.max())
+    return parts * (1 + sources[run]), sources
 
 
 def _other_parts(block: Block, values: Values) -> Array | float:
@@ -184,9 +184,10 @@ def _vanishing(values: Values) -> Values:
     return {name: 0 * value for name, value in values.items()}
 
 
-def dwarfing(sources: Sequence[float]) -> float:
+def dwarfing(sources: Sequence[Array]) -> float:
     """A factor for the residuals: terms that dwarf every source would hide a mismatch."""
-    return max(1, DWARFED / max(sources)) if max(sources) > 0 else 1.0
+    largest = max(float(each.max()) for each in sources)
+    return max(1, DWARFED / largest) if largest > 0 else 1.0
 
 
 def relative_residuals(

@@ -54,6 +54,7 @@ class Result:
     unbounded: list[Time]  # the directions in which the problem is ill-posed
     propagated: Patches  # a sample of the error, with the inherited part
     error: float  # the estimated relative L² error, with that part
+    lost: float  # the least that it can fade to
 
 
 def examine(
@@ -193,6 +194,7 @@ def examine(
         unbounded=unbounded,
         propagated=mesh.model(propagated),
         error=max(size(propagated), local),
+        lost=residuals.lost_mass(unseen, F, rows),
     )
 
 

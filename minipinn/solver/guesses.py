@@ -82,9 +82,8 @@ def first(problem: Problem, guess: Any, blocks: Sequence[Block]) -> Start:
     forced: dict[frozenset[str], float] = {}
     for block in blocks:
         fields = frozenset(term.field for term in block.outputs)
-        source = accuracy.scale(
-            block, block.inputs(model, constants), accuracy.by_term(block, unit)
-        )[1]
+        values = block.inputs(model, constants)
+        _, (source,) = accuracy.scale(block, values, accuracy.by_term(block, unit))
         forced[fields] = max(forced.get(fields, 0), source)
     overall = max(forced.values()) or 1.0
     return Start(

@@ -9,6 +9,8 @@ from minipinn.kernels import Array
 from minipinn.solver.nodes import Nodes
 from minipinn.solver.rows import Rows
 
+TALL = 10.0  # initial data this many times as large as their field are a spike
+
 
 class Found(NamedTuple):
     rms: Array  # (patches,) the root mean square over its worst run
@@ -53,3 +55,20 @@ def by_patch(unseen: Nodes, F: Values, rows: Rows, roughness: Array, factor: flo
                 worst = (block.residual.text, x) if harm[run] > harms.max() else worst
                 harms[blamed[run]], places[blamed[run]] = harm[run], x
     return Found(np.sqrt(harms / volumes), leaks, places, figures, worst)
+
+
+def lost_mass(unseen: Nodes, F: Values, rows: Rows) -> float:
+    """How much of the spikes in the initial data a fit misses, as a share of ∫|u| dx.
+
+    Other errors on a tiny patch soon diffuse away, so the estimate discounts them. But a missing
+    spike is missing heat, which never returns.
+    """
+    mesh, lost = unseen.mesh, 0.0
+    shares = (mesh.lengths / mesh.geometry.region.lengths)[:, mesh.region.space].prod(axis=1)
+    for i, block in enumerate(unseen.blocks):
+        runs, heights = unseen.runs[i], rows.sources[i]
+        if block.residual.kind == "initial" and rows.several and heights.max() > TALL:
+            r = block.value(F[i]) / rows.scales[i]
+            means = np.bincount(runs.run, r) / np.bincount(runs.run)
+            lost += abs((means * heights * shares[runs.patches[:, 0]])[heights > TALL].sum())
+    return lost
