@@ -4,10 +4,12 @@ The names below are the public interface. Everything else may change.
 """
 
 from minipinn import catalog, deep, experiments, operators, spectral, theory
+from minipinn.adaptive.eigen.eigen import eigen
+from minipinn.adaptive.solve import solve
 from minipinn.checks import ConvergenceWarning, ProblemError
 from minipinn.files import load
 from minipinn.fourier.network import FourierNet
-from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
 from minipinn.optim.base import Optimizer
 from minipinn.optim.chain import Chain
@@ -16,10 +18,8 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.quasi_newton import LBFGS, SSBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
 from minipinn.problem.problem import Problem
-from minipinn.problem.table import Table
+from minipinn.problem.tables.table import Table
 from minipinn.solution.solution import Solution
-from minipinn.solver.eigen import eigen
-from minipinn.solver.solve import solve
 from minipinn.training.train import train
 
 __version__ = "0.1.0"

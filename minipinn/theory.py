@@ -17,16 +17,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minipinn.checks import ConvergenceWarning, check_memory, whole_number
+from minipinn.core import optimisers
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 from minipinn.notation.terms import is_linear
-from minipinn.optim import curvature
 from minipinn.optim.first_order import GD
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.plots import spectra
-from minipinn.problem.collocation import PointCount
-from minipinn.problem.points import Sampling
+from minipinn.problem.blocks.points import PointCount, Sampling
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
@@ -88,7 +87,7 @@ def stable_rate(solution: Solution) -> float:
     λ_max is the top eigenvalue of the Hessian of the loss (Paper A, section 6.1.1).
     """
     with _loss(solution) as (loss, theta):
-        return curvature.stable_rate(loss, loss(theta))
+        return optimisers.stable_rate(loss, loss(theta))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

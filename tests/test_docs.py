@@ -1,14 +1,13 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 import minipinn as mp
+from minipinn.adaptive.constants import Constants
 from minipinn.solution.status import Status
-from minipinn.solver.constants import Constants
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "tutorials" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -89,26 +88,12 @@ def test_the_manual_has_every_status_and_only_real_budgets():
     assert names and {name for name in names if not hasattr(Constants, name)} == set()
 
 
-def test_the_reading_guide_lists_the_files_that_train_enters():
-    conditions = ["u(t=0) = -sin(pi*x)", "u = 0 on boundary"]
-    problem = mp.Problem("u_t + u*u_x = 0.1*u_xx", {"t": (0, 1), "x": (-1, 1)}, conditions)
-    network, optimizer, files = mp.FourierNet(20, mp.Informed(0.1)), mp.Adam(1e-3), set()
-    sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
-    try:
-        mp.train(problem, network, optimizer, 3, points=(10, 10), progress=False)
-    finally:
-        sys.setprofile(None)
-    package = Path(mp.__file__).parent
-    entered = {f.relative_to(package).as_posix() for f in map(Path, files) if package in f.parents}
-    entered.add("kernels/native.py")  # which an install without the C core skips
-    lines = sum((package / file).read_bytes().count(b"\n") for file in entered)
-
+def test_the_reading_guide_tours_every_file_of_the_core():
     guide = (ROOT / "docs" / "reading.md").read_text(encoding="utf-8")
-    text = section(guide, "The path through `train`")
-    assert set(re.findall(r"`([\w/]+\.py)`", text)) == entered
-    assert f"the {len(entered)} files" in text
-    stated = re.search(r"about ([\d,]+) lines", text)[1]
-    assert int(stated.replace(",", "")) == pytest.approx(lines, rel=0.05)
+    package = Path(mp.__file__).parent
+    files = [*package.glob("core/[a-z]*.py"), *package.glob("kernels/[a-z]*.py")]
+    assert len(files) > 10
+    assert [f for f in files if f"`{f.relative_to(package).as_posix()}" not in guide] == []
 
 
 @pytest.mark.parametrize("page", ["reading.md", "papers.md"])

@@ -1,6 +1,7 @@
 """The package stays light to import, and its layers depend on one another in one direction."""
 
 import ast
+import collections
 import graphlib
 import subprocess
 import sys
@@ -18,18 +19,20 @@ LAYERS = [
     ["experiments", "theory"],
     ["files"],
     ["operators"],
-    ["training"],
-    ["solver"],
+    ["adaptive", "training"],
     ["solution"],
     ["deep"],
+    ["piecewise"],
     ["fourier"],
-    ["optim", "spectral"],
-    ["catalog"],
+    ["catalog", "analysis"],
     ["problem"],
-    ["notation"],
-    ["plots", "kernels"],
-    ["checks"],
+    ["notation", "optim", "spectral"],
+    ["plots"],
+    ["checks", "core"],
+    ["kernels"],
 ]
+CORE = ("core", "kernels")
+MOST_ENTERED = 190  # functions of ours, by a plain call of train
 ROOT = Path(minipinn.__file__).parent
 MODULES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -76,13 +79,52 @@ def test_importing_loads_neither_jax_nor_pyplot():
     assert "minipinn" in loaded and not loaded & {"jax", "matplotlib.pyplot"}
 
 
-def test_plain_training_enters_neither_the_deep_networks_nor_the_solver():
-    problem, entered = minipinn.catalog.get("burgers"), set()
-    network = minipinn.FourierNet(5, minipinn.Informed(0.1))
-    sys.setprofile(lambda frame, *_: entered.add(Path(frame.f_code.co_filename)))
+def test_the_core_stands_alone():
+    allowed = {"numpy", "scipy", "threadpoolctl", *sys.stdlib_module_names}
+    core = [module for module in MODULES if layer(module) in CORE]
+    for module in core:
+        for used in imports(module):
+            assert layer(used) in CORE if used in MODULES else used.split(".")[0] in allowed, used
+    assert sum(MODULES[module].read_bytes().count(b"\n") for module in core) < 2000
+
+
+def entered_by_train(steps):
+    """Our functions that a plain run enters, each as its module and its name."""
+    problem = minipinn.Problem("u_t + u*u_x = u_xx/10", {"t": (0, 1), "x": (0, 1)}, "u(t=0) = x")
+    network, adam = minipinn.FourierNet(20, minipinn.Informed(0.1)), minipinn.Adam(1e-3)
+    calls, names = collections.Counter(), {str(path): module for module, path in MODULES.items()}
+
+    def count(frame, event, _):
+        code = frame.f_code
+        if event == "call" and code.co_filename in names and "<" not in code.co_name:
+            calls[names[code.co_filename], code.co_qualname] += 1
+
+    sys.setprofile(count)
     try:
-        minipinn.train(problem, network, minipinn.Adam(1e-3), 2, points=(8, 8), progress=False)
+        minipinn.train(problem, network, adam, steps, points=(10, 10), progress=False)
     finally:
         sys.setprofile(None)
-    layers = {layer(module) for module, path in MODULES.items() if path in entered}
-    assert "training" in layers and not layers & {"deep", "solver"}
+    return calls
+
+
+def test_train_runs_every_file_of_the_core_and_little_else():
+    entered = entered_by_train(10)
+    modules = {module for module, _ in entered}
+    with_code = {m for m in MODULES if m.startswith("minipinn.core.")} - {"minipinn.core.block"}
+    assert with_code <= modules
+    assert not set(map(layer, modules)) & {"deep", "adaptive", "experiments", "plots"}
+    assert [key for key in entered if layer(key[0]) == "piecewise"] == [
+        ("minipinn.piecewise.patches", "Patches.single")  # for the finished Solution
+    ]
+    assert len(entered) <= MOST_ENTERED
+
+
+def test_each_step_of_train_is_a_step_of_the_core():
+    per_step = entered_by_train(5) - entered_by_train(4)
+    assert per_step["minipinn.core.loss", "Loss.__call__"] == 1
+    assert per_step["minipinn.core.optimisers", "adam"] == 1
+
+
+def test_no_folder_is_crowded():
+    files = collections.Counter(p.parent for p in MODULES.values() if p.name != "__init__.py")
+    assert max(files.values()) <= 15

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minipinn.fourier.sampling import Informed, Initialiser
+from minipinn.fourier.starts import Informed, Initialiser
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array
 from minipinn.problem.problem import Problem

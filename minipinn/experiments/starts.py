@@ -9,7 +9,7 @@ from minipinn.experiments.comparison import Comparison
 from minipinn.experiments.setup import Setup
 from minipinn.fourier import response
 from minipinn.fourier.network import FourierNet
-from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
 from minipinn.optim.first_order import Adam
 from minipinn.problem.problem import Problem

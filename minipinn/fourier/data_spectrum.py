@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 
 from minipinn.kernels import Array, Points
 from minipinn.notation.terms import Term
-from minipinn.problem.collocation import Block
+from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.equations import Equations
 
 LINES = 4  # along each axis, the data is transformed on this many lines
@@ -26,7 +26,7 @@ NEAREST = 20  # the fewest pairs that give a correlation
 DECORRELATED = 0.6  # the correlation at which a length is read off
 
 
-def inputs(block: Block, equations: Equations, fields: Array | None = None) -> dict:
+def inputs(block: FormulaBlock, equations: Equations, fields: Array | None = None) -> dict:
     """A block's inputs where the fields (fields, n) are flat and the constants at their guesses."""
     values: dict = block.at_zero(equations.guesses)
     for term in block.outputs:
@@ -41,13 +41,17 @@ def finite(values: Array, n: int) -> Array:
     return np.nan_to_num(np.broadcast_to(values, n), nan=0, posinf=0, neginf=0)
 
 
-def data_of(block: Block, equations: Equations) -> Array:
+def data_of(block: FormulaBlock, equations: Equations) -> Array:
     """g at the block's points, as (n,)."""
     return finite(block.value(inputs(block, equations)), len(block.points))
 
 
 def draw(
-    block: Block, equations: Equations, m: int, grid: Sequence[float], rng: np.random.Generator
+    block: FormulaBlock,
+    equations: Equations,
+    m: int,
+    grid: Sequence[float],
+    rng: np.random.Generator,
 ) -> Array:
     """m frequencies ν (m, d) of a block's data. Across a face they are zero, for want of data."""
     region, residual, g = equations.region, block.residual, data_of(block, equations)
@@ -69,7 +73,7 @@ def draw(
         starts = np.unique(np.where(np.arange(region.d) == l, region.low, through), axis=0)
         x = np.repeat(starts, n, axis=0)
         x[:, l] += region.lengths[l] * np.tile(np.arange(n) + 0.5, len(starts)) / n
-        lines = data_of(Block(residual, Points(x), equations), equations).reshape(-1, n)
+        lines = data_of(FormulaBlock(residual, Points(x), equations), equations).reshape(-1, n)
         used = (region.contains(x) & residual.covers(region, x)).reshape(-1, n)
         chance = sum(amplitudes(*line, tried) for line in zip(lines, used, strict=True))
         chance = chance**FLATTENING

@@ -1,4 +1,4 @@
-"""The two-layer Fourier-feature network: its description, and the sum of waves that it is."""
+"""FourierNet: the two-layer network as a user describes it, and its first parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,49 +7,14 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import as_switch, positive_number, whole_number
+from minipinn.core.network import Series, near_zero
 from minipinn.fourier import own_start, response
-from minipinn.fourier.sampling import Informed
-from minipinn.kernels import GRID_LIMIT, Array, Frequencies, Kernels, Operators, Points, choose
+from minipinn.fourier.starts import Informed
+from minipinn.kernels import Array
 from minipinn.problem.problem import Problem
 
 
-@dataclass(frozen=True)
-class Series:
-    """For each field, f(x) = Σ_k a_k cos(2π w_k·ξ) + b_k sin(2π w_k·ξ). Fields share the w_k.
-
-    Without a `box`, ξ is x. With one, ξ is x rescaled so that the box becomes [−1, 1]^d, and w may
-    be complex: see kernels/twin.py.
-    """
-
-    a: Array  # (fields, m)
-    b: Array  # (fields, m)
-    w: Frequencies  # (m, d)
-    box: Array | None = None  # (2, d): the low and the high corner
-    backend: str | None = None
-
-    @property
-    def kernels(self) -> Kernels:
-        return choose("numpy" if self.w.shape[1] > GRID_LIMIT else self.backend)
-
-    def apply(self, field: int, operators: Operators, points: Points) -> Array:
-        """The operators applied to one field at the points, as (q, n)."""
-        return self.kernels.forward(
-            self.a[field], self.b[field], self.w, *self._rescaled(operators, points)
-        )
-
-    def features(self, operators: Operators, points: Points, G: Array, J: Array) -> None:
-        """Add to J (2m, n) the derivatives of Σ_o G[o] D_o f by a field's a and b."""
-        self.kernels.features(self.w, *self._rescaled(operators, points), G, J)
-
-    def _rescaled(self, operators: Operators, points: Points) -> tuple[Operators, Points]:
-        if self.box is None:
-            return operators, points
-        low, half = self.box[0], (self.box[1] - self.box[0]) / 2
-        weights = operators.weights / (half**operators.orders).prod(axis=1)
-        return Operators(operators.orders, weights), Points((points.x - low) / half - 1)
-
-
-class Network:
+class Architecture:
     """The description of a network, without values for its parameters."""
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Any:
@@ -58,7 +23,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class FourierNet(Network):
+class FourierNet(Architecture):
     """f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x), with `width` frequencies w_k.
 
     init:    where the frequencies start: Gaussian(sigma), Informed() or Informed(sigma); or your
@@ -87,10 +52,11 @@ class FourierNet(Network):
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Series:
         rng = np.random.default_rng(seed)
         w = self._frequencies(problem, grid, seed, rng)
-        ab = rng.normal(scale=self.sigma_a, size=(2, len(problem.equations.fields), self.width))
-        if self._knows_sizes:
-            ab *= response.sizes(problem.equations)[:, None]
-        return Series(ab[0], ab[1], w)
+        series = near_zero(w, len(problem.equations.fields), self.sigma_a, rng)
+        if not self._knows_sizes:
+            return series
+        sizes = response.sizes(problem.equations)[:, None]
+        return Series(series.a * sizes, series.b * sizes, w)
 
     def _frequencies(
         self, problem: Problem, grid: Sequence[float], seed: int, rng: np.random.Generator

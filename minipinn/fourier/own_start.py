@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minipinn.fourier.sampling import Initialiser, to_lattice
+from minipinn.core.sampling import to_lattice
+from minipinn.fourier.starts import Initialiser
 from minipinn.kernels import Array
 from minipinn.problem.problem import Problem
 
@@ -58,7 +59,7 @@ def frequencies(init: Sampler, problem: Problem, m: int, seed: int) -> Array:
     region = problem.equations.region
     source = "init" if isinstance(init, Listed) else f"The result of {type(init).__name__}.sample"
     w = _checked(init.sample(problem, m, seed), m, source, region.names)
-    periodic = to_lattice(w, region)
+    periodic = to_lattice(w, region.periods)
     for l in np.flatnonzero(np.abs(periodic - w).max(axis=0) * region.lengths > OFF_LATTICE):
         warnings.warn(
             f"{source} has frequencies that do not repeat along the periodic {region.names[l]}. "

@@ -20,9 +20,10 @@ from minipinn.fourier import data_spectrum
 from minipinn.fourier.data_spectrum import FLATTENING, data_of, finite, inputs
 from minipinn.kernels import Array
 from minipinn.notation.terms import Term
-from minipinn.problem.collocation import Block, collocate
+from minipinn.problem.blocks.block import FormulaBlock
+from minipinn.problem.blocks.collocation import collocate
+from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.equations import Equations
-from minipinn.problem.scatter import scattered
 
 # These come from experiment on Paper A's Table 1: see tests/benchmarks/starts.py.
 POINTS = 2000  # random points at which the data and the coefficients are looked at
@@ -93,7 +94,9 @@ def forecast(equations: Equations, grid: Sequence[float], rng: np.random.Generat
 Slopes = dict[Term, Array]  # ∂R/∂term at each point of a block: the coefficients of its symbol
 
 
-def _slopes(block: Block, equations: Equations, sizes: Array, rng: np.random.Generator) -> Slopes:
+def _slopes(
+    block: FormulaBlock, equations: Equations, sizes: Array, rng: np.random.Generator
+) -> Slopes:
     """The residual, linearised at random values of the fields."""
     n = len(block.points)
     values = inputs(block, equations, sizes[:, None] * rng.uniform(-1.5, 1.5, (len(sizes), n)))
@@ -101,7 +104,11 @@ def _slopes(block: Block, equations: Equations, sizes: Array, rng: np.random.Gen
 
 
 def _answer(
-    block: Block, nu: Array, slopes: list[Slopes], equations: Equations, rng: np.random.Generator
+    block: FormulaBlock,
+    nu: Array,
+    slopes: list[Slopes],
+    equations: Equations,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """The waves (m, d) with which the equations answer those of a block's data, ν (m, d)."""
     region, m, slopes = equations.region, len(nu), slopes[: len(equations.formulas)]

@@ -1,18 +1,13 @@
-"""The symbol of an equation: what its linear part does to the wave exp(2πi w·x).
+"""`symbol(problem)`: the p = |σ|² of core/symbol.py, read from a Problem."""
 
-Each ∂/∂x_l becomes 2πi w_l, which gives a polynomial σ_D(w). Where p = |σ_D|² is small the
-equation hardly sees a wave, so training corrects it slowly; and where p is zero the wave solves
-the equation.
-"""
-
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
 from minipinn import plots
-from minipinn.fourier.polynomials import Polynomials
+from minipinn.core.symbol import squared_symbol
 from minipinn.kernels import Array
 from minipinn.notation.latex import latex
 from minipinn.notation.scope import number
@@ -35,22 +30,11 @@ class Symbol:
 
     def __init__(self, problem: Problem) -> None:
         self.region = problem.equations.region
-        parts, _ = problem.equations.linear_parts
-
-        # A term c ∂^α gives c (2πi)^|α| w^α: for real c, that is real for even |α| and imaginary
-        # for odd. So p is a sum of squares of real polynomials, up to two an equation and field.
-        powers = sorted({term.orders for part in parts for term in part})
-        rows: dict[Any, Array] = {}
-        for equation, part in enumerate(parts):
+        operators: dict[tuple[int, str], dict[tuple[int, ...], complex]] = {}
+        for equation, part in enumerate(problem.equations.linear_parts[0]):
             for term, c in part.items():
-                value = c * 1j ** sum(term.orders) * (2 * np.pi) ** sum(term.orders)
-                for k in np.flatnonzero([value.real, value.imag]):
-                    row = rows.setdefault((equation, term.field, k), np.zeros(len(powers)))
-                    row[powers.index(term.orders)] = (value.real, value.imag)[k]
-        self._parts = Polynomials(
-            np.array(powers, dtype=int).reshape(-1, self.region.d),
-            np.array(list(rows.values())).reshape(len(rows), len(powers)),
-        )
+                operators.setdefault((equation, term.field), {})[term.orders] = c
+        self._p = squared_symbol(list(operators.values()), self.region.d)
 
     def __call__(self, frequencies: ArrayLike) -> Array:
         w, d = np.asarray(frequencies), self.region.d
@@ -59,7 +43,7 @@ class Symbol:
             raise ValueError(f"Frequencies must have shape (m, {d}), for {names}; got {w.shape}.")
         if np.iscomplexobj(w):
             raise ValueError("p is defined for real frequencies only. Pass their .real part.")
-        return (self._parts(w.reshape(-1, d).astype(float)) ** 2).sum(axis=1).reshape(w.shape[:-1])
+        return self._p(w.reshape(-1, d).astype(float)).reshape(w.shape[:-1])
 
     def plot(
         self,
@@ -82,12 +66,12 @@ class Symbol:
         if bound is None:
             reach = [1.1 * np.abs(w[:, :2]).max(initial=0) for w in clouds.values()]
             bound = max(reach, default=0) or 10 / self.region.lengths[:2].max()
-        return plots.symbol(self._parts, self.region.names, bound, clouds, ax)
+        return plots.symbol(self._p.parts, self.region.names, bound, clouds, ax)
 
     def _formula(self) -> sympy.Expr:
         k = [2 * sympy.pi * sympy.Symbol(f"w_{name}") for name in self.region.names]
-        waves = [sympy.prod(map(pow, k, map(int, power))) for power in self._parts.powers]
-        weights = self._parts.weights / (2 * np.pi) ** self._parts.powers.sum(axis=1)
+        waves = [sympy.prod(map(pow, k, map(int, power))) for power in self._p.parts.powers]
+        weights = self._p.parts.weights / (2 * np.pi) ** self._p.parts.powers.sum(axis=1)
         tidy = [[number(float(f"{c:.12g}")) for c in row] for row in weights]
         return sympy.Add(*(sympy.Add(*map(sympy.Mul, row, waves)) ** 2 for row in tidy))
 

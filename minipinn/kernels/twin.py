@@ -12,7 +12,7 @@ polynomial σ_o(z), its symbol.
 divided by its largest size on the box [−1, 1]^d.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,13 @@ class Operators:
 
     orders: NDArray[np.intc]  # (terms, d)
     weights: Array  # (q, terms)
+
+    @classmethod
+    def of(cls, *operators: Mapping[tuple[int, ...], float]) -> "Operators":
+        """From coefficients by orders. In (t, x), ∂_t − 0.1·∂_xx is {(1, 0): 1, (0, 2): −0.1}."""
+        orders = sorted({alpha for operator in operators for alpha in operator})
+        weights = [[operator.get(alpha, 0.0) for alpha in orders] for operator in operators]
+        return cls(np.array(orders, dtype=np.intc), np.array(weights, dtype=float))
 
     @classmethod
     def derivatives(cls, *orders: tuple[int, ...]) -> "Operators":

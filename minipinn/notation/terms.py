@@ -98,7 +98,7 @@ class UnknownFunction(sympy.Function):
     """UnknownFunction(k, *orders, *x) is ∂^orders of k, a function to infer, at the place x.
 
     The symbol k makes it an unknown like any inferred constant. Whatever gives k a number, as a
-    first look at the problem does, makes the function flat. A Block gives it its own features.
+    first look at the problem does, makes the function flat. A block gives it its own features.
     """
 
     is_real = True

@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn import checks
+from minipinn.core.loss import Iterate
 from minipinn.kernels import Array
 from minipinn.operators.layers import Architecture
 from minipinn.operators.metrics import functions
 from minipinn.operators.result import Epochs, FittedOperator, Scale
-from minipinn.optim.base import Iterate, Optimizer
+from minipinn.optim.base import Optimizer
 from minipinn.solution.status import Status
 from minipinn.training import backend
-from minipinn.training.loop import descend
+from minipinn.training.supervise import supervised
 
 COPIES = 4  # of each number in a model: its gradient and the optimiser's state take room too
 
@@ -69,7 +70,7 @@ def fit(
         steps = epochs * monitor.steps_an_epoch
         try:
             start = objective(theta)
-            status = descend(objective, optimizer, start, {}, steps, monitor, progress).status
+            status = supervised(objective, optimizer, start, {}, steps, monitor, progress).status
         except KeyboardInterrupt:  # before the first step, while JAX compiles
             status = Status.INTERRUPTED
 

@@ -15,12 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from minipinn.core.loss import Iterate
 from minipinn.deep.jax_backend.flat import Flat
 from minipinn.deep.model import Arrays
 from minipinn.kernels import Array
 from minipinn.operators.layers import Architecture
 from minipinn.operators.spectrum import log_spectrum
-from minipinn.optim.base import Iterate
 
 
 class OperatorLoss(Flat):

@@ -5,13 +5,14 @@ import math
 import reprlib
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from minipinn.kernels import Array, Kernels
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import Differentiable, State
+from minipinn.kernels import Array
 
-State = dict[str, Any]  # all that an optimiser remembers, as arrays; it is saved with the solution
 Shapes = tuple[tuple[int, ...], ...]
 
 
@@ -21,26 +22,12 @@ def pieces(vector: Any, shapes: Shapes) -> list[Any]:
     return [vector[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], shapes, strict=False)]
 
 
-class Iterate(NamedTuple):
-    """The parameters θ, with the loss and its gradient there."""
+class Objective(Differentiable, Protocol):
+    """A loss, with what the optimisers beyond GD and Adam need to know of it."""
 
-    theta: Array
-    loss: float
-    gradient: Array
-    terms: dict[str, float]  # the parts of the loss, before weighting
-
-    @property
-    def finite(self) -> bool:
-        return bool(np.isfinite(self.loss) and np.isfinite(float(abs(self.gradient).max())))
-
-
-class Objective(Protocol):
-    kernels: Kernels
     linear: bool  # are the residuals linear in θ?
     deep: bool  # is θ a deep network's?
     shapes: Shapes  # of the arrays that θ holds, one after another
-
-    def __call__(self, theta: Array) -> Iterate: ...
 
     def residuals(self, theta: Array) -> Array:
         """The r of `linearise` alone. Only a deep objective needs it."""
@@ -106,7 +93,7 @@ class Optimizer:
                 f"{source} returned NaN or infinity in theta, from a finite theta and gradient. "
                 "Look for a division by zero, as where a gradient is zero, or the root of a "
                 "negative number. The result is the run so far.",
-                stacklevel=5,
+                stacklevel=6,
             )
             return now._replace(theta=theta, loss=np.nan), state  # so the run has diverged
         return objective(theta), state

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import whole_number
-from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
+from minipinn.optim.base import Finished, Objective, Optimizer
 
 
 @dataclass(frozen=True)

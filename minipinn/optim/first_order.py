@@ -1,4 +1,4 @@
-"""Gradient descent and Adam, with step decay. The updates themselves are kernels."""
+"""GD and Adam as users set them: the steps of core/optimisers.py, with decay and lr="auto"."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import positive_number, whole_number
-from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
-from minipinn.optim.curvature import stable_rate
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State, adam, gd, stable_rate
+from minipinn.optim.base import Finished, Objective, Optimizer
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,12 @@ class GD(FirstOrder):
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done, auto = int(state.get("done", 0)), self.lr == "auto"
-        lr = (
-            float(state.get("lr") or self._MARGIN * stable_rate(objective, now))
-            if auto
-            else self.lr
-        )
+        lr = self.lr
+        if auto:
+            lr = float(state.get("lr") or self._MARGIN * stable_rate(objective, now))
         cuts = state.get("cuts", np.zeros(0))  # the step of each, for theory.predict
         for _ in range(self._MAX_CUTS):
-            new = objective(objective.kernels.gd(now.theta, now.gradient, lr * self._decayed(done)))
+            new, _ = gd(objective, now, state, lr * self._decayed(done))
             if not auto or new.loss <= now.loss:
                 return new, {"done": np.array(done + 1), "lr": np.array(lr), "cuts": cuts}
             lr, cuts = lr * self._CUT, np.append(cuts, done)
@@ -96,16 +95,13 @@ class Adam(FirstOrder):
 
     def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
-        mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
-        settings = self.beta1, self.beta2, self.eps, done + 1
         if self.lr != "auto":
             lr = self.lr * self._decayed(done)
-            theta, *means = objective.kernels.adam(
-                now.theta, now.gradient, mean, square, lr, *settings
-            )
-            return objective(theta), {"done": np.array(done + 1), "means": means}
+            return adam(objective, now, state, lr, self.beta1, self.beta2, self.eps)
 
         # The same step, for θ in units of its rates, and the gradient in units of the first one.
+        mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
+        settings = self.beta1, self.beta2, self.eps, done + 1
         kept = state or _natural_rates(objective, now)
         gradient = now.gradient * kept["rates"] / float(kept["unit"])
         lr = self._decayed(done) if self.decay < 1 else self._left(done / float(kept["halved"]))

@@ -13,7 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from minipinn.checks import check_memory, positive_number
-from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
+from minipinn.optim.base import Finished, Objective, Optimizer
 from minipinn.optim.geodesic import geodesic_step
 from minipinn.optim.least_squares import RIDGE, LeastSquares
 

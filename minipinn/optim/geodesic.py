@@ -15,8 +15,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
 from minipinn.kernels import Array
-from minipinn.optim.base import Finished, Iterate, Objective, State
+from minipinn.optim.base import Finished, Objective
 
 # These come from experiment. λ is measured against the trace of JᵀJ, which has the loss's units.
 FIRST_DAMPING = 1e-2

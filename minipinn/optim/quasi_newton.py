@@ -11,8 +11,10 @@ import numpy as np
 from scipy.linalg import blas
 
 from minipinn.checks import check_memory, whole_number
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
 from minipinn.kernels import Array
-from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
+from minipinn.optim.base import Finished, Objective, Optimizer
 
 
 class QuasiNewton(Optimizer):

@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import check_memory, whole_number
-from minipinn.optim.base import Iterate, Objective, Shapes, State, pieces
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
+from minipinn.optim.base import Objective, Shapes, pieces
 from minipinn.optim.first_order import Adam
 
 

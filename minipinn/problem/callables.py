@@ -22,7 +22,7 @@ from minipinn.notation.python import Source, from_python
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import coordinate
 from minipinn.notation.tokens import NAME
-from minipinn.problem.table import Table
+from minipinn.problem.tables.table import Table
 
 ANGLES = {"theta", "θ", "phi", "φ"}
 

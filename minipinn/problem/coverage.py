@@ -9,7 +9,7 @@ from minipinn.checks import ProblemError
 from minipinn.kernels import GRID_LIMIT, Array
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.terms import Integrated, coordinate, opened
-from minipinn.problem.collocation import at_random, on_grid
+from minipinn.problem.blocks.collocation import at_random, on_grid
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 

@@ -26,7 +26,7 @@ from minipinn.problem.callables import (
 )
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Function
-from minipinn.problem.table import Table
+from minipinn.problem.tables.table import Table
 from minipinn.problem.unknowns import DEGREES
 
 MAX_COORDINATES = 20  # the most that are tested. `solve` and the C core take fewer.

@@ -43,6 +43,11 @@ class Domain:
         return self.high - self.low
 
     @property
+    def periods(self) -> Array:
+        """The length of each periodic axis, and infinity for the others."""
+        return np.where(self.periodic, self.lengths, np.inf)
+
+    @property
     def box(self) -> Array:
         """The low and the high corner, as a new array (2, d)."""
         return np.array([self.low, self.high])

@@ -17,15 +17,16 @@ from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
-from minipinn.problem import data as measurements
-from minipinn.problem import declarations, sources
+from minipinn.problem import declarations
 from minipinn.problem.coverage import require_cover
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
 from minipinn.problem.residual import Residual, read_conditions, read_equation
-from minipinn.problem.table import Table
+from minipinn.problem.tables import data as measurements
+from minipinn.problem.tables import sources
+from minipinn.problem.tables.table import Table
 
 Formula = str | complex | Callable[..., Any]
 

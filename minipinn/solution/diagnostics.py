@@ -1,6 +1,7 @@
 """The measures of minipinn.spectral, applied to one field of a solution, and their pictures."""
 
 import contextlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +14,8 @@ from minipinn.checks import check_memory, positive_number
 from minipinn.fourier.symbol import symbol
 from minipinn.kernels import Array, grid
 from minipinn.plots import spectra
-from minipinn.problem.collocation import Model, check_points, total
+from minipinn.problem.blocks.block import Model
+from minipinn.problem.blocks.points import check_points
 from minipinn.solution.field import Field
 from minipinn.spectral.transform import samples, taper, transform
 
@@ -50,7 +52,7 @@ class Diagnostics:
             raise ValueError(f"points must be the shape of a grid, such as (64, 64); got {points}.")
         self._shape = tuple(points or (DEFAULT_AXIS[domain.d],) * domain.d)
         check_points(self._shape, domain)
-        check_memory(40 * total(self._shape), f"A grid of {self._shape}", "Use fewer points")
+        check_memory(40 * math.prod(self._shape), f"A grid of {self._shape}", "Use fewer points")
         sides = zip(domain.names, domain.low, domain.high, self._shape, strict=True)
         self.axes = {name: np.linspace(a, b, n, endpoint=False) for name, a, b, n in sides}
         self._grid = grid(list(self.axes.values()))
@@ -141,7 +143,7 @@ class Diagnostics:
         bounds = np.minimum(own, [-axis[0] for axis in w])
         if bound is not None:
             bounds[:] = positive_number("bound", bound)
-        parts, scale = symbol(self._field._problem)._parts, np.resize(bounds, domain.d)
+        parts, scale = symbol(self._field._problem)._p.parts, np.resize(bounds, domain.d)
         zeros = bounds * plots.zero_set(lambda unit: parts(unit * scale), domain.d, 1)
         axes, largest = dict(zip(domain.names, w, strict=False)), np.sqrt(wanted.max())
         return spectra.error_spectrum(axes, np.sqrt(power), largest, zeros, bounds, ax)

@@ -14,8 +14,6 @@ import sympy
 from numpy.typing import ArrayLike
 
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
-from minipinn.fourier.network import Series
-from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, Points, tensor_product
 from minipinn.notation.complex_parts import IMAGINARY, parts
 from minipinn.notation.functions import PythonFunction
@@ -34,7 +32,9 @@ from minipinn.notation.terms import (
     total_derivative,
     without_deltas,
 )
-from minipinn.problem.collocation import Block, Model, Ruler
+from minipinn.piecewise.patches import Patches
+from minipinn.piecewise.space import BoxSeries
+from minipinn.problem.blocks.block import FormulaBlock, Model, RuleMaker
 from minipinn.problem.domain import Domain
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
@@ -104,8 +104,7 @@ class Field:
     @property
     def _is_piecewise(self) -> bool:
         """Is it from `solve` or `eigen`? Their features hold only in their own boxes."""
-        piece = self._model.pieces[0] if isinstance(self._model, Patches) else None
-        return isinstance(piece, Series) and piece.box is not None
+        return isinstance(self._model, Patches) and isinstance(self._model.pieces[0], BoxSeries)
 
     def _covers(self, x: Array) -> np.ndarray:
         """At which of the points x (n, d) all that it reads lies where the problem was solved."""
@@ -126,8 +125,10 @@ class Field:
         """The values at n points, as (n,)."""
         equations, residual = self._problem.equations, Residual("", "", self._formula)
 
-        def values(ruler: Ruler | None) -> Array:
-            block = Block(residual, Points(points.x) if ruler else points, equations, ruler=ruler)
+        def values(make_rule: RuleMaker | None) -> Array:
+            block = FormulaBlock(
+                residual, Points(points.x) if make_rule else points, equations, make_rule=make_rule
+            )
             found = block.value(block.inputs(self._model, self._constants))
             return np.broadcast_to(found, len(points))
 

@@ -7,15 +7,16 @@ from collections.abc import Callable
 import numpy as np
 import sympy
 
+from minipinn.analysis import skipped
 from minipinn.checks import ProblemError
-from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array
 from minipinn.notation.python import unsolved
 from minipinn.notation.terms import Integrated, opened
-from minipinn.problem import skipped, switches
-from minipinn.problem.collocation import Model, Ruler
+from minipinn.piecewise.patches import Patches
+from minipinn.problem import switches
+from minipinn.problem.blocks.block import Model, RuleMaker
+from minipinn.problem.blocks.quadrature import COUNTS, Rule, rule
 from minipinn.problem.equations import Equations
-from minipinn.problem.quadrature import COUNTS, Rule, rule
 
 GROWTH, ROUNDS = 1.6, 8  # of the points on each axis
 AGREED, DOUBTFUL = 1e-11, 1e-6  # relative differences of two rules
@@ -25,13 +26,13 @@ ZOOMS, MOST_BREAKS = 8, 100  # rounds that close in on a narrow function of a fi
 
 
 def refined(
-    values: Callable[[Ruler], Array],
+    values: Callable[[RuleMaker], Array],
     model: Model,
     equations: Equations,
     formula: sympy.Expr,
     constants: Array | None = None,
 ) -> Array:
-    """`values` of a formula that has integrals, for the quadrature that a ruler supplies."""
+    """`values` of a formula that has integrals, for the quadrature that a make_rule supplies."""
     region, sizes, boxes = equations.region, [0], equations.region.box[None]
     if isinstance(model, Patches):
         boxes = np.unique(np.clip(model.boxes, *region.box), axis=0)
@@ -44,7 +45,7 @@ def refined(
     if doubt := unsolved([opened(formula)]):
         warnings.warn(doubt, stacklevel=4)
 
-    def ruler(factor: float, integral: Integrated, through: Array) -> tuple[Rule, None]:
+    def make_rule(factor: float, integral: Integrated, through: Array) -> tuple[Rule, None]:
         counts = [int(factor * COUNTS.get(len(integral.axes), 0) / 2)] * region.d
         cells = [(box, counts) for box in boxes]
         for _ in range(ZOOMS):
@@ -62,9 +63,9 @@ def refined(
             "to integrate, since its place depends on the solution. Widen it."
         )
 
-    now = values(functools.partial(ruler, 1))
+    now = values(functools.partial(make_rule, 1))
     for k in range(1, ROUNDS):
-        last, now = now, values(functools.partial(ruler, GROWTH**k))
+        last, now = now, values(functools.partial(make_rule, GROWTH**k))
         change, size = (np.nanmax(np.abs(a), initial=0) for a in (now - last, now))
         if change <= AGREED * size or max(sizes) > MOST_POINTS or change < VANISHING:
             break

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minipinn import plots
-from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, tensor_product
+from minipinn.piecewise.patches import Patches
 from minipinn.plots import patches as pictures
 from minipinn.problem.domain import Domain
 from minipinn.solution.field import Field

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from minipinn.checks import switch
-from minipinn.problem import sources
 from minipinn.problem.problem import Problem
+from minipinn.problem.tables import sources
 
 
 def check_replaceable(path: Path, is_ours: Callable[[Path], bool], overwrite: bool) -> None:

@@ -13,7 +13,7 @@ from minipinn.checks import ProblemError, check_memory, suggestion, switch
 from minipinn.kernels import Array
 from minipinn.plots import fields as drawing
 from minipinn.plots.fields import Quantity, Slice
-from minipinn.problem.collocation import Block
+from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.solution.inferred import Z_95
 
 if TYPE_CHECKING:
@@ -163,7 +163,9 @@ def plot_flow(base: Field, u: Field, v: Field, ax: Any, keywords: Mapping[str, A
     return row[0]
 
 
-def plot_points(field: Field, blocks: Sequence[Block], shown: Sequence[str], ax: Any) -> "Axes":
+def plot_points(
+    field: Field, blocks: Sequence[FormulaBlock], shown: Sequence[str], ax: Any
+) -> "Axes":
     """The points of each kind of residual, seen along the coordinates that are not shown."""
     names = list(shown or field._names[:2])
     columns = [field._axis(name) for name in names]

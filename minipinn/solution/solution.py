@@ -11,23 +11,24 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
+from minipinn.analysis.accuracy import Error
 from minipinn.checks import ProblemError, suggestion
+from minipinn.core.network import Series
+from minipinn.core.optimisers import State
 from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
-from minipinn.fourier.network import Series
-from minipinn.fourier.patches import Patches
 from minipinn.kernels import Array, Frequencies, Operators, Points
 from minipinn.notation.complex_parts import joined, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.python import Source, from_python
 from minipinn.notation.terms import coordinate
 from minipinn.notation.text import text
-from minipinn.optim.base import State
-from minipinn.problem.collocation import Formulas
-from minipinn.problem.points import Sampling
+from minipinn.piecewise.patches import Patches
+from minipinn.piecewise.space import BoxSeries
+from minipinn.problem.blocks.block import Formulas
+from minipinn.problem.blocks.points import Sampling
 from minipinn.problem.problem import Problem
 from minipinn.solution import export, moving, outline, pictures, storage
-from minipinn.solution.accuracy import Error
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field, read
 from minipinn.solution.history import History
@@ -161,7 +162,7 @@ class Solution:
             if "w" not in series.arrays:
                 raise AttributeError("A deep network has frequencies only if it has `features`.")
             return series.arrays["w"]
-        return series.w / (1 if series.box is None else (series.box[1] - series.box[0]) / 2)
+        return series.w / (np.ptp(series.box, axis=0) / 2 if isinstance(series, BoxSeries) else 1)
 
     def error(self, field: str | None = None) -> float:
         """The relative L² error against `exact`, of one field or of all that have one together."""
@@ -357,6 +358,9 @@ def rebuild(contents: dict[str, Any]) -> Solution:
     problem = storage.rebuild(contents["problem"])._read_from(contents.get("sources", ()))
     if contents["format"] == 1:
         contents = storage.from_format_1(contents, problem)
+    if run := contents["run"]:
+        run["condition_points"] = run.get("condition_points") or None
+        run.setdefault("redrawn", None)
     equations, layout = problem.equations, contents["model"]
     model = Patches(
         tuple(map(_piece, contents["pieces"])),
@@ -392,12 +396,13 @@ def rebuild(contents: dict[str, Any]) -> Solution:
 def _describe(piece: Series | Deep) -> dict[str, Any]:
     if isinstance(piece, Deep):
         return piece.describe()
-    return {"a": piece.a, "b": piece.b, "w": piece.w, "box": piece.box}
+    return {"a": piece.a, "b": piece.b, "w": piece.w, "box": getattr(piece, "box", None)}
 
 
 def _piece(piece: dict[str, Any]) -> Series | Deep:
     if "network" not in piece:
-        return Series(**piece)
+        a, b, w, box = (piece[key] for key in ("a", "b", "w", "box"))
+        return Series(a, b, w) if box is None else BoxSeries(a, b, w, box)
     settings = dict(piece["network"])
     kind = {"MLP": MLP, "KAN": KAN}[settings.pop("kind")]
     return Deep(**piece | {"network": kind(**settings)})

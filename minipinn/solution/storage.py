@@ -21,7 +21,7 @@ from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
 from minipinn.problem.callables import has_complex_values
 from minipinn.problem.problem import Problem
-from minipinn.problem.table import Table
+from minipinn.problem.tables.table import Table
 from minipinn.solution import outputs
 from minipinn.solution.status import Status
 

@@ -31,7 +31,7 @@ class Watcher:
             warnings.warn(
                 f"At step {self.step} {reason}\n{where}The result is the run so far. Correct the "
                 "callback f(step, solution), and pass that result to train to continue.",
-                stacklevel=6,
+                stacklevel=8,
             )
             return reason
         # Only True counts, since a lambda that plots or prints may return anything.

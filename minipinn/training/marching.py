@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from minipinn.analysis import accuracy
 from minipinn.checks import check_memory
-from minipinn.fourier.marching import March, time_of
+from minipinn.piecewise.marching import March, time_of
 from minipinn.problem.problem import Problem
-from minipinn.solution import accuracy
 from minipinn.solution.history import History
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from minipinn.analysis import accuracy
 from minipinn.checks import ProblemError
-from minipinn.optim.base import Iterate, Optimizer
-from minipinn.problem.collocation import Model
+from minipinn.core.loss import Iterate
+from minipinn.optim.base import Optimizer
+from minipinn.problem.blocks.block import Model
 from minipinn.problem.problem import Problem
-from minipinn.solution import accuracy
 from minipinn.solution.history import History
 from minipinn.solution.status import Status
-from minipinn.training.loop import Run
+from minipinn.training.supervise import Run
 from minipinn.training.techniques import Techniques
 
 BLOW_UP = 1e20  # a loss this many times its first value ends the run at once
@@ -23,7 +24,7 @@ ERROR_SAMPLES = 50  # the error against `exact` is taken about this often in a r
 class PinnMonitor:
     """The loop's Monitor for a run of `steps` steps, after `done` steps of earlier runs.
 
-    `loss` is that of fourier/loss.py or of deep/jax_backend. The network is kept at the steps in
+    `loss` is that of loss.py or of deep/jax_backend. The network is kept at the steps in
     `record`.
     """
 

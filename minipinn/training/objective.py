@@ -9,28 +9,30 @@ from typing import Any
 import numpy as np
 
 from minipinn import kernels
+from minipinn.analysis.accuracy import derivatives_of
 from minipinn.checks import ProblemError, check_memory, positive_number, suggestion
+from minipinn.core.loss import Weights, balanced, gradient_norms
+from minipinn.core.network import Layout, Series
 from minipinn.deep.model import Deep, DeepNet
-from minipinn.fourier.loss import FourierLoss, balanced
-from minipinn.fourier.network import FourierNet, Network, Series
+from minipinn.fourier.network import Architecture, FourierNet
 from minipinn.kernels import Array
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import Flux, coordinate
 from minipinn.optim.base import Optimizer
 from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.geodesic import condition_weights
-from minipinn.problem.points import Sampling
+from minipinn.problem.blocks.points import Sampling
 from minipinn.problem.problem import Problem
-from minipinn.solution.accuracy import derivatives_of
 from minipinn.solution.solution import Solution
 from minipinn.training import backend as backends
+from minipinn.training.loss import FourierLoss
 from minipinn.training.rates import natural_rates, natural_weights
 from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 
 def build(
     problem: Problem,
-    network: Network | Solution,
+    network: Architecture | Solution,
     sampling: Sampling,
     backend: str | None,
     techniques: Techniques,
@@ -38,37 +40,27 @@ def build(
 ) -> tuple[Any, Array]:
     """The weighted loss, and θ. A Solution keeps the weights that it was trained with."""
     domain = problem.equations.region
-    _check_fit(problem, network, sampling.count, backend, techniques.batch)
+    _refuse_jumps(problem)
+    _check_size(problem, network, sampling.count, backend, techniques.batch)
     model, constants, frozen = _starting_point(problem, network, sampling)
     blocks = sampling.blocks(problem.equations)
     loss: Any
     if backend == "jax":
         loss = backends.jax().JaxLoss(blocks, model, frozen, domain, techniques)
     else:
-        model = replace(model, backend=backend)
-        loss = FourierLoss(blocks, model, frozen, domain.periodic)
+        periodic = tuple(np.flatnonzero(domain.periodic).tolist())
+        loss = FourierLoss(blocks, Layout(replace(model, backend=backend), frozen, periodic))
     theta = loss.pack(model, constants)
     if optimizer:
         optimizer._check_memory(sum(len(block.points) for block in blocks), len(theta), loss.deep)
     if techniques.batch:
         loss.draw(steps_done(network))
-
-    weighting = techniques.weighting
-    continues = isinstance(network, Solution) and same_loss(network.problem, problem)
-    if isinstance(network, Solution) and continues and weighting in (None, *ADAPTIVE):
-        weighting = network._run["weights"]
-    elif weighting is None and loss.deep and isinstance(optimizer, GaussNewton):
-        weighting = condition_weights(loss.kernel_traces(theta, None))
-    elif weighting is None:
-        weighting = "start"
-    if weighting == "start" and isinstance(network, FourierNet) and network._knows_sizes:
-        weighting = natural_weights(problem.equations, loss, theta)
-    _set_weights(loss, theta, weighting)
+    loss.weights = _first_weights(problem, network, loss, theta, techniques.weighting, optimizer)
     loss.natural_rates = functools.partial(natural_rates, problem.equations, loss, theta)
     return loss, theta
 
 
-def width(network: Network | Solution) -> int | None:
+def width(network: Architecture | Solution) -> int | None:
     """The width of a two-layer Fourier network; None for a deep one."""
     if isinstance(network, Solution):
         model = network._model.pieces[0]
@@ -83,7 +75,7 @@ def highest_order(problem: Problem) -> int:
     )
 
 
-def steps_done(network: Network | Solution) -> int:
+def steps_done(network: Architecture | Solution) -> int:
     return len(network.history.loss) - 1 if isinstance(network, Solution) else 0
 
 
@@ -93,22 +85,45 @@ def same_loss(old: Problem, new: Problem) -> bool:
     return kinds[0] == kinds[1] and old.infer.keys() == new.infer.keys()
 
 
-def _set_weights(loss: Any, theta: Array, weighting: Weighting) -> None:
-    if weighting == "start":
-        loss.weights = balanced(loss.gradient_norms(theta))
-    elif isinstance(weighting, Mapping):
-        for kind, weight in weighting.items():
-            if kind not in loss.weights:
-                raise ValueError(f"The loss has no term {kind!r}. {suggestion(kind, loss.weights)}")
-            loss.weights[kind] = positive_number(f"The weight of {kind!r}", weight, zero=True)
-        if not any(loss.weights.values()):
-            raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
+def _first_weights(
+    problem: Problem,
+    network: Architecture | Solution,
+    loss: Any,
+    theta: Array,
+    weighting: Weighting,
+    optimizer: Optimizer | None,
+) -> Weights:
+    """β at the first step. An adaptive weighting changes it from there."""
+    if isinstance(weighting, Mapping):
+        return _checked(weighting, loss.weights)
+    if (
+        isinstance(network, Solution)
+        and weighting != "start"
+        and same_loss(network.problem, problem)
+    ):
+        return loss.weights | network._run["weights"]
+    if weighting in ADAPTIVE:
+        return loss.weights
+    if weighting is None and loss.deep and isinstance(optimizer, GaussNewton):
+        return _checked(condition_weights(loss.kernel_traces(theta, None)), loss.weights)
+    if isinstance(network, FourierNet) and network._knows_sizes:
+        return natural_weights(problem.equations, loss, theta)
+    return balanced(gradient_norms(loss, theta))
 
 
-def _check_fit(
-    problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
-) -> None:
-    """Refuse a network that cannot fit the problem, or is too large for the memory."""
+def _checked(given: Weights, kinds: Weights) -> Weights:
+    """The weights of these kinds: as given, and otherwise 1."""
+    weights = dict.fromkeys(kinds, 1.0)
+    for kind, weight in given.items():
+        if kind not in kinds:
+            raise ValueError(f"The loss has no term {kind!r}. {suggestion(kind, kinds)}")
+        weights[kind] = positive_number(f"The weight of {kind!r}", weight, zero=True)
+    if not any(weights.values()):
+        raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
+    return weights
+
+
+def _refuse_jumps(problem: Problem) -> None:
     for residual in problem.equations.residuals:
         if (form := residual.divergence_form) is not None:
             message = (
@@ -119,6 +134,12 @@ def _check_fit(
             if any([*jumps(F, x[l], scan=False)] for F, l in (f.args for f in form.atoms(Flux))):
                 raise ProblemError(message)
             warnings.warn(message, stacklevel=4)  # the jump is in a Python function
+
+
+def _check_size(
+    problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
+) -> None:
+    """Refuse a network that is too large for the memory, on n points."""
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n
@@ -149,7 +170,7 @@ def _check_fit(
 
 def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple[Any, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
-    if isinstance(network, Network):
+    if isinstance(network, Architecture):
         grid, seed = sampling.per_axis(problem.equations.region.d), sampling.seed
         features = network.features if isinstance(network, DeepNet) else network
         frozen = isinstance(features, FourierNet) and features.frozen

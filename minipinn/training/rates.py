@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from minipinn.core.loss import balanced
 from minipinn.deep.model import Deep
 from minipinn.fourier import response
-from minipinn.fourier.loss import balanced
 from minipinn.kernels import Array
 from minipinn.problem.equations import Equations
 
@@ -57,8 +57,5 @@ def natural_weights(equations: Equations, loss: Any, theta: Array) -> dict[str, 
     a, b = size * np.random.default_rng(0).normal(size=(2, *size.shape))
     grown = loss.pack(replace(series, a=a, b=b), constants)
     units = loss.pack(replace(series, a=size, b=size, w=0 * series.w), 0 * constants)
-    kinds, norms = list(loss.weights), {}
-    for kind in kinds:
-        loss.weights = {other: float(other == kind) for other in kinds}
-        norms[kind] = float(np.linalg.norm(units * np.asarray(loss(grown).gradient)))
-    return balanced(norms)
+    gradients = {kind: np.asarray(loss(grown, {kind: 1.0}).gradient) for kind in loss.weights}
+    return balanced({kind: float(np.linalg.norm(units * g)) for kind, g in gradients.items()})

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import check_memory
+from minipinn.core.loss import Iterate
+from minipinn.core.optimisers import State
 from minipinn.kernels import Array, Points
-from minipinn.optim.base import Finished, Iterate, Objective, Optimizer, State
-from minipinn.problem.collocation import Block, Model
+from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.problem.blocks.block import FormulaBlock, Model
+from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.equations import Equations
-from minipinn.problem.scatter import scattered
 from minipinn.training.techniques import Techniques
 
 POOL = 8  # candidates for each point that is chosen by its residual; from experiment
@@ -78,6 +80,6 @@ def by_residual(
     return np.concatenate([x[:uniform], x[uniform:][np.argsort(keys)[:chosen]]])
 
 
-def _blocks(equations: Equations, points: Points) -> list[Block]:
+def _blocks(equations: Equations, points: Points) -> list[FormulaBlock]:
     residuals = equations.residuals[: len(equations.formulas)]
-    return [Block(residual, points, equations, merge=True) for residual in residuals]
+    return [FormulaBlock(residual, points, equations, merge=True) for residual in residuals]

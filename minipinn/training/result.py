@@ -1,26 +1,26 @@
 """The result of `train`: its Solution, judged by the residual on points that it has never seen."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from minipinn.analysis import accuracy
+from minipinn.analysis.counting import missing_condition
 from minipinn.deep.model import Deep
-from minipinn.fourier.network import Network
-from minipinn.fourier.patches import Patches
+from minipinn.fourier.network import Architecture
 from minipinn.optim.base import Optimizer
-from minipinn.problem.collocation import collocate
-from minipinn.problem.counting import missing_condition
-from minipinn.problem.points import Sampling
+from minipinn.piecewise.patches import Patches
+from minipinn.problem.blocks.collocation import collocate
+from minipinn.problem.blocks.points import Sampling
 from minipinn.problem.problem import Problem
-from minipinn.solution import accuracy
-from minipinn.solution.history import History
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
-from minipinn.training.loop import Run
 from minipinn.training.monitor import PinnMonitor
 from minipinn.training.objective import highest_order
+from minipinn.training.supervise import Run
 
 # These limits on the relative residual come from experiment.
 FAR = 0.3  # above this, a result is far from a solution. A network that learnt nothing has about 1.
@@ -28,30 +28,30 @@ OVERFIT_RESIDUAL = 0.01  # above this, a result has overfitted if
 OVERFIT_RATIO = 1e4  # its mean r² is this many times greater between the points than on them
 
 
-class Interim(Solution):
-    """The Solution that a run would give if it ended now.
+class Verdict(NamedTuple):
+    residual: float
+    status: Status
+    message: str
 
-    The residual on unseen points costs more than a step. So an attribute that is given as a
-    function is computed only if it is read, as a callback may never do.
+
+class Interim(Solution):
+    """The Solution that a callback is given after each step.
+
+    Its verdict and its history cost more than a step, so they are computed only if they are read.
     """
 
-    def __init__(self, **attributes: Any) -> None:
-        vars(self)["_later"] = {k: v for k, v in attributes.items() if callable(v)}
-        super().__init__(**attributes)
-        for name in self._later:
-            del vars(self)[name]
+    _finish: Callable[[], Solution]
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_later", ()):
-            raise AttributeError(f"A Solution has no attribute {name!r}.")
-        return vars(self).setdefault(name, vars(self)["_later"][name]())
+    def __init__(self, finish: Callable[[], Solution], **attributes: Any) -> None:
+        vars(self).update(attributes, _finish=functools.cache(finish), _errors={})
 
-    def finished(self) -> Solution:
-        """An ordinary Solution, with everything computed."""
-        return Solution(**{name: getattr(self, name) for name in self.__dataclass_fields__})
+    residual = property(lambda self: self._finish().residual)
+    status = property(lambda self: self._finish().status)
+    message = property(lambda self: self._finish().message)
+    history = property(lambda self: self._finish().history)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.finished().__reduce__()
+        return self._finish().__reduce__()
 
 
 class Results:
@@ -60,7 +60,7 @@ class Results:
     def __init__(
         self,
         problem: Problem,
-        start: Network | Solution,
+        start: Architecture | Solution,
         optimizer: Optimizer,
         sampling: Sampling,
         monitor: PinnMonitor,
@@ -71,8 +71,21 @@ class Results:
         self.first_points = self.loss.blocks[0].points
         self.unseen = collocate(problem.equations, accuracy.unseen(problem.equations.region))
 
-    def so_far(self, run: Run) -> Interim:
-        """The Solution at the end of this run, with all that it takes to continue from there."""
+    def final(self, run: Run) -> Solution:
+        return self._finished(run, self._attributes(run))
+
+    def interim(self, run: Run) -> Interim:
+        attributes = self._attributes(run)
+        return Interim(lambda: self._finished(run, attributes), **attributes)
+
+    def _finished(self, run: Run, attributes: dict[str, Any]) -> Solution:
+        history = self.monitor.history(run)
+        if self.earlier:
+            history = self.earlier.history._followed_by(history)
+        return Solution(**attributes, **self._verdict(run)._asdict(), history=history)
+
+    def _attributes(self, run: Run) -> dict[str, Any]:
+        """The network at the end of this run, with all that it takes to continue from there."""
         loss, monitor, sampling = self.loss, self.monitor, self.sampling
         model, constants = loss.unpack(run.now.theta)
         if loss.blocks[0].points is not self.first_points:
@@ -80,40 +93,30 @@ class Results:
         rule = {"frozen": loss.frozen, "weights": loss.weights, "optimizer": repr(self.optimizer)}
         kept = monitor.snapshots | ({run.steps: model} if monitor.record else {})
         before = self.earlier._snapshots if self.earlier else {}
-        verdict = functools.cache(lambda: self._verdict(run))
-        return Interim(
-            problem=self.problem,
-            residual=lambda: verdict()[0],
-            status=lambda: verdict()[1],
-            message=lambda: verdict()[2],
-            parameters=self.problem.equations.plain(constants.tolist()),
-            _inferred=(constants.copy(), None),
-            history=lambda: self._history(run),
-            _model=Patches.single(model, self.problem.equations.region),
-            _run=vars(sampling) | rule,
-            _state={name: np.array(value) for name, value in run.state.items()},
-            _snapshots=before | {monitor.done + step: piece for step, piece in kept.items()},
-        )
+        return {
+            "problem": self.problem,
+            "parameters": self.problem.equations.plain(constants.tolist()),
+            "_inferred": (constants.copy(), None),
+            "_model": Patches.single(model, self.problem.equations.region),
+            "_run": vars(sampling) | rule,
+            "_state": {name: np.array(value) for name, value in run.state.items()},
+            "_snapshots": before | {monitor.done + step: piece for step, piece in kept.items()},
+        }
 
-    def _history(self, run: Run) -> History:
-        history = self.monitor.history(run)
-        return self.earlier.history._followed_by(history) if self.earlier else history
-
-    def _verdict(self, run: Run) -> tuple[float, Status, str]:
-        """The relative residual, the status and the message."""
+    def _verdict(self, run: Run) -> Verdict:
         equations, unseen = self.problem.equations, self.unseen
         model, constants = self.loss.unpack(run.now.theta)
         status, message = self.monitor.ending(run, self.optimizer)
         magnitudes, figures = accuracy.relative_residuals(equations, unseen, model, constants)
         if not equations.formulas:
             message += f" The relative misfit to the data is {figures.max():.1e}."
-            return float(figures.max()), status, message
+            return Verdict(float(figures.max()), status, message)
         residual = max(
             float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
         )
         message += f" The relative residual on unseen points is {residual:.1e}."
         if status not in (Status.COMPLETED, Status.STALLED):
-            return residual, status, message
+            return Verdict(residual, status, message)
 
         between = (b.value(b.inputs(model, constants)) for b in unseen[: len(equations.formulas)])
         squares = (np.mean(r**2) for r in between)
@@ -127,7 +130,7 @@ class Results:
             message += " That proves nothing: it misses the kinks of the network's activation."
         elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
             status = status if missing_condition(equations) else Status.CONVERGED
-        return residual, status, message
+        return Verdict(residual, status, message)
 
 
 def advice_if_far(residual: float, status: Status) -> str:

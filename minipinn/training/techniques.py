@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import positive_number, suggestion, whole_number
+from minipinn.core.loss import gradient_norms
 from minipinn.kernels import Array
 
 Weighting = str | Mapping[str, float] | None
@@ -57,8 +58,9 @@ class Techniques:
     def update(self, loss: Any, theta: Array, step: int) -> None:
         """Set the weights and the mini-batch with which the next iterate will be evaluated."""
         if self.weighting in ADAPTIVE and step % ADAPT_EVERY == 0:
-            norms = loss.gradient_norms if self.weighting == "grad-norm" else loss.kernel_traces
-            loss.weights = adapted(loss.weights, norms(theta))
+            by_kernel = self.weighting == "ntk"
+            norms = loss.kernel_traces(theta) if by_kernel else gradient_norms(loss, theta)
+            loss.weights = adapted(loss.weights, norms)
         if self.batch:
             loss.draw(step + 1)
 

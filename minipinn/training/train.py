@@ -11,20 +11,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn.checks import ConvergenceWarning, as_switch, check_memory, whole_number
-from minipinn.fourier.network import Network
-from minipinn.optim.base import Optimizer, State
-from minipinn.problem.collocation import PointCount
-from minipinn.problem.points import Sampling
+from minipinn.core.optimisers import State
+from minipinn.fourier.network import Architecture
+from minipinn.optim.base import Optimizer
+from minipinn.problem.blocks.points import PointCount, Sampling
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training import backend as backends
 from minipinn.training import marching, objective
 from minipinn.training.callback import Callback, Watcher
-from minipinn.training.loop import descend
 from minipinn.training.monitor import PinnMonitor
 from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
+from minipinn.training.supervise import supervised
 from minipinn.training.techniques import Techniques, Weighting
 
 POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
@@ -32,7 +32,7 @@ POOL = 100_000  # mini-batches are drawn from this many random points, unless `p
 
 def train(
     problem: Problem,
-    network: Network | Solution,
+    network: Architecture | Solution,
     optimizer: Optimizer,
     steps: int,
     *,
@@ -110,7 +110,7 @@ def train(
 class Plan:
     """The arguments of `train`, but for the problem."""
 
-    network: Network | Solution
+    network: Architecture | Solution
     optimizer: Optimizer
     steps: int
     windows: int
@@ -139,18 +139,16 @@ class Plan:
         if techniques.resample:
             rule = Resampled(rule, problem.equations, techniques, done)
         watcher, state = self.watcher, self._memory(problem)
-        watch = (lambda run: watcher(results.so_far(run))) if watcher else None
-        run = descend(loss, rule, start, state, steps, monitor, self.progress, watch)
-        return results.so_far(run).finished()
+        watch = (lambda run: watcher(results.interim(run))) if watcher else None
+        run = supervised(loss, rule, start, state, steps, monitor, self.progress, watch)
+        return results.final(run)
 
     def _memory(self, problem: Problem) -> State:
         """The optimiser's state. It carries over from the same optimiser on the same loss."""
         old = self.network
-        if isinstance(old, Solution) and objective.same_loss(old.problem, problem):
-            return (
-                copy.deepcopy(old._state) if old._run["optimizer"] == repr(self.optimizer) else {}
-            )
-        return {}
+        if not isinstance(old, Solution) or not objective.same_loss(old.problem, problem):
+            return {}
+        return copy.deepcopy(old._state) if old._run["optimizer"] == repr(self.optimizer) else {}
 
     def check(self, problem: Problem) -> None:
         """Refuse arguments that do not go together."""
@@ -173,7 +171,7 @@ class Plan:
 
 def _earlier_run(network: Any) -> dict[str, Any]:
     """The settings that a Solution was trained with. A new network has none."""
-    if not isinstance(network, Network | Solution):
+    if not isinstance(network, Architecture | Solution):
         raise TypeError(f"network must be a FourierNet, MLP, KAN or Solution; got {network!r}.")
     if isinstance(network, Solution) and "points" not in network._run:
         raise ValueError(

@@ -26,7 +26,7 @@ from minipinn.deep import MLP
 from minipinn.deep.jax_backend.program import compile_once
 from minipinn.kernels import Operators
 from minipinn.optim.geodesic import NormalEquations
-from minipinn.problem.points import Sampling
+from minipinn.problem.blocks.points import Sampling
 from minipinn.training import backend, objective
 from minipinn.training.techniques import Techniques
 

@@ -25,7 +25,7 @@ from scipy.stats import qmc
 from skfem.models import laplace
 
 import minipinn as mp
-from minipinn.solution.accuracy import unseen_axes
+from minipinn.analysis.accuracy import unseen_axes
 
 P4, P3 = skfem.ElementTriP4(), skfem.ElementTriP3()
 TOLERANCES = (1e-4, 1e-6, 1e-8)

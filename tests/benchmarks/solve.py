@@ -24,12 +24,12 @@ from unittest import mock
 import numpy as np
 
 import minipinn as mp
+from minipinn.adaptive import loop
+from minipinn.adaptive.actions import Stop
+from minipinn.adaptive.policy import Policy
 from minipinn.catalog.reference import Cavity, Evolution
-from minipinn.problem.collocation import at_random, collocate
+from minipinn.problem.blocks.collocation import at_random, collocate
 from minipinn.solution.status import Status
-from minipinn.solver import adapt
-from minipinn.solver.actions import Stop
-from minipinn.solver.policy import Policy
 
 TABLE_1 = [name for name in mp.catalog.names() if "gd" in mp.catalog._entry(name)]
 
@@ -171,7 +171,7 @@ def ablation():
 
     @functools.cache
     def run(name, *changes):
-        work, examine, case = [], adapt.examine, cases.get(name, {})
+        work, examine, case = [], loop.examine, cases.get(name, {})
 
         def counted(*arguments):
             result = examine(*arguments)
@@ -179,8 +179,10 @@ def ablation():
             return result
 
         with (
-            mock.patch("minipinn.solver.solve.Policy", functools.partial(Policy, **dict(changes))),
-            mock.patch.object(adapt, "examine", counted),
+            mock.patch(
+                "minipinn.adaptive.solve.Policy", functools.partial(Policy, **dict(changes))
+            ),
+            mock.patch.object(loop, "examine", counted),
         ):
             u, _ = solve(mp.Problem(**case["problem"]) if case else mp.catalog.get(name))
         return error_of(u, case), sum(work), u.status

@@ -10,8 +10,10 @@ import time
 import numpy as np
 
 import minipinn as mp
-from minipinn.fourier.loss import FourierLoss, balanced
-from minipinn.problem.collocation import at_random, collocate, on_grid
+from minipinn.core.loss import balanced, gradient_norms
+from minipinn.core.network import Layout
+from minipinn.problem.blocks.collocation import at_random, collocate, on_grid
+from minipinn.training.loss import FourierLoss
 
 PROBLEM = mp.catalog.get("wave-multiscale")
 
@@ -23,11 +25,9 @@ def make_loss(width, points):
     else:
         place = on_grid(domain, domain.axes(points))
     series = mp.FourierNet(width, mp.Informed(53.5))._start(PROBLEM, (100, 100), 0)
-    loss = FourierLoss(
-        collocate(PROBLEM.equations, place, merge=True), series, False, domain.periodic
-    )
+    loss = FourierLoss(collocate(PROBLEM.equations, place, merge=True), Layout(series))
     theta = loss.pack(series, np.empty(0))
-    loss.weights = balanced(loss.gradient_norms(theta))
+    loss.weights = balanced(gradient_norms(loss, theta))
     return loss, theta
 
 

@@ -24,8 +24,8 @@ from pathlib import Path
 import numpy as np
 
 import minipinn as mp
-from minipinn.solution.accuracy import TOLERANCE
-from minipinn.solver.constants import promised
+from minipinn.adaptive.constants import promised
+from minipinn.analysis.accuracy import TOLERANCE
 
 sys.path.append(str(Path(__file__).parent))  # for the tests, which load this file by its path
 from traps import CLAIMS, FITS

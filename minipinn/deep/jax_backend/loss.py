@@ -1,4 +1,4 @@
-"""The PINN loss in JAX, for any network. It offers what fourier/loss.py does, and more weights:
+"""The PINN loss in JAX, for any network. It offers what training/loss.py does, and more weights:
 
     L = Σ_groups β_kind · Σ_blocks mean_i (c_i r_i²) + the network's penalty
 
@@ -15,14 +15,14 @@ import jax
 import numpy as np
 
 from minipinn.checks import check_memory
+from minipinn.core.loss import Iterate, Weights
+from minipinn.core.network import Series
 from minipinn.deep.jax_backend.flat import Flat
 from minipinn.deep.jax_backend.program import Inputs, Layers, Program, compile_once
 from minipinn.deep.jax_backend.residuals import grouped
 from minipinn.deep.model import Arrays, Deep
-from minipinn.fourier.network import Series
 from minipinn.kernels import Array
-from minipinn.optim.base import Iterate
-from minipinn.problem.collocation import Block
+from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.domain import Domain
 
 TRACE_POINTS = 128  # the tangent kernel's diagonal is averaged over this many points of a group
@@ -44,7 +44,7 @@ class JaxLoss(Flat):
 
     def __init__(
         self,
-        blocks: Sequence[Block],
+        blocks: Sequence[FormulaBlock],
         start: Series | Deep,
         frozen: bool,
         domain: Domain,
@@ -62,7 +62,7 @@ class JaxLoss(Flat):
         )
         self.move(blocks)
 
-    def move(self, blocks: Sequence[Block]) -> None:
+    def move(self, blocks: Sequence[FormulaBlock]) -> None:
         """Use these blocks. The same residuals at as many other points compile nothing."""
         self.groups, start, domain = grouped(blocks), self.start, self.domain
         self.blocks = [block for group in self.groups for block in group.blocks]
@@ -79,7 +79,7 @@ class JaxLoss(Flat):
         self.functions = compile_once(program)
         inputs = Inputs(
             _arrays(start).get("w"),
-            start.box,
+            start.box if isinstance(start, Deep) else None,
             np.array([domain.low, domain.high]),
             [group.columns for group in self.groups],
             [None if self.deep else group.lines for group in self.groups],
@@ -87,9 +87,15 @@ class JaxLoss(Flat):
         )
         self.inputs = jax.device_put(inputs)
 
-    def __call__(self, theta: Any) -> Iterate:
-        """The gradient is left on the device, unless θ is a NumPy array."""
-        (_, figures), gradient = self.functions.gradient(theta, self._beta, self.inputs)
+    def __call__(self, theta: Any, weights: Weights | None = None) -> Iterate:
+        """The gradient is left on the device, unless θ is a NumPy array.
+
+        Other `weights` leave out the kinds that they do not name, and the penalty.
+        """
+        beta = self._beta
+        if weights:
+            beta = np.array([*(weights.get(kind, 0.0) for kind in self.weights), 0.0])
+        (_, figures), gradient = self.functions.gradient(theta, beta, self.inputs)
         loss, *terms = np.asarray(figures).tolist()
         gradient = np.asarray(gradient) if isinstance(theta, np.ndarray) else gradient
         return Iterate(theta, loss, gradient, dict(zip(self.weights, terms, strict=True)))
@@ -98,12 +104,6 @@ class JaxLoss(Flat):
         """Draw the mini-batch for this step."""
         rows = self.techniques.draw([(group.kind, group.n) for group in self.groups], step)
         self.inputs = self.inputs._replace(rows=rows)
-
-    def gradient_norms(self, theta: Any) -> dict[str, float]:
-        """‖∇L_kind‖, for each term of the loss before weighting."""
-        alone = zip(self.weights, np.eye(len(self.weights) + 1), strict=False)
-        gradients = {k: self.functions.gradient(theta, beta, self.inputs)[1] for k, beta in alone}
-        return {kind: float(np.linalg.norm(gradient)) for kind, gradient in gradients.items()}
 
     def kernel_traces(self, theta: Any, sample: int | None = TRACE_POINTS) -> dict[str, float]:
         """mean_i ‖∇r_i‖², the tangent kernel's mean diagonal, for each term before weighting.

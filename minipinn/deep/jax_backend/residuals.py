@@ -1,4 +1,4 @@
-"""The blocks of problem/collocation.py, as functions that JAX can compile and differentiate."""
+"""The blocks of a problem, as functions that JAX can compile and differentiate."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from minipinn.checks import check_memory
 from minipinn.kernels import Operators
 from minipinn.notation.functions import Bound, Values, bind, operations
-from minipinn.problem.collocation import Block, Inner, Probe
+from minipinn.problem.blocks.block import FormulaBlock, Inner, NamedProbe
 
 OPERATIONS = operations(jnp, jax.scipy.special)
 SMALL_INTEGER = 100  # below it an exponent stays an int, so that u**2 is a product
@@ -28,7 +28,9 @@ Fields = Callable[[Any, Any, Requests], list[Any]]  # (q, n) for each request, a
 class Formulas:
     """The residuals of a Group without its points. Equal ones can share compiled code."""
 
-    def __init__(self, blocks: Sequence[Block], sites: list[list[Probe]], group: "Group") -> None:
+    def __init__(
+        self, blocks: Sequence[FormulaBlock], sites: list[list[NamedProbe]], group: "Group"
+    ) -> None:
         self.kind, keep = blocks[0].residual.kind, group.keep
         self.constants = [
             {
@@ -104,9 +106,9 @@ class Group:
     choice of rows is a mini-batch, and other points need no other compiled code.
     """
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[FormulaBlock]) -> None:
         self.blocks, self.kind, self.n = blocks, blocks[0].residual.kind, len(blocks[0].points)
-        sites: dict[bytes, list[Probe]] = {}
+        sites: dict[bytes, list[NamedProbe]] = {}
         for probe in (probe for block in blocks for probe in block.probes):
             sites.setdefault(probe.points.x.tobytes(), []).append(probe)
         points = [probes[0].points for probes in sites.values()]
@@ -144,8 +146,8 @@ class Group:
         return operator.itemgetter(self.add(value))
 
 
-def grouped(blocks: Sequence[Block]) -> list[Group]:
-    groups: dict[tuple[str, bytes], list[Block]] = {}
+def grouped(blocks: Sequence[FormulaBlock]) -> list[Group]:
+    groups: dict[tuple[str, bytes], list[FormulaBlock]] = {}
     for block in blocks:
         groups.setdefault((block.residual.kind, block.points.x.tobytes()), []).append(block)
     return [Group(members) for members in groups.values()]

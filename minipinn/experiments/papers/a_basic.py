@@ -8,7 +8,7 @@ from minipinn.experiments import Setup, figures
 from minipinn.experiments.densities import InverseSymbol, Mistaken
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
 from minipinn.fourier.network import FourierNet
-from minipinn.fourier.sampling import Gaussian, Informed, Initialiser
+from minipinn.fourier.starts import Gaussian, Informed, Initialiser
 from minipinn.optim.first_order import GD, Adam
 
 WIDTH = 2000

@@ -13,7 +13,7 @@ from minipinn.experiments import Setup, figures
 from minipinn.experiments.papers.a_basic import STARTS, printed
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
 from minipinn.fourier.network import FourierNet
-from minipinn.fourier.sampling import Gaussian, Informed
+from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.optim.first_order import GD, Adam
 from minipinn.optim.soap import SOAP
 

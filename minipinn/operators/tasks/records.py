@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from minipinn.kernels import Array
-from minipinn.problem.csv_file import CsvFile, Row, is_number
+from minipinn.problem.tables.csv_file import CsvFile, Row, is_number
 
 SEPARATORS = ";\t|, "  # with no header to go by, commas come late: they may be decimal marks
 STEPS = (1e-4, 0.5)  # the time steps that can be in seconds; a step of 1 counts rows or ms

@@ -1,0 +1,1 @@
+"""Eigenvalues and modes, by the same adaptive loop. Start at eigen.py."""

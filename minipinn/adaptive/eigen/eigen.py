@@ -1,0 +1,218 @@
+"""eigen: the modes nearest to a guess. Adapt a mesh to them, then confirm them on a richer one."""
+
+import warnings
+
+import numpy as np
+from tqdm import tqdm
+
+from minipinn.adaptive.constants import ALLOWED, promised
+from minipinn.adaptive.eigen.modes import Mode, modes_of
+from minipinn.adaptive.eigen.pencil import Pencil
+from minipinn.adaptive.eigen.spectrum import Search, Spectrum
+from minipinn.adaptive.estimate.estimate import Result
+from minipinn.adaptive.policy import Policy
+from minipinn.adaptive.solve import TABLE_SHARE
+from minipinn.adaptive.verdict import verdict
+from minipinn.analysis.accuracy import TOLERANCE
+from minipinn.checks import (
+    ConvergenceWarning,
+    ProblemError,
+    as_switch,
+    positive_number,
+    whole_number,
+)
+from minipinn.kernels import GRID_LIMIT
+from minipinn.optim.least_squares import few_threads
+from minipinn.piecewise.substructuring import TooLarge
+from minipinn.problem.problem import Problem, require_problem
+from minipinn.solution.history import History
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+
+MOST = 200  # modes in one call. Arnoldi's method costs the fourth power of their number.
+ROUNDS = 3  # of adapting and confirming, if the two meshes disagree
+UNSHARED = (
+    4  # the error is this many times the meshes' difference; at a corner they share most of it
+)
+DISTANT = 1e3  # from a guess this many times an eigenvalue, its neighbours look much the same
+SKEW = 1e-6  # modes are not orthogonal if a product exceeds this, and a hundred estimates
+
+
+def eigen(
+    problem: Problem, count: int, *, tol: float = TOLERANCE, seed: int = 0, progress: bool = True
+) -> list[Solution]:
+    """The `count` modes whose eigenvalues are nearest to the guess in `infer`, in rising order.
+
+    >>> string = Problem("-u_xx = lam*u", {"x": (0, 1)}, "u = 0 on boundary", infer={"lam": 0})
+    >>> [mode.parameters["lam"] for mode in eigen(string, 3)]  # π², 4π² and 9π²
+
+    The problem must be linear and homogeneous. A repeated eigenvalue is returned as often as it
+    occurs. The modes are orthonormal, with the weight that the eigenvalue multiplies.
+
+    tol:  the relative error to aim at, in each mode and its eigenvalue, as in `solve`
+    seed: for the random starts and probes. It also chooses the modes of a repeated eigenvalue.
+
+    If a mode cannot be trusted, it has `converged` False, and a ConvergenceWarning says what to
+    try. Complex eigenvalues are refused. Ctrl-C returns the best so far.
+    """
+    if len(require_problem(problem).domain) > GRID_LIMIT:
+        raise ProblemError(
+            f"eigen takes up to {GRID_LIMIT} coordinates, since its points lie on grids; this "
+            f"problem has {len(problem.domain)}. Separate the variables, or use a symmetry."
+        )
+    count = require_count(count)
+    progress = as_switch("progress", progress)
+    tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
+    rng = np.random.default_rng(whole_number("seed", seed, least=0))
+    pencil = Pencil(problem.equations)
+
+    with (
+        np.errstate(all="ignore"),
+        few_threads(),
+        tqdm(desc="eigen", unit=" fits", disable=not progress) as bar,
+    ):
+
+        def report(fit: Result) -> None:
+            bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
+            bar.update()
+
+        run = Search(pencil, count, Policy(tol), rng, report)
+        try:
+            found, modes = _search(run)
+            _require_real(pencil, modes)
+            solutions = _solutions(problem, run, found, modes)
+        except KeyboardInterrupt:
+            if run.spectrum is None:
+                raise
+            run.status, found = Status.INTERRUPTED, run.spectrum
+            modes = modes_of(pencil, run.count, tol, found, None)
+            solutions = _solutions(problem, run, found, modes)
+
+    failed = sorted((s for s in solutions if not s.converged), key=lambda s: s.estimate)
+    if len(solutions) < count and run.status != Status.INTERRUPTED:
+        cause = failed[-1].message if failed else "The problem has no more: lower count."
+        raise ProblemError(f"count is {count}, but only {len(modes)} modes were found. {cause}")
+    if failed:
+        text = f"{len(failed)} of {count} modes cannot be trusted. The worst: {failed[-1].message}"
+        warnings.warn(text, ConvergenceWarning, stacklevel=2)
+    return solutions
+
+
+def require_count(count: int) -> int:
+    if (count := whole_number("count", count)) > MOST:
+        raise ValueError(
+            f"count must be at most {MOST}; got {count}. For more modes, call eigen again with "
+            "other guesses in `infer`."
+        )
+    return count
+
+
+def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
+    """The modes, and the spectrum that they come from."""
+    pencil, tol = run.pencil, run.policy.tol
+    too_large = ProblemError(
+        f"The modes near {pencil.name} = {pencil.guess:g} have too many waves for the limit on "
+        "memory, inside the region or in a thin layer along an edge. Guess nearer to the lowest "
+        "modes, shrink the domain, or raise the limit with the environment variable "
+        "MINIPINN_MEMORY_GB."
+    )
+    try:
+        mesh = run.resolving(run.coarsest, np.array([pencil.centre]))
+    except TooLarge:
+        raise too_large from None
+    for _ in range(ROUNDS):
+        run.status = run.adapt(mesh, run.start)
+        if (best := run.spectrum) is None:
+            raise too_large
+        found = run.confirmed(best)
+        if found is best:
+            return best, modes_of(pencil, run.count, tol, best, None)
+        mesh, modes = found.mesh, modes_of(pencil, run.count, tol, found, best)
+        agree = all(UNSHARED * mode.change <= promised(tol) for mode in modes)
+        if agree or run.status != Status.CONVERGED:
+            break
+        run.situation = run.situation._replace(spent=run.spent)
+    else:
+        run.status = Status.STALLED
+    return found, modes
+
+
+def _require_real(pencil: Pencil, modes: list[Mode]) -> None:
+    if all(mode.value.imag == 0 for mode in modes):
+        return
+    values = dict.fromkeys(
+        f"{mode.value.real:.8g}" + f" ± {abs(mode.value.imag):.8g}i" * (mode.value.imag != 0)
+        for mode in modes
+    )
+    raise ProblemError(
+        f"eigen returns real eigenvalues only, but some of the {len(modes)} nearest to the guess "
+        f"are complex: {pencil.name} = {', '.join(values)}. Check the signs, or choose a guess "
+        "and a count that leave those out."
+    )
+
+
+def _solutions(problem: Problem, run: Search, found: Spectrum, modes: list[Mode]) -> list[Solution]:
+    """Put a mixture of the final modes before the verdict. Each has the source w = (λ − σ)·u."""
+    signs = run.rng.choice([-1, 1], len(modes)) / np.sqrt(len(modes))
+    parts = signs[:, None] * np.array([mode.theta / mode.size for mode in modes])
+    w = np.array([mode.lam - found.sigma for mode in modes]) @ parts
+    run.equations, run.windows = found.mesh.equations, [run.examined(found, w, parts.sum(axis=0))]
+    run.fits = run.fits or [(run.windows[0].figures, found.values)]  # if the first was interrupted
+    return [_solution(problem, run, found, modes, k) for k in range(len(modes))]
+
+
+def _solution(
+    problem: Problem, run: Search, found: Spectrum, modes: list[Mode], k: int
+) -> Solution:
+    """Mode k, judged as a result of `solve` is."""
+    mode, pencil, (mixture,) = modes[k], run.pencil, run.windows
+    # A field may vanish in a mode, so an error is relative to all the fields together.
+    error = np.linalg.norm(mixture.sample.norms(mixture.propagated))
+    size = np.linalg.norm(mixture.sample.norms(mixture.model))
+    run.checked = propagated = max(float(error / size), mixture.estimate.residual)
+    if found is not run.spectrum:  # there is a second opinion, as in enriched.py
+        run.checked = max(UNSHARED * mode.change, propagated / run.policy.caution)
+    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED)
+
+    # A mode that is right may still be in the wrong place in the list.
+    doubt = ""
+    is_distant = abs(mode.lam - found.sigma) > DISTANT * abs(mode.lam)
+    if not found.settled or (is_distant and status != Status.CONVERGED):
+        doubt = "The eigenvalues are too close together, as seen from the guess. Move it nearer."
+    elif run.doubtful:
+        doubt = "Nearer modes, inside or along an edge, may have too many waves for the limit on "
+        doubt += "memory. Lower count."
+    elif status == Status.CONVERGED and max(m.change for m in modes) > promised(0.1):
+        doubt = "Another mode is so poor that one may be missing from the list. Lower count."
+    if doubt and status in (Status.CONVERGED, Status.STALLED, Status.EXHAUSTED, Status.SENSITIVE):
+        status = Status.EXHAUSTED
+        message = f"Not converged (estimated error {estimate:.0e}). {doubt}"
+
+    message += f" Mode {k + 1} of {len(modes)}, with {pencil.name} = {mode.value.real:.10g}"
+    repeated = status == Status.CONVERGED and mode.repeats > 1
+    message += f", which {mode.repeats} modes share at this tol." if repeated else "."
+    if status == Status.CONVERGED and mode.skew > max(SKEW, ALLOWED * estimate):
+        message += " It is not orthogonal to the others: as typed, the problem is not self-adjoint."
+    return Solution(
+        problem,
+        run.residual,
+        status,
+        message,
+        {pencil.name: mode.value.real},
+        _history(run, mode),
+        found.mesh.model(mode.theta),
+        estimate=estimate,
+        _inferred=(np.array([mode.value.real]), np.array([[estimate * mode.scale]])),
+    )
+
+
+def _history(run: Search, mode: Mode) -> History:
+    """For each fit, the residuals of its mixture, and its eigenvalue nearest to the mode's."""
+    figures = [row for row, _ in run.fits]
+    kinds = dict.fromkeys(kind for row in figures for kind in row)
+    nearest = np.array([values[np.abs(values - mode.lam).argmin()] for _, values in run.fits])
+    return History(
+        np.array([max(row.values()) for row in figures]),
+        {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds},
+        parameters={run.pencil.name: run.pencil.constant(nearest).real},
+    )

@@ -1,0 +1,1 @@
+"""What time adds: the growth of errors, and whether the solution is the only one."""

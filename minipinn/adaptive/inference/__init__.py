@@ -1,0 +1,1 @@
+"""Unknown constants and functions: fitting them to data, and their standard errors."""

@@ -1,0 +1,229 @@
+"""Do other constants fit the data as well, or better? Restart the fit from a few, and see.
+
+identify.py looks only near the result. But two rates may be swapped, or the fit may have stopped in
+a local minimum. Each restart stays on the final mesh, and is a variable projection: fit the fields
+with the constants held, then take a Gauss-Newton step in the constants alone. Most end at their
+first step, which either leads back to the result or does not even promise a good fit.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from minipinn.adaptive.constants import SECOND, Constants
+from minipinn.adaptive.estimate.estimate import Result
+from minipinn.adaptive.inference.identify import FLOOR, SAFETY
+from minipinn.adaptive.inference.uncertainty import noises
+from minipinn.adaptive.newton import Kept, Newton, Start, norm
+from minipinn.adaptive.verdict.faults import all_linear
+from minipinn.analysis.accuracy import field_sizes
+from minipinn.kernels import Array
+from minipinn.notation.terms import coordinate, integrals_of, terms_of
+from minipinn.piecewise.factors import Bordered, Dense
+from minipinn.piecewise.nodes import Nodes
+from minipinn.problem.equations import Equations
+
+EQUAL = 6.0  # χ² may differ by this between equal fits: then one is at most 20 times as likely
+EXACT = 1e-6  # a relative misfit below this is put down to the mesh
+APART = 1e-3  # constants differ if they do by this share,
+DISTINCT = 4 * EQUAL  # and if the parabola about the result puts them this much χ² away
+PLENTY = 15  # measurements to spare
+FACTORS = (1 / 3, 3.0)  # by which each constant is rescaled,
+WIDER = (2.0, 0.5, 1.4, 0.7, 5.0, 0.2, 10.0, 0.1)  # and after a poor fit, by these too
+STEPS, FIELD_STEPS, HALVINGS = 15, 8, 5  # at most: of the constants; of the fields; of one step
+PROMISING = 0.15  # a step must promise to leave at most this share of the excess cost
+HOMEWARD = 0.5  # a step leads back to a minimum if it leaves this share of the way there
+SETTLED = 1.02  # the fields are fitted once a step lowers the residual by less than this factor
+HELD = 1e8  # the damping that holds a constant still, per unit of its column
+# All restarts together get so many operations, or this share of those that the result took if that
+# is more. A poor fit gets twice the share.
+BUDGET, SHARE = 0.3 * SECOND, 0.5
+
+
+class Trial(NamedTuple):
+    """The best fields for some constants."""
+
+    theta: Array  # the coefficients, then the constants
+    constants: Array
+    cost: float  # ‖r‖²
+    factors: Dense | Bordered
+    step: Array  # of θ, by Gauss-Newton
+    promise: float  # the cost after that step, if the problem were linear
+
+
+class Rivals(NamedTuple):
+    better: Start | None = None  # from which to solve again
+    equal: tuple[Array, ...] = ()  # other constants that fit as well
+    mirrored: tuple[Array, ...] = ()  # the same, but only by a sign or a period
+
+
+def rivals(result: Result, policy: Constants, spent: float, is_poor: bool) -> Rivals:
+    """What restarts find, after a `result` that took `spent` operations and may fit poorly."""
+    equations = result.mesh.equations
+    if not equations.data or equations.functions or has_one_minimum(equations):
+        return Rivals()
+    budget = max(BUDGET, SHARE * spent * (2 if is_poor else 1))
+    search = Restarts(result, policy, budget)
+    if not (first := search.held(result.theta, result.constants)):
+        return Rivals()
+    allowed = search.allowance(first, is_poor)
+    found: list[Trial] = []
+    for constants in _starts(equations, result.constants, is_poor):
+        new = search.descend([first, *found], constants, allowed, is_poor)
+        if new and all(_differ(new, old, allowed) for old in (first, *found)):
+            found.append(new)
+        if search.budget < 0:
+            break
+
+    def against_guess(minimum: Trial) -> int:
+        return int(np.count_nonzero(minimum.constants * equations.guesses < 0))
+
+    # Of the best fits, prefer one with the signs of the guesses; and of those, the result.
+    least = min(minimum.cost for minimum in (first, *found))
+    equal = [minimum for minimum in (first, *found) if minimum.cost <= least + allowed]
+    best = min(equal, key=against_guess)
+    if best is not first:
+        model = result.mesh.model(best.theta)
+        return Rivals(better=Start(model, best.constants, result.magnitudes, search.data_weight))
+    true, mirrored = [], []
+    for other in equal[1:]:
+        if against_guess(other) > against_guess(first) or _by_a_period(result, other):
+            mirrored.append(other.constants)
+        else:
+            true.append(other.constants)
+    return Rivals(None, tuple(true), tuple(mirrored))
+
+
+def has_one_minimum(equations: Equations) -> bool:
+    """It has if the constants enter as plain sources in a linear problem."""
+    unknowns = set(map(coordinate, equations.constants))
+    slopes = [formula.diff(c) for formula in _formulas(equations) for c in unknowns]
+    coupled = any(terms_of(s) or integrals_of(s) or s.has(*unknowns) for s in slopes)
+    return not unknowns or (all_linear(equations) and not coupled)
+
+
+def _formulas(equations: Equations) -> list[sympy.Expr]:
+    formulas = [residual.formula for residual in equations.residuals]
+    return formulas + [integral.integrand for f in formulas for integral in integrals_of(f)]
+
+
+def _starts(equations: Equations, c: Array, is_poor: bool) -> Iterator[Array]:
+    """The constants swapped in pairs, with a sign flipped, and rescaled."""
+    each, pairs = np.eye(len(c), dtype=bool), list(itertools.combinations(range(len(c)), 2))
+    for i, j in pairs:
+        yield _swapped(c, i, j)
+    for (i, j), (k, l) in itertools.combinations(pairs, 2):  # two terms, each a size and a rate
+        if len({i, j, k, l}) == len(c) == 4:
+            yield _swapped(_swapped(c, i, j), k, l)
+    # Plenty of well-fitted data leave no other value to a constant that only multiplies terms.
+    count = sum(len(r.x) for r in equations.residuals if r.x is not None)
+    doubtful = is_poor or count < len(c) + PLENTY
+    curved = [
+        any(formula.diff(coordinate(name), 2) != 0 for formula in _formulas(equations))
+        for name in equations.constants
+    ]
+    for factor, chosen in itertools.product((-1.0, *FACTORS), each if doubtful else each[curved]):
+        yield np.where(chosen, factor * c, c)
+    if is_poor:  # then the result may say less than the guess does
+        centres = equations.sizes(c) * np.where(equations.guesses < 0, -1, 1), equations.guesses
+        for factor, centre, chosen in itertools.product(WIDER, centres, each):
+            yield np.where(chosen, factor * centre, centre)
+
+
+def _swapped(c: Array, i: int, j: int) -> Array:
+    c = c.copy()
+    c[[i, j]] = c[[j, i]]
+    return c
+
+
+def _differ(new: Trial, old: Trial, allowed: float) -> bool:
+    change = new.constants - old.constants
+    rise = norm(old.factors.constant_factor @ change) ** 2
+    beyond_noise = rise > DISTINCT / EQUAL * allowed or new.cost < old.cost - allowed
+    return beyond_noise and bool((np.abs(change) > APART * np.abs(old.constants)).any())
+
+
+def _by_a_period(result: Result, other: Trial) -> bool:
+    """Are the fields the same, and only constants inside sines and cosines changed?"""
+    equations, model = result.mesh.equations, result.mesh.model(other.theta)
+    waves = [w for r in equations.residuals for w in r.formula.atoms(sympy.sin, sympy.cos)]
+    is_phase = np.array([any(w.has(coordinate(c)) for w in waves) for c in equations.constants])
+    kept = np.isclose(np.abs(other.constants), np.abs(result.constants), rtol=APART, atol=0)
+    changes = result.sample.norms(model, minus=result.model) / field_sizes(result.magnitudes)
+    return bool(is_phase.any() and (kept | is_phase).all() and changes.max() < APART)
+
+
+class Restarts:
+    """Trials on the mesh of `result`, until the `budget` of operations is spent."""
+
+    def __init__(self, result: Result, policy: Constants, budget: float) -> None:
+        # As in identify.py, the data's weight is far below 1 and far above the residual.
+        self.data_weight = min(max(SAFETY * result.estimate.residual, FLOOR) ** (1 / 3), 1.0)
+        start = Start(result.model, result.constants, result.magnitudes, self.data_weight)
+        nodes = Nodes(result.mesh, checking=False)
+        self.newton = Newton(nodes, start, policy, Kept(), (np.inf, np.inf))
+        self.budget, self.overhead = budget, policy.overhead * len(result.mesh.patches)
+
+    def allowance(self, first: Trial, is_poor: bool) -> float:
+        """The difference in cost that noise could make."""
+        r = self.newton.residual(self.newton.inputs(first.theta))
+        noise = max(each.size for each in noises(self.newton, first.factors, r))
+        from_noise = EQUAL * noise**2 if noise < np.inf else 0.0
+        if is_poor:  # then the misfit is no measure of the noise
+            from_noise = min(from_noise, first.cost / 2)
+        return from_noise + (EXACT * self.data_weight) ** 2
+
+    def held(self, theta: Array, constants: Array) -> Trial | None:
+        """The best fields for these constants, by Gauss-Newton from those of θ."""
+        newton, theta = self.newton, np.r_[theta[: -len(constants)], constants]
+        F = newton.inputs(theta)
+        r = newton.residual(F)
+        for _ in range(FIELD_STEPS):
+            G = newton.slopes(F)
+            usable = all(np.isfinite(slope).all() for block in G for slope in block.values())
+            if self.budget < 0 or not usable or norm(r) == np.inf:
+                break
+            factors, target, before = newton.factor(G, 0.0), newton.target(G, F, r), norm(r)
+            self.budget -= factors.work + self.overhead
+            factors.damp(HELD * factors.constant_norms)
+            theta = np.r_[factors.solve(target)[: -len(constants)], constants]
+            F = newton.inputs(theta)
+            r = newton.residual(F)
+            if abs(before - norm(r)) < (SETTLED - 1) * before + EXACT * self.data_weight:
+                factors.damp(0 * constants)
+                step = factors.solve(target) - np.r_[theta[: -len(constants)], 0 * constants]
+                return Trial(
+                    theta, constants, norm(r) ** 2, factors, step, factors.reduced(target)[1] ** 2
+                )
+        return None
+
+    def descend(
+        self, known: list[Trial], constants: Array, allowed: float, is_poor: bool
+    ) -> Trial | None:
+        """The minimum below these constants, unless it is `known` or seems to be a poor one."""
+        least = min(fit.cost for fit in known)
+        now = self.held(known[0].theta, constants)
+        for _ in range(STEPS):
+            if now is None or now.cost - now.promise < allowed / EQUAL / 100:
+                break
+            change = now.step[-len(constants) :]
+            for old in known:
+                way = (now.constants - old.constants) / self.newton.typical
+                if np.abs(way + change / self.newton.typical).max() < HOMEWARD * np.abs(way).max():
+                    return None
+            if not is_poor and now.promise - least > PROMISING * (now.cost - least) + allowed:
+                return None
+            # Where c would cross zero, take the step in 1/c, which is exact for a divisor.
+            ratios = change / now.constants
+            change = np.where(ratios < -1, change / (1 - ratios), change)
+            for length in 0.5 ** np.arange(HALVINGS):
+                new = self.held(now.theta + length * now.step, now.constants + length * change)
+                if new and new.cost < now.cost:
+                    break
+            else:
+                break
+            now = new
+        return now

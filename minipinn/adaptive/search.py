@@ -1,0 +1,112 @@
+"""Run each plan in turn, until one is good enough or the budget is spent."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from minipinn.adaptive import guesses, plans, poles
+from minipinn.adaptive.estimate.estimate import Result
+from minipinn.adaptive.loop import Adaptation
+from minipinn.adaptive.policy import Policy
+from minipinn.adaptive.verdict.faults import SMALL, all_linear
+from minipinn.checks import ProblemError
+from minipinn.piecewise.marching import way_out
+from minipinn.piecewise.mesh import Mesh
+from minipinn.piecewise.nodes import Nodes
+from minipinn.problem.blocks.collocation import require_usable
+from minipinn.problem.problem import Problem
+from minipinn.solution.status import Status
+
+
+def search(
+    problem: Problem,
+    guess: Any,
+    policy: Policy,
+    rng: np.random.Generator,
+    report: Callable[[Result], None],
+    runs: list[Adaptation],
+) -> None:
+    """Fill `runs`. If Gauss-Newton gets lost from a guess of our own, try it in two other ways.
+
+    A reaction may have to start from zero. And our guess may lie on the wrong side of a pole.
+    """
+    _each_plan(problem, guess, policy, rng, report, runs)
+    if guess is not None or problem.data or all_linear(problem.equations):
+        return
+    ways: list[tuple[Any, Policy]] = [(0, policy)] * (runs[0].march is None)
+    if any(poles.denominators(formula) for formula in problem.equations.formulas):
+        ways.append((None, replace(policy, keeps_signs=False)))
+    for other_guess, other_policy in ways:
+        if not all(_lost(run) for run in runs) or runs[-1].spent > policy.second_try:
+            return
+        retried: list[Adaptation] = []
+        with contextlib.suppress(ProblemError):  # the equation has no value at zero
+            _each_plan(problem, other_guess, other_policy, rng, report, retried)
+        if any(run.complete and run.status == Status.CONVERGED for run in retried):
+            runs[:] = retried
+
+
+def _lost(run: Adaptation) -> bool:
+    """Did it fail from the beginning, and for no reason that another guess would share?"""
+    if len(run.windows) != 1 or run.missed or not run.situation.determined:
+        return False
+    estimate = run.windows[0].estimate
+    return not estimate.settled or estimate.residual > SMALL
+
+
+def _each_plan(
+    problem: Problem,
+    guess: Any,
+    policy: Policy,
+    rng: np.random.Generator,
+    report: Callable[[Result], None],
+    runs: list[Adaptation],
+) -> None:
+    """Run each plan in turn, until one is good enough or the budget is spent."""
+    equations, time = problem.equations, way_out(problem.equations)
+    for plan in plans.plans(equations, policy.cheap):
+        spent = runs[-1].spent if runs else 0.0
+        run = Adaptation(equations, plan, time, policy, rng, report, spent)
+        if runs:
+            first = runs[0].first
+        else:
+            blocks = Nodes(Mesh(equations, plan.geometry, run.cells), checking=True).blocks
+            require_usable(equations, blocks)
+            first = guesses.first(problem, guess, blocks)
+        to_beat = min(map(own_error, runs), default=np.inf)
+        runs.append(run)
+        run.run(first, to_beat)
+        ended = run.status == Status.CONVERGED or (
+            run.status == Status.EXHAUSTED and plan.divisible
+        )
+        if _amplified(run):
+            stricter = policy.stricter(run.error)
+            again = Adaptation(equations, plan, time, stricter, rng, report, run.spent)
+            runs.append(again)
+            again.run(first, np.inf)
+            again.policy = policy  # it is judged by what was asked for
+            run = min(again, run, key=lambda run: (not run.complete, run.error))
+            runs[-2:] = [run]
+        if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
+            return
+        if run.complete and (ended or own_error(run) <= run.policy.tol):
+            return
+
+
+def _amplified(run: Adaptation) -> bool:
+    """Did small errors grow too large in a cheap march? Then smaller ones may do."""
+    if not run.windows or run.march is None or run.spent > run.policy.second_try:
+        return False
+    if len(run.equations.fields) > 1 and run.complete:  # one field may magnify another's error
+        return run.error > run.policy.unstable * run.policy.tol
+    grows = any(window.estimate.rate > 0 for window in run.windows)
+    own = max(window.estimate.error for window in run.windows)
+    return grows and run.error > run.policy.unstable * max(own, run.policy.tol)
+
+
+def own_error(run: Adaptation) -> float:
+    """The worst window's own error, which compares runs even where the problem is ill-posed."""
+    return max(window.estimate.error for window in run.windows) if run.complete else np.inf

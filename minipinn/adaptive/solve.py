@@ -1,0 +1,143 @@
+"""solve: run each plan in turn, and report the best."""
+
+import contextlib
+import warnings
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from minipinn.adaptive.estimate.estimate import Result
+from minipinn.adaptive.inference import inverse, uncertainty
+from minipinn.adaptive.inference.regression import through_data
+from minipinn.adaptive.inference.restarts import Rivals
+from minipinn.adaptive.loop import Adaptation
+from minipinn.adaptive.policy import Policy
+from minipinn.adaptive.search import own_error, search
+from minipinn.adaptive.verdict import verdict
+from minipinn.adaptive.verdict.enriched import second_opinion
+from minipinn.analysis.accuracy import TOLERANCE
+from minipinn.checks import (
+    ConvergenceWarning,
+    ProblemError,
+    as_switch,
+    positive_number,
+    whole_number,
+)
+from minipinn.kernels import GRID_LIMIT
+from minipinn.optim.least_squares import few_threads
+from minipinn.piecewise.patches import Patches
+from minipinn.problem.problem import Problem, require_problem
+from minipinn.problem.tables.data import units_note
+from minipinn.solution.history import History
+from minipinn.solution.inferred import Inferred
+from minipinn.solution.solution import Solution
+from minipinn.solution.status import Status
+
+TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
+
+
+def solve(
+    problem: Problem,
+    *,
+    tol: float = TOLERANCE,
+    seed: int = 0,
+    guess: Any = None,
+    progress: bool = True,
+) -> Solution:
+    """Solve `problem` with nothing to tune. It never reads `exact`.
+
+    tol:   the relative error to aim at. The result is converged if its estimate is below 100 × tol
+    seed:  for the random probes that choose which axis to refine and estimate the error
+    guess: where a nonlinear problem starts, which selects among several solutions: a number, a
+           formula, a function, a dict of them by field, or an earlier Solution
+
+    If `tol` is missed, or the result cannot be trusted, a ConvergenceWarning says what to try, and
+    the best result is returned with `converged` False. Ctrl-C returns the best so far.
+    """
+    if len(require_problem(problem).domain) > GRID_LIMIT:
+        raise ProblemError(
+            f"solve takes up to {GRID_LIMIT} coordinates, since its points lie on grids; this "
+            f"problem has {len(problem.domain)}. Use train, on scattered points: "
+            "train(problem, deep.MLP([20, 20]), GaussNewton(), 200, points=3000)."
+        )
+    progress = as_switch("progress", progress)
+    tol = positive_number("tol", tol, most=0.1)
+    rng = np.random.default_rng(whole_number("seed", seed, least=0))
+    if problem.infer and not problem.data and not problem.conditions:
+        raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
+    if not problem.equation:
+        return _plain_fit(problem)
+    policy = Policy(max(tol, TABLE_SHARE * problem.equations.accuracy))
+    runs: list[Adaptation] = []
+    figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
+    inferred: list[np.ndarray] = []  # and the constants
+
+    # Overflow and NaN are expected on the way, and are caught in the residual.
+    with (
+        np.errstate(all="ignore"),
+        few_threads(),
+        tqdm(desc="solve", unit=" fits", disable=not progress) as bar,
+    ):
+
+        def report(fit: Result) -> None:
+            figures.append(fit.figures)
+            inferred.append(fit.constants)
+            bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
+            bar.update()
+
+        try:
+            method = inverse.locate if inverse.narrow_parts(problem.equations) else search
+            method(problem, guess, policy, rng, report, runs)
+        except KeyboardInterrupt:
+            if not any(run.windows for run in runs):
+                raise
+        if not any(run.windows for run in runs):
+            raise ValueError(
+                "Even the first patches would need more memory than the limit. Simplify the shape, "
+                "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
+            )
+        best = min((run for run in runs[::-1] if run.windows), key=own_error)
+        interrupted, rivals = runs[-1].status == Status.INTERRUPTED, Rivals()
+        if problem.infer and problem.data and not interrupted:
+            try:
+                best, rivals = inverse.reconsidered(best)
+            except KeyboardInterrupt:
+                interrupted = True
+        with contextlib.suppress(KeyboardInterrupt):
+            best.checked = second_opinion(best)
+        model, last = best.model(), best.windows[-1]
+        spread = uncertainty.spread(last, policy) if problem.infer and not interrupted else None
+        found = Inferred(problem.equations, last.constants, spread, rivals.equal, rivals.mirrored)
+        status, message, estimate = verdict.judge(best, interrupted, found)
+
+    message += units_note(problem.data)
+    if status != Status.CONVERGED:
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    kinds = dict.fromkeys(kind for row in figures for kind in row)
+    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
+    by_fit = problem.equations.plain(np.array(inferred).T)
+    return Solution(
+        problem,
+        best.residual,
+        status,
+        message,
+        problem.equations.plain(found.c.tolist()),
+        History(np.array([max(row.values()) for row in figures]), terms, parameters=by_fit),
+        model,
+        estimate=estimate,
+        _inferred=(found.c, spread),
+    )
+
+
+def _plain_fit(problem: Problem) -> Solution:
+    if problem.conditions:
+        raise ProblemError(
+            "With equation=None, solve fits the data alone. Leave out `conditions`, or use train."
+        )
+    model = Patches.single(through_data(problem.equations), problem.equations.region)
+    message = (
+        "A smooth fit to the data alone, by ridge regression with cross-validation. With no "
+        "equation, nothing is known of its error away from the data."
+    ) + units_note(problem.data)
+    return Solution(problem, 0.0, Status.COMPLETED, message, {}, History(np.zeros(1), {}), model)

@@ -1,0 +1,237 @@
+"""A typed residual at its collocation points, with its integrals and its unknown constants."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import sympy
+from scipy.sparse import csr_array
+
+from minipinn.core.block import Probe
+from minipinn.kernels import Array, Operators, Points
+from minipinn.notation.functions import Bound, Values, bind
+from minipinn.notation.terms import (
+    Integrated,
+    Place,
+    coordinate,
+    integrals_of,
+    normal,
+    without_deltas,
+)
+from minipinn.problem.blocks.compiling import compile_formula
+from minipinn.problem.blocks.quadrature import Rule, rule
+from minipinn.problem.domain import Domain
+from minipinn.problem.equations import Equations
+from minipinn.problem.residual import Residual
+
+
+@dataclass(frozen=True, eq=False)
+class NamedProbe(Probe):
+    outputs: list[sympy.Symbol]  # (q,) the names of its values in the block's formula
+
+
+class Model(Protocol):
+    """Anything that stands for the fields: a network, or a finished solution."""
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        """The operators applied to one field at the points, as (q, n)."""
+
+
+@dataclass(frozen=True)
+class Formulas:
+    """A formula in the coordinates for each field."""
+
+    domain: Domain
+    formulas: tuple[sympy.Expr, ...]
+
+    def apply(self, field: int, operators: Operators, points: Points) -> Array:
+        x = [coordinate(name) for name in self.domain.names]
+        derivatives = [
+            self.formulas[field].diff(*zip(x, orders, strict=True))
+            for orders in operators.orders.tolist()
+        ]
+        smooth = [without_deltas(d) for d in derivatives]
+        return operators.weights @ [self.domain.evaluate(d, points.x) for d in smooth]
+
+
+Locator = Callable[[Place], Points]  # where the terms at one place are read
+RuleMaker = Callable[[Integrated, Array], tuple[Rule, Locator | None]]  # for an integral through x
+
+CONSTANTS = "the vector c"  # its key among a block's inputs
+
+
+class Inner(NamedTuple):
+    """An integral in a block: the block of its integrand, at the points of a quadrature rule."""
+
+    block: "FormulaBlock"
+    rule: Rule
+
+    def total(self, values: Array) -> Array:
+        """From values (q, …) at the rule's points, the integrals (n, …) at the outer block's."""
+        values = values if np.ndim(values) else np.full(len(self.rule.x), values)
+        return self.rule.spread @ (self.rule.weights @ values)
+
+
+class Sums(NamedTuple):
+    """How the points under an integral add up to a block's rows: by to_rows @ weights."""
+
+    to_rows: csr_array  # (rows, integrals): ∂r by the value of each integral
+    weights: csr_array  # (integrals, points): those of the quadrature rule
+
+    def of(self, values: Array) -> Array:
+        """From (…, points) to (…, rows)."""
+        rows = self.to_rows @ (self.weights @ values.reshape(-1, values.shape[-1]).T)
+        return rows.T.reshape(*values.shape[:-1], len(rows))
+
+
+class ProbeSlopes(NamedTuple):
+    probe: NamedProbe
+    G: Array  # (q, n): the slope of its formula by each of its values
+    sums: Sums | None  # None unless it lies under an integral
+
+
+def inside(values: Values, integral: Integrated) -> dict[Any, Any]:
+    """The entries that belong to an integrand. Their keys are (integral, its own key)."""
+    return {key[1]: v for key, v in values.items() if isinstance(key, tuple) and key[0] == integral}
+
+
+class FormulaBlock:
+    """A residual at its points: r_i = R(x_i, F_1i, …, F_qi, constants), with F_o = D_o f.
+
+    `value` is R, and `slopes` holds ∂R by each of the F_o, the constants and the integrals; all are
+    functions of the dict that `inputs` returns. compiling.py explains `merge`.
+    """
+
+    def __init__(
+        self,
+        residual: Residual,
+        points: Points,
+        equations: Equations,
+        merge: bool = False,
+        locate: Locator | None = None,
+        known: Values | None = None,
+        make_rule: RuleMaker | None = None,
+    ) -> None:
+        """On a mesh, `locate` gives each point its patch. `known` overrides coordinates."""
+        self.residual, self.points, domain = residual, points, equations.region
+        compiled = compile_formula(
+            residual.formula, tuple(equations.plain(equations.guesses)), merge
+        )
+        self.formula, self.linear, self.partials, calls, inferred = compiled
+        self.probes = []
+        for field, at, operators, outputs in calls:
+            if locate:
+                where = locate(at)
+            else:
+                where = points if at in ((), residual.at) else points.moved(dict(at))
+            self.probes.append(NamedProbe(equations.fields.index(field), operators, where, outputs))
+        self.outputs = [output for probe in self.probes for output in probe.outputs]
+
+        # Each constant or unknown function is φ·c, for its own entries of c.
+        self.unknown_constants = len(equations.guesses)
+        self.constants: dict[sympy.Symbol, tuple[slice, Array]] = {}
+        for symbol, call in inferred.items():
+            own = equations.expansions[(symbol if call is None else call.args[0]).name]
+            x = [] if call is None else [domain.evaluate(x, points.x) for x in call.x]
+            self.constants[symbol] = own.columns, own.features(x, call.orders if x else ())
+
+        self.integrals: dict[Integrated, Inner] = {}
+        for integral in integrals_of(self.formula):
+            if make_rule:
+                found, within = make_rule(integral, points.x)
+            else:
+                found = rule(
+                    domain, equations.edges, integral.axes, points.x, None, integral.integrand
+                )
+                within = None
+            integrand = Residual(residual.text, residual.kind, integral.integrand)
+            inner = FormulaBlock(
+                integrand, Points(found.x), equations, False, within, None, make_rule
+            )
+            self.integrals[integral] = Inner(inner, found)
+
+        self.known = domain.values(points.x) | dict(known or {})
+        self.known |= {name: function(points.x) for name, function in residual.given.items()}
+        if residual.level is not None and self.formula.has(*map(normal, range(domain.d))):
+            normals = domain.normals(residual.level, points.x)
+            self.known |= {normal(l): n for l, n in enumerate(normals.T)}
+        self.value = self.bound(self.formula)
+
+    @functools.cached_property
+    def slopes(self) -> dict[Any, Bound]:
+        return {name: self.bound(slope) for name, slope in self.partials.items()}
+
+    def bound(self, formula: sympy.Expr) -> Bound:
+        """A formula in this block's symbols, as a function of its inputs."""
+        function, used = bind(formula, self.known), self.integrals.keys() & formula.free_symbols
+
+        def with_integrals(values: Values) -> Any:
+            inner = {i: self.integrals[i].block.value(inside(values, i)) for i in used}
+            return function({**values, **{i: self.integrals[i].total(inner[i]) for i in used}})
+
+        return with_integrals if used else function
+
+    def inputs(self, model: Model, constants: Array) -> dict[Any, Any]:
+        return self.gather(lambda p: model.apply(p.field, p.operators, p.points), constants)
+
+    @property
+    def all_probes(self) -> list[NamedProbe]:
+        """Its own, and then those of each integrand."""
+        inner = (probe for each in self.integrals.values() for probe in each.block.all_probes)
+        return [*self.probes, *inner]
+
+    def at_zero(self, constants: Array) -> dict[Any, Any]:
+        """The inputs where all the fields vanish."""
+        return self.gather(lambda p: np.zeros((len(p.outputs), len(p.points))), constants)
+
+    def gather(self, apply: Callable[[NamedProbe], Array], constants: Array) -> dict[Any, Any]:
+        """The inputs, from a function that gives each probe's F (q, n)."""
+        values: dict[Any, Any] = {CONSTANTS: constants}
+        values |= {name: phi @ constants[own] for name, (own, phi) in self.constants.items()}
+        for probe in self.probes:
+            values.update(zip(probe.outputs, apply(probe), strict=True))
+        for integral, inner in self.integrals.items():
+            values |= {(integral, k): v for k, v in inner.block.gather(apply, constants).items()}
+        return values
+
+    def linearised(self, values: Values, weight: Array | float) -> dict[Any, Any]:
+        """G: the slopes times a weight for each row, and those of each integrand."""
+        G = {name: weight * slope(values) for name, slope in self.slopes.items()}
+        for integral, inner in self.integrals.items():
+            own = inner.block.linearised(inside(values, integral), 1.0)
+            G |= {(integral, name): slope for name, slope in own.items()}
+        return G
+
+    def by_probes(self, G: Any, sums: Sums | None = None) -> Iterator[ProbeSlopes]:
+        """G as an array for each of `all_probes`. Under an integral, `sums` lead to the rows."""
+        for probe in self.probes:
+            slopes = [np.broadcast_to(G[name], len(probe.points)) for name in probe.outputs]
+            yield ProbeSlopes(probe, np.array(slopes), sums)
+        for integral, (integrand, quadrature) in self.integrals.items():
+            to_rows = quadrature.spread * np.reshape(G[integral], (-1, 1))
+            if sums:  # an integral within another
+                to_rows = sums.to_rows @ (sums.weights @ to_rows)
+            within = Sums(to_rows.tocsr(), quadrature.weights)
+            yield from integrand.by_probes(inside(G, integral), within)
+
+    def change(self, G: Values, step: Values) -> Array:
+        """G·step: how the residuals (n,) change with their inputs, to first order."""
+        names = [*self.outputs, *self.constants]
+        total = sum((G[name] * step[name] for name in names), np.zeros(len(self.points)))
+        for i, inner in self.integrals.items():
+            own = inner.block.change(inside(G, i), inside(step, i))
+            total += G[i] * inner.total(own)
+        return total
+
+    def by_constants(self, G: Values, size: int) -> Array:
+        """∂r/∂c, as (n, size)."""
+        J = np.zeros((len(self.points), size))
+        for name, (own, phi) in self.constants.items():
+            J[:, own] += np.reshape(G[name], (-1, 1)) * phi
+        for i, inner in self.integrals.items():
+            J += np.reshape(G[i], (-1, 1)) * inner.total(
+                inner.block.by_constants(inside(G, i), size)
+            )
+        return J

@@ -1,0 +1,76 @@
+"""The loss of core/ for a typed problem. Its unknown constants c follow the network in θ."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minipinn.core.block import Block, Pullback, Values
+from minipinn.core.loss import Iterate, Loss, Weights
+from minipinn.core.network import Layout, Series
+from minipinn.kernels import Array
+from minipinn.problem.blocks.block import FormulaBlock
+from minipinn.training.jacobian import linearised
+
+
+class FourierLoss:
+    """Call it on θ. It has what optim/base.py asks of an Objective."""
+
+    deep = False
+
+    def __init__(self, blocks: Sequence[FormulaBlock], layout: Layout) -> None:
+        self.blocks, self.layout = blocks, layout
+        self.kernels, self.frozen = layout.first.kernels, layout.frozen
+        self.weights: Weights = {block.residual.kind: 1.0 for block in blocks}
+        (fields, m), constants = layout.first.a.shape, blocks[0].unknown_constants
+        self.size = len(layout.pack(layout.first))  # of the network's part of θ
+        self.linear = self.frozen and not constants and all(block.linear for block in blocks)
+        frequencies = () if self.frozen else (layout.first.w.shape,)
+        self.shapes = ((2 * fields, m), *frequencies, (constants,))
+
+    def __call__(self, theta: Array, weights: Weights | None = None) -> Iterate:
+        network, c = np.split(theta, [self.size])
+        by_c = np.zeros(len(c))
+        blocks = [core_block(block, c, by_c) for block in self.blocks]
+        found = Loss(blocks, self.layout, weights or self.weights)(network)
+        return found._replace(theta=theta, gradient=np.concatenate([found.gradient, by_c]))
+
+    def pack(self, series: Series, constants: Array) -> Array:
+        return np.concatenate([self.layout.pack(series), constants])
+
+    def unpack(self, theta: Array) -> tuple[Series, Array]:
+        return self.layout.unpack(theta[: self.size]), theta[self.size :]
+
+    def move(self, blocks: Sequence[FormulaBlock]) -> None:
+        """Take these blocks as the loss's own: the same residuals, at other points."""
+        self.blocks = blocks
+
+    def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
+        return functools.partial(function, np, *fixed)
+
+    def linearise(self, theta: Array) -> tuple[Array, Array]:
+        """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""
+        return linearised(self.blocks, self.weights, self.layout, *self.unpack(theta))
+
+
+def core_block(block: FormulaBlock, c: Array, by_c: Array) -> Block:
+    """`block` at the constants c, as core/ takes it. Its pullback also adds ∂L/∂c to `by_c`."""
+    probes = block.all_probes
+
+    def residual(values: Values) -> tuple[Array, Pullback]:
+        inputs = block.gather(dict(zip(probes, values, strict=True)).__getitem__, c)
+
+        def pullback(by_r: Array) -> Values:
+            slopes = block.linearised(inputs, by_r)
+            if len(c):
+                by_c[:] += block.by_constants(slopes, len(c)).sum(axis=0)
+            # Under an integral, the adjoint of the sum hands each point its weight.
+            return [
+                G * (sums.to_rows.sum(axis=0) @ sums.weights) if sums else G
+                for _, G, sums in block.by_probes(slopes)
+            ]
+
+        return block.value(inputs), pullback
+
+    return Block(block.residual.kind, probes, residual)
