@@ -47,7 +47,7 @@ def burgers():
     ("text", "equation", "ours", "theirs"),
     [
         ("u_t + u_x = 0", transport, functools.partial(adam, lr=2e-3), mp.Adam(2e-3)),
-        ("u_t + u_x = 0", transport, functools.partial(gd, lr=1e-4), mp.GD(1e-4)),
+        ("u_t + u_x = 0", transport, functools.partial(gd, lr=5e-4), mp.GD(5e-4)),
         ("u_t + u*u_x = 0.1*u_xx", burgers, functools.partial(adam, lr=2e-3), mp.Adam(2e-3)),
     ],
 )

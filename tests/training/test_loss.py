@@ -61,7 +61,7 @@ def test_the_gradient_matches_finite_differences(name, options):
     steps = 1e-6 * np.eye(len(theta))
     expected = np.array([(loss(theta + h).loss - loss(theta - h).loss) / 2e-6 for h in steps])
     if not loss.frozen:
-        expected[loss.fixed] = 0  # these stay on the lattice
+        loss.unpack(expected)[0].w[:, list(loss.layout.periodic)] = 0  # these stay on the lattice
     np.testing.assert_allclose(loss(theta).gradient, expected, atol=1e-7 * np.abs(expected).max())
 
 
