@@ -23,7 +23,7 @@ from minipinn.checks import file_path, memory_limit, whole_number
 from minipinn.experiments import comparison, papers, recipes, starts
 from minipinn.experiments.table import is_table
 from minipinn.problem.problem import Problem
-from minipinn.solution import outputs, storage
+from minipinn.solution.files import outputs, storage
 
 MOST_PANELS = 25  # in the figure of `eigen`
 MOST_WORKERS_ON_WINDOWS = 61  # it refuses a larger pool

@@ -10,14 +10,14 @@ import numpy as np
 from minipinn.checks import check_memory, suggestion, whole_number
 from minipinn.deep.functions import cosine, sine
 from minipinn.deep.taylor import Taylor, side_by_side
-from minipinn.fourier.network import Architecture, FourierNet
+from minipinn.fourier.network import Ansatz, FourierNet
 from minipinn.kernels import Array, Operators, Points
 from minipinn.problem.problem import Problem
 
 Arrays = dict[str, Any]  # the parameters, by name
 
 
-class DeepNet(Architecture):
+class DeepNet(Ansatz):
     """A network's layers. A subclass gives their parameters and their formula."""
 
     widths: Sequence[int]

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from minipinn.checks import suggestion, whole_number
-from minipinn.fourier.network import Architecture
+from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.points import PointCount
 from minipinn.training.techniques import Weighting
@@ -18,7 +18,7 @@ from minipinn.training.techniques import Weighting
 class Setup:
     """The arguments of `train` that have these names."""
 
-    network: Architecture
+    network: Ansatz
     optimizer: Optimizer
     steps: int
     _: KW_ONLY
@@ -34,7 +34,7 @@ class Setup:
     dtype: str = "float64"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.network, Architecture) or not isinstance(self.optimizer, Optimizer):
+        if not isinstance(self.network, Ansatz) or not isinstance(self.optimizer, Optimizer):
             raise TypeError(
                 "A Setup takes a network, an optimiser and a number of steps, as in "
                 "Setup(FourierNet(500, Gaussian(2)), Adam(1e-3), 1000)."

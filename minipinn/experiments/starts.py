@@ -13,6 +13,7 @@ from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
 from minipinn.optim.first_order import Adam
 from minipinn.problem.problem import Problem
+from minipinn.solution import slicing
 
 Settings = Mapping[str, Mapping[str, float]]  # "gaussian" and "informed", each with sigma and lr
 
@@ -67,7 +68,8 @@ def draw(comparison: Comparison) -> np.ndarray:
     top[1].set_title("Loss")
     top[2].set_title("Error" if problem.exact_formulas else "The equation alone")
 
-    axes, x, where = firsts[first][name]._slice({})
+    field = firsts[first][name]
+    axes, x, where = slicing.view(field, slicing.grid_of(field, {}))
     where = f" at {where}" if where else ""
     values = {label: solution[name]._real()(*x) for label, solution in firsts.items()}
     if not problem.exact_formulas:

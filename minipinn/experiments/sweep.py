@@ -31,7 +31,7 @@ from minipinn.fourier.network import FourierNet
 from minipinn.optim.base import Optimizer
 from minipinn.problem.problem import Problem
 from minipinn.solution.field import Field
-from minipinn.solution.outputs import check_folder
+from minipinn.solution.files.outputs import check_folder
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training.train import train

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minipinn.checks import file_path
-from minipinn.solution import outputs
+from minipinn.solution.files import outputs
 
 
 def is_table(path: Path) -> bool:

@@ -14,7 +14,7 @@ from minipinn.kernels import Array
 from minipinn.problem.problem import Problem
 
 
-class Architecture:
+class Ansatz:
     """The description of a network, without values for its parameters."""
 
     def _start(self, problem: Problem, grid: Sequence[float], seed: int) -> Any:
@@ -23,7 +23,7 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class FourierNet(Architecture):
+class FourierNet(Ansatz):
     """f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x), with `width` frequencies w_k.
 
     init:    where the frequencies start: Gaussian(sigma), Informed() or Informed(sigma); or your

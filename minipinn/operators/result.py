@@ -15,7 +15,7 @@ from minipinn.operators.cno import CNO
 from minipinn.operators.deeponet import DeepOKAN, DeepONet
 from minipinn.operators.fno import FNO
 from minipinn.operators.layers import Architecture, Grid
-from minipinn.solution import storage
+from minipinn.solution.files import storage
 from minipinn.solution.status import Status
 from minipinn.spectral.transform import samples
 
@@ -117,13 +117,10 @@ def rebuild(contents: dict[str, Any]) -> FittedOperator:
     settings, (source, target) = dict(contents["operator"]), map(tuple, contents["grids"])
     kind = {kind.__name__: kind for kind in (DeepONet, DeepOKAN, FNO, CNO)}[settings.pop("kind")]
     before, after = (Scale(*pair) for pair in contents["scales"])
-    status = storage.status_of(contents)
-    if "status" not in contents and status == Status.STALLED:  # format 1's fits never stalled
-        status = Status.COMPLETED
     operator = FittedOperator(
         kind(**settings),
         Epochs(**contents["history"]),
-        status,
+        Status(contents["status"]),
         str(contents["message"]),
         contents["arrays"],
         (source, target),

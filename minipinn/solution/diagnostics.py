@@ -16,6 +16,7 @@ from minipinn.kernels import Array, grid
 from minipinn.plots import spectra
 from minipinn.problem.blocks.block import Model
 from minipinn.problem.blocks.points import check_points
+from minipinn.solution import slicing
 from minipinn.solution.field import Field
 from minipinn.spectral.transform import samples, taper, transform
 
@@ -174,7 +175,7 @@ class Diagnostics:
 
     def plot_errors(self, ax: Any = None, **fixed: float) -> np.ndarray:
         """The error of the field, of its gradient and of its Laplacian, in space (B, fig. 5)."""
-        axes, x, where = self._field._slice(fixed)
+        axes, x, where = slicing.view(self._field, slicing.grid_of(self._field, fixed))
         space = [self._domain.names[l] for l in self._space]
 
         def error(name: str, order: int) -> Array:
@@ -217,7 +218,7 @@ class Diagnostics:
 
     def _frames(self, fixed: dict[str, float]) -> list[spectra.Frame]:
         domain = self._domain
-        given = {name: self._field._within(name, at) for name, at in fixed.items()}
+        given = {name: slicing.within(self._field, name, at) for name, at in fixed.items()}
         free = [l for l, name in enumerate(domain.names) if name not in given]
         if not free:
             raise ValueError("Leave at least one coordinate free to plot along.")

@@ -4,7 +4,6 @@ The formula may be as plain as u. The model gives each derivative of a field tha
 the rest is algebra, just as for a residual in training.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ import sympy
 from numpy.typing import ArrayLike
 
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
-from minipinn.kernels import Array, Points, tensor_product
+from minipinn.kernels import Array, Points
 from minipinn.notation.complex_parts import IMAGINARY, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.jumps import jumps
@@ -42,8 +41,6 @@ from minipinn.solution import integration, pictures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-SLACK = 0.01  # a slice may lie this share of an interval beyond its end, as x = 3.15 does for π
 
 
 def read(text: str, problem: Problem) -> sympy.Expr:
@@ -190,70 +187,6 @@ class Field:
         A complex function shows its modulus, and unless `ax` is one panel, its phase.
         """
         return pictures.plot([self], ax, keywords, three=False)
-
-    def _slice(self, fixed: dict[str, float]) -> tuple[dict[str, Array], Array, str]:
-        """A picture's axes, its points (d, …), which are NaN outside the region, and its title."""
-        return self._on(self._grid(fixed))
-
-    def _grid(self, fixed: dict[str, float]) -> list[Array]:
-        """A picture's values of each coordinate. All but one or two have a single value."""
-        domain = self._problem.equations.region
-        at = {self._axis(name): self._within(name, value) for name, value in fixed.items()}
-        own = self._coordinates if self._coordinates.keys() - fixed.keys() else self._names
-        at = {l: domain.somewhere[l] for l, n in enumerate(self._names) if n not in own} | at
-        free = [l for l in range(domain.d) if l not in at]
-        if not free:
-            raise ValueError("Leave at least one coordinate free to plot along.")
-        at |= {l: domain.box[:, l].mean() for l in map(self._axis, self._spare(fixed))}
-        count = 2001 if len(free) == 1 else 241
-        return [
-            np.array([at[l]]) if l in at else np.linspace(domain.low[l], domain.high[l], count)
-            for l in range(domain.d)
-        ]
-
-    def _spare(self, fixed: Collection[str]) -> list[str]:
-        """The free coordinates beyond a map's two: those of `vary`, and then the first."""
-        own = self._coordinates if self._coordinates.keys() - set(fixed) else self._names
-        free = [name for name in own if name not in fixed]
-        return sorted(free, key=lambda name: name not in self._problem.vary)[:-2]
-
-    def _on(self, grid: list[Array]) -> tuple[dict[str, Array], Array, str]:
-        domain = self._problem.equations.region
-        x, axes = self._in_region(tensor_product(grid)), dict(zip(domain.names, grid, strict=True))
-        at = [f"{name} = {axes[name][0]:g}" for name in self._coordinates if len(axes[name]) == 1]
-        title = ", ".join(at if len(at) <= 3 else [*at[:2], "…"])  # more would not fit
-        shown = {name: axis for name, axis in axes.items() if len(axis) > 1}
-        return shown, x.T.reshape(domain.d, *map(len, shown.values())), title
-
-    def _in_region(self, x: Array) -> Array:
-        """The points x (n, d), but NaN outside the region, if that cuts its own coordinates."""
-        region = self._problem.equations.region
-        cut = {region.names[l] for level in region.cuts for l in region.axes_of(level)}
-        if not cut or not cut <= self._coordinates.keys():
-            return x
-        return np.where(region.contains(x)[:, None], x, np.nan)
-
-    def _each_within(self, name: str, values: Any) -> list[float]:
-        if not (found := [self._within(name, value) for value in values]):
-            raise ValueError(f"{name} has no values. Give a number, or a list of them.")
-        return found
-
-    def _within(self, name: str, value: Any) -> float:
-        """A value of one coordinate, at which the solution has a meaning."""
-        domain, l = self._problem.equations.region, self._axis(name)
-        try:
-            number = float(value)
-        except (TypeError, ValueError, OverflowError):
-            number = np.nan
-        if not np.isfinite(number):
-            raise ValueError(f"{name} must be one finite number; got {value!r}.")
-        low, high, slack = domain.low[l], domain.high[l], SLACK * domain.lengths[l]
-        if not (domain.periodic[l] or low - slack <= number <= high + slack):
-            raise ValueError(
-                f"{name} = {number:g} is outside the domain, where the solution means nothing. "
-                f"Choose {name} from {low:g} to {high:g}, or solve on a larger domain."
-            )
-        return number if domain.periodic[l] else float(np.clip(number, low, high))
 
     @property
     def _names(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from minipinn.checks import positive_number, whole_number
 from minipinn.plots import moving
 from minipinn.plots.fields import Quantity
+from minipinn.solution import slicing
 from minipinn.solution.field import Field
 from minipinn.solution.pictures import Request, check_slices, quantities
 
@@ -52,7 +53,7 @@ def _moving(field: Field, request: Request, caller: str) -> list[str]:
     names = [name for name in free if name == "t" or name in field._problem.vary]
     if names == free:
         names = names[1:]
-    names += field._spare([*request.fixed, *names])[:1]
+    names += slicing.spare(field, [*request.fixed, *names])[:1]
     if not names:
         raise ValueError(
             f"Nothing is left for {caller} to move: it needs the time t, or a parameter in vary=, "

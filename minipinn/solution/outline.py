@@ -10,6 +10,7 @@ from minipinn.kernels import Array, tensor_product
 from minipinn.piecewise.patches import Patches
 from minipinn.plots import patches as pictures
 from minipinn.problem.domain import Domain
+from minipinn.solution import slicing
 from minipinn.solution.field import Field
 
 if TYPE_CHECKING:
@@ -19,8 +20,8 @@ FINE = 601  # points an axis on which the edges are clipped and the curves are t
 
 
 def draw(field: Field, model: Patches, fixed: dict[str, float], zoom: Any, ax: Any) -> "Axes":
-    region, grid = model.region, _zoomed(field, field._grid(fixed), zoom)
-    axes, x, where = field._on(grid)
+    region, grid = model.region, _zoomed(field, slicing.grid_of(field, fixed), zoom)
+    axes, x, where = slicing.view(field, grid)
     free = [l for l, axis in enumerate(grid) if len(axis) > 1]
     fine = [np.linspace(axis[0], axis[-1], FINE) if len(axis) > 1 else axis for axis in grid]
     boxes, count = _boxes(model, grid), len(model.pieces)

@@ -14,6 +14,7 @@ from minipinn.kernels import Array
 from minipinn.plots import fields as drawing
 from minipinn.plots.fields import Quantity, Slice
 from minipinn.problem.blocks.block import FormulaBlock
+from minipinn.solution import slicing
 from minipinn.solution.inferred import Z_95
 
 if TYPE_CHECKING:
@@ -44,11 +45,11 @@ class Request:
             if name not in field._names:
                 style[name] = value
             elif isinstance(value, str) or not np.iterable(value):
-                fixed[name] = field._within(name, value)
+                fixed[name] = slicing.within(field, name, value)
             else:
                 count *= operator.length_hint(value, 1)
                 check_slices(count)
-                several[name] = field._each_within(name, value)
+                several[name] = slicing.each_within(field, name, value)
         shown = {name: style.pop(name) for name in ("exact", "data") if name in style}
         for name, value in shown.items():
             switch(name, value)
@@ -91,10 +92,10 @@ class Request:
         self, field: Field, at: dict[str, float], name: str = "", fine: bool = True
     ) -> Slice:
         """The field where the coordinates `at` are fixed. Its values may be complex."""
-        grid = field._grid(at)
+        grid = slicing.grid_of(field, at)
         if not fine:  # for pictures that move
             grid = [axis[:: 2 if len(axis) < 1000 else 4] for axis in grid]
-        axes, x, title = field._on(grid)
+        axes, x, title = slicing.view(field, grid)
         is_curve = len(axes) == 1
         exact = _exact(field, x) if (is_curve if self.exact is None else self.exact) else None
         band = Z_95 * field._band(*x) if field._band and is_curve else None
@@ -114,7 +115,7 @@ def plot(fields: Sequence[Field], ax: Any, keywords: Mapping[str, Any], three: b
     """
     first = fields[0]
     request = Request.read(first, keywords)
-    if three and not request.several and (spare := first._spare(request.fixed)):
+    if three and not request.several and (spare := slicing.spare(first, request.fixed)):
         low, high = first._problem.domain[spare[0]]
         request.several[spare[0]] = [low + part * (high - low) for part in (0.1, 0.5, 0.9)]
     if request.exact and not any(field._label in field._problem.exact_formulas for field in fields):
@@ -152,7 +153,7 @@ def plot_flow(base: Field, u: Field, v: Field, ax: Any, keywords: Mapping[str, A
     request.fixed.update({n: np.mean(base._coordinates[n]) for n in free if n not in plane})
     speeds, velocities = [], []
     for at, _ in _few(request.places(base)):
-        axes, x, title = base._slice(at)
+        axes, x, title = slicing.view(base, slicing.grid_of(base, at))
         velocities.append((u(*x), v(*x)))
         speeds.append(Slice(axes, np.hypot(*velocities[-1]), title))
     of_map = drawing.only("map", request.style) | drawing.only("panel", request.style)
@@ -180,7 +181,7 @@ def plot_points(
 
 def slices(field: Field, request: Request) -> list[Slice]:
     places = request.places(field)
-    if sum(len(axis) > 1 for axis in field._grid(places[0][0])) == 2:
+    if sum(len(axis) > 1 for axis in slicing.grid_of(field, places[0][0])) == 2:
         _few(places)
     return [request.sliced(field, at, name) for at, name in places]
 

@@ -13,24 +13,22 @@ from numpy.typing import ArrayLike
 
 from minipinn.analysis.accuracy import Error
 from minipinn.checks import ProblemError, suggestion
-from minipinn.core.network import Series
 from minipinn.core.optimisers import State
-from minipinn.deep import KAN, MLP
 from minipinn.deep.model import Deep
-from minipinn.kernels import Array, Frequencies, Operators, Points
+from minipinn.kernels import Array, Frequencies
 from minipinn.notation.complex_parts import joined, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.python import Source, from_python
 from minipinn.notation.terms import coordinate
-from minipinn.notation.text import text
 from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.space import BoxSeries
 from minipinn.problem.blocks.block import Formulas
 from minipinn.problem.blocks.points import Sampling
 from minipinn.problem.problem import Problem
-from minipinn.solution import export, moving, outline, pictures, storage
+from minipinn.solution import moving, outline, pictures
 from minipinn.solution.diagnostics import Diagnostics
 from minipinn.solution.field import Field, read
+from minipinn.solution.files import export, saving, storage
 from minipinn.solution.history import History
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
@@ -310,35 +308,11 @@ class Solution:
         errors = {}
         if any(f.atoms(PythonFunction) for f in self.problem.exact_formulas.values()):
             errors = {name: self.error(name or None) for name in ("", *self.problem.exact_formulas)}
-        model, history = self._model, self.history
-        contents = {
-            "problem": storage.describe(self.problem),
-            "sources": sorted(self.problem._sources),
-            "residual": self.residual,
-            "status": self.status,
-            "message": self.message,
-            "parameters": self.parameters,
-            "history": vars(history),
-            "estimate": self.estimate,
-            "inferred": self._inferred,
-            "model": {
-                "boxes": model.boxes,
-                "anchors": model.anchors,
-                "reached": model.reached,
-                "curves": [text(curve) for curve in model.curves],
-            },
-            "pieces": [_describe(piece) for piece in model.pieces],
-            "snapshots": {step: _describe(piece) for step, piece in self._snapshots.items()},
-            "run": self._run,
-            "state": self._state,
-            "errors": errors,
-        }
-        storage.write(path, contents, overwrite)
+        storage.write(path, saving.contents_of(vars(self) | {"_errors": errors}), overwrite)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A formula that calls a Python function cannot be pickled, so the model's go as text."""
-        model = vars(self._model) | {"curves": [text(curve) for curve in self._model.curves]}
-        del model["region"]
+        model = saving.layout_of(self._model), self._model.pieces
         return _unpickle, (vars(self) | {"_model": model},)
 
     def __repr__(self) -> str:
@@ -346,63 +320,7 @@ class Solution:
         return f"<Solution {fields}({names}). {self.message}>"
 
 
-def _unpickle(parts: dict[str, Any]) -> Solution:
-    problem, model = parts["problem"], parts["_model"]
-    curves = tuple(storage.curve(level, problem) for level in model["curves"])
-    parts["_model"] = Patches(**model | {"curves": curves}, region=problem.equations.region)
-    return Solution(**parts)
-
-
-def rebuild(contents: dict[str, Any]) -> Solution:
-    """The solution in the contents of a saved file."""
-    problem = storage.rebuild(contents["problem"])._read_from(contents.get("sources", ()))
-    if contents["format"] == 1:
-        contents = storage.from_format_1(contents, problem)
-    if run := contents["run"]:
-        run["condition_points"] = run.get("condition_points") or None
-        run.setdefault("redrawn", None)
-    equations, layout = problem.equations, contents["model"]
-    model = Patches(
-        tuple(map(_piece, contents["pieces"])),
-        layout["boxes"],
-        layout["anchors"],
-        equations.region,
-        tuple(storage.curve(level, problem) for level in layout["curves"]),
-        layout["reached"],
-    )
-    for index in range(len(equations.fields)):  # evaluating checks that the shapes fit together
-        model.apply(
-            index,
-            Operators.derivatives((0,) * problem.equations.region.d),
-            Points(problem.equations.region.low[None]),
-        )
-    return Solution(
-        problem,
-        float(contents["residual"]),
-        storage.status_of(contents),
-        str(contents["message"]),
-        dict(contents["parameters"]),
-        History(**contents["history"]),
-        model,
-        contents["run"],
-        contents["state"],
-        contents["errors"],
-        {int(step): _piece(kept) for step, kept in contents.get("snapshots", {}).items()},
-        float(contents["estimate"]),
-        contents.get("inferred"),
-    )
-
-
-def _describe(piece: Series | Deep) -> dict[str, Any]:
-    if isinstance(piece, Deep):
-        return piece.describe()
-    return {"a": piece.a, "b": piece.b, "w": piece.w, "box": getattr(piece, "box", None)}
-
-
-def _piece(piece: dict[str, Any]) -> Series | Deep:
-    if "network" not in piece:
-        a, b, w, box = (piece[key] for key in ("a", "b", "w", "box"))
-        return Series(a, b, w) if box is None else BoxSeries(a, b, w, box)
-    settings = dict(piece["network"])
-    kind = {"MLP": MLP, "KAN": KAN}[settings.pop("kind")]
-    return Deep(**piece | {"network": kind(**settings)})
+def _unpickle(attributes: dict[str, Any]) -> Solution:
+    layout, pieces = attributes["_model"]
+    attributes["_model"] = saving.patches_from(layout, pieces, attributes["problem"])
+    return Solution(**attributes)

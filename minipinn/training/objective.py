@@ -14,7 +14,7 @@ from minipinn.checks import ProblemError, check_memory, positive_number, suggest
 from minipinn.core.loss import Weights, balanced, gradient_norms
 from minipinn.core.network import Layout, Series
 from minipinn.deep.model import Deep, DeepNet
-from minipinn.fourier.network import Architecture, FourierNet
+from minipinn.fourier.network import Ansatz, FourierNet
 from minipinn.kernels import Array
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import Flux, coordinate
@@ -32,7 +32,7 @@ from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 def build(
     problem: Problem,
-    network: Architecture | Solution,
+    network: Ansatz | Solution,
     sampling: Sampling,
     backend: str | None,
     techniques: Techniques,
@@ -60,7 +60,7 @@ def build(
     return loss, theta
 
 
-def width(network: Architecture | Solution) -> int | None:
+def width(network: Ansatz | Solution) -> int | None:
     """The width of a two-layer Fourier network; None for a deep one."""
     if isinstance(network, Solution):
         model = network._model.pieces[0]
@@ -75,7 +75,7 @@ def highest_order(problem: Problem) -> int:
     )
 
 
-def steps_done(network: Architecture | Solution) -> int:
+def steps_done(network: Ansatz | Solution) -> int:
     return len(network.history.loss) - 1 if isinstance(network, Solution) else 0
 
 
@@ -87,7 +87,7 @@ def same_loss(old: Problem, new: Problem) -> bool:
 
 def _first_weights(
     problem: Problem,
-    network: Architecture | Solution,
+    network: Ansatz | Solution,
     loss: Any,
     theta: Array,
     weighting: Weighting,
@@ -170,7 +170,7 @@ def _check_size(
 
 def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple[Any, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
-    if isinstance(network, Architecture):
+    if isinstance(network, Ansatz):
         grid, seed = sampling.per_axis(problem.equations.region.d), sampling.seed
         features = network.features if isinstance(network, DeepNet) else network
         frozen = isinstance(features, FourierNet) and features.frozen

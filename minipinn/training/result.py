@@ -10,7 +10,7 @@ import numpy as np
 from minipinn.analysis import accuracy
 from minipinn.analysis.counting import missing_condition
 from minipinn.deep.model import Deep
-from minipinn.fourier.network import Architecture
+from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.collocation import collocate
@@ -60,7 +60,7 @@ class Results:
     def __init__(
         self,
         problem: Problem,
-        start: Architecture | Solution,
+        start: Ansatz | Solution,
         optimizer: Optimizer,
         sampling: Sampling,
         monitor: PinnMonitor,

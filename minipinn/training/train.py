@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from minipinn.checks import ConvergenceWarning, as_switch, check_memory, whole_number
 from minipinn.core.optimisers import State
-from minipinn.fourier.network import Architecture
+from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.points import PointCount, Sampling
 from minipinn.problem.problem import Problem, require_problem
@@ -32,7 +32,7 @@ POOL = 100_000  # mini-batches are drawn from this many random points, unless `p
 
 def train(
     problem: Problem,
-    network: Architecture | Solution,
+    network: Ansatz | Solution,
     optimizer: Optimizer,
     steps: int,
     *,
@@ -110,7 +110,7 @@ def train(
 class Plan:
     """The arguments of `train`, but for the problem."""
 
-    network: Architecture | Solution
+    network: Ansatz | Solution
     optimizer: Optimizer
     steps: int
     windows: int
@@ -171,7 +171,7 @@ class Plan:
 
 def _earlier_run(network: Any) -> dict[str, Any]:
     """The settings that a Solution was trained with. A new network has none."""
-    if not isinstance(network, Architecture | Solution):
+    if not isinstance(network, Ansatz | Solution):
         raise TypeError(f"network must be a FourierNet, MLP, KAN or Solution; got {network!r}.")
     if isinstance(network, Solution) and "points" not in network._run:
         raise ValueError(

@@ -59,3 +59,18 @@ def test_a_run_of_format_1_continues_alike_before_and_after_that(tmp_path):
     )
     assert len(first) == len(old.history.loss) + 5
     np.testing.assert_array_equal(first, second)
+
+
+def test_a_run_of_format_2_continues_as_it_would_have_in_its_release():
+    old = mp.load(DATA / "format-2-trained.npz")
+    assert old(0.3, 0.4) == pytest.approx(0.6257771518790715, rel=1e-12)
+    assert list(old.diagnose(reference=old).by_step) == [0, 12]
+    new = mp.train(old.problem, old, mp.Adam("auto"), 8, resample=5, progress=False)
+    assert new.history.loss[-1] == pytest.approx(3.0846281152447395, rel=1e-10)
+
+
+def test_format_2_keeps_what_was_inferred():
+    s = mp.load(DATA / "format-2-inferred.npz")
+    assert s.converged and s(0.5) == pytest.approx(0.6048812566819491, rel=1e-12)
+    assert s.parameters == {"k": 1.0054462203123704}
+    assert s.uncertainty["k"] == pytest.approx(0.009930756549396286, rel=1e-12)

@@ -16,7 +16,7 @@ import numpy as np
 from minipinn.deep import KAN, MLP
 from minipinn.experiments import Setup
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
-from minipinn.fourier.network import Architecture
+from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.optim.chain import Chain
 from minipinn.optim.first_order import Adam
@@ -60,7 +60,7 @@ def optimizers(size: Size) -> dict[str, Optimizer]:
     }
 
 
-def networks(size: Size, small: bool) -> dict[str, Architecture]:
+def networks(size: Size, small: bool) -> dict[str, Ansatz]:
     """Cn is a Chebyshev KAN of degree n."""
     mlp = partial(MLP, (small and size.small_mlp) or size.mlp, harmonics=size.harmonics)
     kan = partial(KAN, (small and size.small_kan) or size.kan, harmonics=size.harmonics)

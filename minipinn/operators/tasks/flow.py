@@ -16,7 +16,7 @@ from tqdm import trange
 
 from minipinn.checks import check_memory, file_path, whole_number
 from minipinn.kernels import Array
-from minipinn.solution import storage
+from minipinn.solution.files import storage
 
 SOLVER, FINE, COARSE = 64, 32, 8  # points an axis
 DT, SPIN_UP, BETWEEN, SHOTS = 0.025, 600, 60, 16  # a step's length; steps; snapshots of each run

@@ -12,8 +12,9 @@ import numpy as np
 from minipinn.checks import check_memory, file_path, optional, switch
 from minipinn.kernels import Array, tensor_product
 from minipinn.problem.problem import Problem
-from minipinn.solution import outputs
+from minipinn.solution import slicing
 from minipinn.solution.field import Field
+from minipinn.solution.files import outputs
 
 POINTS = {1: 401, 2: 101, 3: 41, 4: 17}  # an axis by default, by the number of free ones; else 5
 
@@ -41,7 +42,7 @@ def dataset(fields: Sequence[Field], asked: Mapping[str, Any], notes: Mapping[st
         own = {name: axis for name, axis in axes.items() if name in field._coordinates}
         x = tensor_product([np.ravel(own.get(n, axes[n].flat[0])) for n in field._names])
         dimensions = {name: len(axis) for name, axis in own.items() if axis.ndim}
-        values = field(*field._in_region(x).T).reshape(*dimensions.values() or [()])
+        values = field(*slicing.in_region(field, x).T).reshape(*dimensions.values() or [()])
         variables[field._label] = (list(dimensions), values)
     return xarray.Dataset(variables, axes, dict(notes))
 
@@ -64,8 +65,8 @@ def _axis(field: Field, name: str, value: Any) -> Array:
             )
         return np.linspace(low, high, value)
     if isinstance(value, str) or not np.iterable(value):
-        return np.array(field._within(name, value))
-    return np.array(field._each_within(name, value))
+        return np.array(slicing.within(field, name, value))
+    return np.array(slicing.each_within(field, name, value))
 
 
 def checked(path: Any, problem: Problem, overwrite: bool) -> Path:
