@@ -6,12 +6,9 @@ import importlib
 import math
 import numbers
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 
 class ProblemError(ValueError):
@@ -38,20 +35,10 @@ def whole_number(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def switch(name: str, value: object) -> None:
+def switch(name: str, value: object) -> bool:
     if isinstance(value, Iterable) or value not in (True, False):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
-
-
-def as_switch(name: str, value: object) -> bool:
-    """`value` as True or False. Text such as "False" is read as it is spelt, with a warning."""
-    if not isinstance(value, str) and np.iterable(value):
-        raise ValueError(f"{name} must be True or False; got {value!r}.")
-    if value is None or value in (True, False):
-        return bool(value)
-    meant = bool(value) and str(value).strip().lower() not in ("false", "no", "off", "none", "0")
-    warnings.warn(f"{name}={value!r} is read as {meant}. Pass True or False.", stacklevel=3)
-    return meant
+    return bool(value)
 
 
 def as_float(value: object) -> float:

@@ -20,8 +20,8 @@ from minipinn.analysis.accuracy import TOLERANCE
 from minipinn.checks import (
     ConvergenceWarning,
     ProblemError,
-    as_switch,
     positive_number,
+    switch,
     whole_number,
 )
 from minipinn.kernels import GRID_LIMIT
@@ -61,7 +61,7 @@ def solve(
             f"problem has {len(problem.domain)}. Use train, on scattered points: "
             "train(problem, deep.MLP([20, 20]), GaussNewton(), 200, points=3000)."
         )
-    progress = as_switch("progress", progress)
+    progress = switch("progress", progress)
     tol = positive_number("tol", tol, most=0.1)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     if problem.infer and not problem.data and not problem.conditions:

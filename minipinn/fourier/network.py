@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import as_switch, positive_number, whole_number
+from minipinn.checks import positive_number, switch, whole_number
 from minipinn.core.network import Series, near_zero
 from minipinn.fourier import own_start, response
 from minipinn.fourier.starts import Informed
@@ -41,7 +41,7 @@ class FourierNet(Ansatz):
 
     def __post_init__(self) -> None:
         whole_number("width", self.width)
-        object.__setattr__(self, "frozen", as_switch("frozen", self.frozen))
+        object.__setattr__(self, "frozen", switch("frozen", self.frozen))
         positive_number("sigma_a", self.sigma_a, zero=True)
         object.__setattr__(self, "init", own_start.as_start(self.init, self.width))
 

@@ -161,16 +161,13 @@ def _arguments(name: str, function: Any, scope: Scope, texts: Sequence[str]) -> 
             return named
         names = scope.variables if most == len(scope.variables) else scope.names
         return _in_order(name, function, names, scope)
-    if domain.keys() <= scope.box.keys():
-        return tuple(domain)
-    mismatch = (
-        f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
-        f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python function."
-    )
-    if len(domain) != len(scope.box):
-        raise ProblemError(mismatch)
-    warnings.warn(f"{mismatch} The coordinates are matched by position.", stacklevel=2)
-    return scope.names
+    if not domain.keys() <= scope.box.keys():
+        raise ProblemError(
+            f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
+            f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python "
+            "function."
+        )
+    return tuple(domain)
 
 
 def _in_order(name: str, function: Any, given: tuple[str, ...], scope: Scope) -> tuple[str, ...]:

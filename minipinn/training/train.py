@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minipinn.checks import ConvergenceWarning, as_switch, check_memory, whole_number
+from minipinn.checks import ConvergenceWarning, check_memory, switch, whole_number
 from minipinn.core.optimisers import State
 from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
@@ -90,7 +90,7 @@ def train(
         backends.choose(backend, objective.width(network), techniques),
         _steps_to_record(record, steps),
         None if callback is None else Watcher(callback, objective.steps_done(network)),
-        as_switch("progress", progress),
+        switch("progress", progress),
     )
     plan.check(problem)
 

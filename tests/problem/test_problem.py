@@ -202,9 +202,8 @@ def test_a_solution_or_a_field_as_a_parameter_is_called_by_name():
 
 
 def test_a_solution_in_other_coordinates():
-    s = some_solution("a", "b")
-    with pytest.warns(UserWarning, match="matched by position"):
-        assert value_of(s, 0.1, 0.7) == s(a=0.1, b=0.7)
+    with pytest.raises(mp.ProblemError, match="wrap it in a Python function"):
+        value_of(some_solution("a", "b"), 0.1, 0.7)
     with pytest.raises(mp.ProblemError, match=r"solution in \(y\), but this problem is in \(t, x"):
         value_of(some_solution("y"), 0.1, 0.7)
 

@@ -64,10 +64,9 @@ def test_what_is_no_file(u, tmp_path):
         u.save(tmp_path)
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("False", False), ("no", False), ("True", True)])
-def test_a_switch_in_quotes_is_read_as_spelt(typed, meant):
-    with pytest.warns(UserWarning, match=f"is read as {meant}"):
-        assert mp.FourierNet(4, mp.Gaussian(1), frozen=typed).frozen is meant
+def test_text_is_no_switch():
+    with pytest.raises(ValueError, match="frozen must be True or False; got 'False'"):
+        mp.FourierNet(4, mp.Gaussian(1), frozen="False")
 
 
 def test_an_array_is_no_switch(u):

@@ -17,8 +17,8 @@ from minipinn.analysis.accuracy import TOLERANCE
 from minipinn.checks import (
     ConvergenceWarning,
     ProblemError,
-    as_switch,
     positive_number,
+    switch,
     whole_number,
 )
 from minipinn.kernels import GRID_LIMIT
@@ -61,7 +61,7 @@ def eigen(
             f"problem has {len(problem.domain)}. Separate the variables, or use a symmetry."
         )
     count = require_count(count)
-    progress = as_switch("progress", progress)
+    progress = switch("progress", progress)
     tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
     pencil = Pencil(problem.equations)
