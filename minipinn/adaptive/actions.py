@@ -42,7 +42,8 @@ class Estimate:
         return len(self.indicators) > 1
 
 
-class Situation(NamedTuple):
+@dataclass
+class Situation:
     """What the policy must know besides the estimates."""
 
     shortest: Array  # (d,) the least length of a patch
@@ -51,7 +52,7 @@ class Situation(NamedTuple):
     zero_set: bool = False  # is it the zero set that grows?
     divisible: bool = True  # may its patches be split?
     determined: bool = True  # False if a condition is known to be missing
-    blind: bool = False  # is there a feature too narrow for its points?
+    under_resolved: bool = False  # is there a feature too narrow for its points?
     graded: bool = False  # has the mesh been graded towards boundary layers?
     duration: float = np.inf  # of all the time
     remaining: float = 0.0  # of that

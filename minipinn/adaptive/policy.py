@@ -104,7 +104,7 @@ class Policy(Constants):
         undefined = [estimate for estimate in history if estimate.residual == np.inf]
         if situation.time is None and len(undefined) > self.undefined_fits:
             return Status.DIVERGED
-        if situation.blind:
+        if situation.under_resolved:
             return Status.EXHAUSTED
         if (now.ill_posed or not situation.determined) and (now.residual < self.tol or now.several):
             return Status.ILL_POSED if now.ill_posed else Status.UNDETERMINED

@@ -1,6 +1,7 @@
 """Run each plan in turn, until one is good enough or the budget is spent."""
 
 import contextlib
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from minipinn.adaptive import guesses, plans, poles
-from minipinn.adaptive.estimate.estimate import Result
-from minipinn.adaptive.loop import Adaptation
+from minipinn.adaptive.evolution.windows import Marching
+from minipinn.adaptive.fitting import LeastSquares
+from minipinn.adaptive.loop import Adaptation, Report
 from minipinn.adaptive.policy import Policy
 from minipinn.adaptive.verdict.faults import SMALL, all_linear
 from minipinn.checks import ProblemError
@@ -26,7 +28,7 @@ def search(
     guess: Any,
     policy: Policy,
     rng: np.random.Generator,
-    report: Callable[[Result], None],
+    report: Report,
     runs: list[Adaptation],
 ) -> None:
     """Fill `runs`. If Gauss-Newton gets lost from a guess of our own, try it in two other ways.
@@ -62,14 +64,17 @@ def _each_plan(
     guess: Any,
     policy: Policy,
     rng: np.random.Generator,
-    report: Callable[[Result], None],
+    report: Report,
     runs: list[Adaptation],
 ) -> None:
     """Run each plan in turn, until one is good enough or the budget is spent."""
     equations, time = problem.equations, way_out(problem.equations)
+    new_run: Callable[..., LeastSquares] = (
+        functools.partial(Marching, time) if time else LeastSquares
+    )
     for plan in plans.plans(equations, policy.cheap):
         spent = runs[-1].spent if runs else 0.0
-        run = Adaptation(equations, plan, time, policy, rng, report, spent)
+        run = new_run(equations, plan, policy, rng, report, spent)
         if runs:
             first = runs[0].first
         else:
@@ -84,7 +89,7 @@ def _each_plan(
         )
         if _amplified(run):
             stricter = policy.stricter(run.error)
-            again = Adaptation(equations, plan, time, stricter, rng, report, run.spent)
+            again = new_run(equations, plan, stricter, rng, report, run.spent)
             runs.append(again)
             again.run(first, np.inf)
             again.policy = policy  # it is judged by what was asked for

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.adaptive import loop
+from minipinn.adaptive.newton import Newton
 
 LINE, SQUARE = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}
 BOX = {"x": (-1, 1), "y": (-1, 1)}
@@ -269,14 +269,14 @@ def test_too_little_memory_for_the_first_fit_is_refused(monkeypatch):
 
 def interrupt(monkeypatch, when):
     """Ctrl-C in the first fit for which `when(fits so far, its region)` holds."""
-    examine, fits = loop.examine, itertools.count()
+    fit, fits = Newton.fit, itertools.count()
 
-    def interrupted(newton, *others):
+    def interrupted(newton):
         if when(next(fits), newton.nodes.mesh.region):
             raise KeyboardInterrupt
-        return examine(newton, *others)
+        return fit(newton)
 
-    monkeypatch.setattr(loop, "examine", interrupted)
+    monkeypatch.setattr(Newton, "fit", interrupted)
 
 
 def test_ctrl_c_keeps_the_best_patches(monkeypatch):

@@ -15,7 +15,7 @@ from minipinn.solution.status import Status
 
 POLICY = Policy(1e-8)
 STEADY = Situation(shortest=np.full(2, 1e-12))
-MARCHING = STEADY._replace(time=0, remaining=1.0)
+MARCHING = replace(STEADY, time=0, remaining=1.0)
 LEAST, MOST = marking.limits(2, STEADY, POLICY)
 SMOOTH, ROUGH = POLICY.smooth / 100, 0.9  # decays of the coefficients
 NOTHING = 1e-9  # the tail of an axis, or the share of a patch, that needs no work
@@ -75,7 +75,7 @@ def test_below_tol_it_goes_on_only_while_that_helps():
 
 def test_a_window_need_not_beat_the_error_already_made():
     assert isinstance(decide(estimate(1e-5), situation=MARCHING), Refine)
-    assert decide(estimate(1e-5), situation=MARCHING._replace(floor=2e-5)) == Stop(Status.CONVERGED)
+    assert decide(estimate(1e-5), situation=replace(MARCHING, floor=2e-5)) == Stop(Status.CONVERGED)
 
 
 def test_it_stalls_when_its_patience_ends_and_progress_renews_that():
@@ -92,7 +92,7 @@ def test_the_first_split_is_not_held_against_the_single_patch():
 
 def test_it_stalls_when_nothing_can_be_split():
     assert decide(two_patches(decay=ROUGH, lengths=1e-12)) == Stop(Status.STALLED)
-    whole = STEADY._replace(divisible=False)
+    whole = replace(STEADY, divisible=False)
     assert decide(*crawling(decay=ROUGH), situation=whole) == Stop(Status.STALLED)
 
 
@@ -123,7 +123,7 @@ def test_the_budget_counts_every_fit_and_the_earlier_plans():
     first, second = (two_patches(error, work=0.6 * budget) for error in (0.2, 0.02))
     assert isinstance(decide(second), Refine)
     assert decide(first, second) == Stop(Status.EXHAUSTED)
-    assert decide(second, situation=STEADY._replace(spent=0.6 * budget)) == Stop(Status.EXHAUSTED)
+    assert decide(second, situation=replace(STEADY, spent=0.6 * budget)) == Stop(Status.EXHAUSTED)
 
 
 @pytest.mark.parametrize("fit", [estimate, two_patches])
@@ -161,7 +161,7 @@ def test_it_stays_whole_while_the_error_falls_fast():
 def test_it_is_split_when_a_larger_one_would_not_fit_in_memory():
     history = [estimate(error, unknowns=np.array([POLICY.cheap])) for error in (1e-2, 1e-5)]
     assert not decide(*history).changes[0].axes
-    assert decide(*history, situation=STEADY._replace(memory=1e3)).changes[0].axes
+    assert decide(*history, situation=replace(STEADY, memory=1e3)).changes[0].axes
 
 
 # Several patches.
@@ -226,14 +226,14 @@ def test_a_possible_thin_layer_is_graded_to_before_splitting_and_only_once():
     action = decide(*history)
     assert isinstance(action, Grade) and list(action.widths) == [1]
     assert width <= action.widths[1] < POLICY.thin[0]
-    assert isinstance(decide(*history, situation=STEADY._replace(graded=True)), Refine)
+    assert isinstance(decide(*history, situation=replace(STEADY, graded=True)), Refine)
     assert isinstance(decide(history[0]), Refine)  # enriching may yet do
 
 
 def test_a_possible_thin_layer_is_tried_before_a_contradiction_is_declared():
     fit = estimate(0.1, tails=POLICY.resolved / 100, layers=np.full(2, POLICY.thin[0] / 1e4))
     assert list(decide(fit, fit).widths) == [0, 1]
-    assert decide(fit, fit, situation=STEADY._replace(graded=True)) == Stop(Status.CONTRADICTORY)
+    assert decide(fit, fit, situation=replace(STEADY, graded=True)) == Stop(Status.CONTRADICTORY)
     assert list(POLICY.layers(fit, MARCHING).widths) == [1]  # time has windows instead
 
 
@@ -298,10 +298,10 @@ def test_the_floor_never_falls_and_rises_for_a_missed_aim_or_a_late_march():
     done = estimate(1e-6)
     assert plan(done).floor < done.error <= plan(done, met=False).floor
     assert plan(done, late=True).floor > done.error
-    assert plan(done, situation=MARCHING._replace(floor=1e-3)).floor == 1e-3
+    assert plan(done, situation=replace(MARCHING, floor=1e-3)).floor == 1e-3
 
 
 def test_merging_is_bolder_when_there_is_accuracy_to_spare():
     done = two_patches(1e-6)
     assert 0 < plan(done).tail <= done.tails.max()
-    assert plan(done).tail < plan(done, situation=MARCHING._replace(floor=1e-3)).tail <= 1e-3
+    assert plan(done).tail < plan(done, situation=replace(MARCHING, floor=1e-3)).tail <= 1e-3

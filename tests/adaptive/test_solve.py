@@ -10,7 +10,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import minipinn as mp
-from minipinn.adaptive import loop
+from minipinn.adaptive.newton import Newton
 
 CASES = tomllib.loads(
     (Path(__file__).parents[1] / "data" / "cases.toml").read_text(encoding="utf-8")
@@ -203,14 +203,14 @@ def test_what_cannot_be_started_is_refused(keywords, message):
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    fits = iter([loop.examine])
+    fits = iter([Newton.fit])
 
     def once(*arguments):
         for attempt in fits:
             return attempt(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "examine", once)
+    monkeypatch.setattr(Newton, "fit", once)
     assert 1e-8 < fails(mp.catalog.get("klein-gordon"), "Interrupted").error() < 0.1
 
 

@@ -121,7 +121,7 @@ def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
     except TooLarge:
         raise too_large from None
     for _ in range(ROUNDS):
-        run.status = run.adapt(mesh, run.start)
+        run.status = run.adapt(mesh)
         if (best := run.spectrum) is None:
             raise too_large
         found = run.confirmed(best)
@@ -131,7 +131,7 @@ def _search(run: Search) -> tuple[Spectrum, list[Mode]]:
         agree = all(UNSHARED * mode.change <= promised(tol) for mode in modes)
         if agree or run.status != Status.CONVERGED:
             break
-        run.situation = run.situation._replace(spent=run.spent)
+        run.situation.spent = run.spent
     else:
         run.status = Status.STALLED
     return found, modes

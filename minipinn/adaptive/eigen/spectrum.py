@@ -1,25 +1,24 @@
-"""The adaptive loop for a spectrum. One mesh serves all the modes.
+"""The fit that finds a spectrum. One mesh serves all the modes.
 
 Each fit finds the modes on its mesh. A random mixture of them then stands for them all: it solves a
 source problem, so it is examined, and the mesh refined, just as in `solve`.
 """
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from minipinn.adaptive import plans, refine
-from minipinn.adaptive.actions import Estimate, Grade, Refine, Stop
+from minipinn.adaptive import plans
+from minipinn.adaptive.actions import Action, Estimate, Refine, Stop
 from minipinn.adaptive.constants import SECOND
 from minipinn.adaptive.eigen import krylov
 from minipinn.adaptive.eigen.pencil import Pencil, Resolvent, natural_unit
 from minipinn.adaptive.eigen.reach import resolving
 from minipinn.adaptive.estimate.estimate import Result, examine
 from minipinn.adaptive.estimate.sample import draw
-from minipinn.adaptive.loop import NO_ANSWER, Adaptation
-from minipinn.adaptive.newton import Fit, Newton, Start
+from minipinn.adaptive.loop import Adaptation, Report
+from minipinn.adaptive.newton import Fit, Start
 from minipinn.adaptive.policy import Policy
 from minipinn.analysis.accuracy import derivatives_of
 from minipinn.checks import ProblemError, memory_limit
@@ -83,7 +82,7 @@ class Search(Adaptation):
         count: int,
         policy: Policy,
         rng: np.random.Generator,
-        progress: Callable[[Result], None],
+        report: Report,
     ) -> None:
         self.pencil, equations = pencil, pencil.shifted(pencil.centre)
         self.count = pencil.copies * count
@@ -91,7 +90,7 @@ class Search(Adaptation):
         self.doubtful = False  # could its mesh hide a mode?
         self.fits: list[tuple[dict[str, float], np.ndarray]] = []  # the residuals and λ of each
         *_, plan = plans.plans(pencil.equations, policy.cheap)  # the lattice, which suits any λ
-        super().__init__(equations, plan, None, policy, rng, progress, 0.0)
+        super().__init__(equations, plan, policy, rng, report)
 
         self.coarsest = Mesh(equations, plan.geometry, self.cells)
         while self.coarsest.space.size < PER_MODE * count * len(equations.fields):
@@ -123,58 +122,43 @@ class Search(Adaptation):
             mesh = self.resolving(best.mesh, self.pencil.reach(best.values, self.count))
             complete = mesh.space.size == best.mesh.space.size
             self.keep_clear(best, move=True)
-            return self.modes(_richer(mesh), self.start, True)
+            return self.modes(_richer(mesh), optional=True)
         self.doubtful = not complete
         return best
 
-    def adapt(self, mesh: Mesh, first: Start) -> Status:
-        """As in `solve`; but the mixture changes, so one fit cannot be compared with another."""
-        history = list[Estimate]()
-        while True:
-            try:
-                spectrum = self.modes(self.exposed(mesh), first, bool(history))
-            except TooLarge:
-                return Status.EXHAUSTED
-            # From here on, Ctrl-C has something to return.
-            self.spectrum = self.spectrum or spectrum
-            now = self.examined(spectrum, self.mixture(spectrum))
-            self.spent += now.estimate.work
-            if not any(estimate.error < now.estimate.error for estimate in history):
-                self.windows, self.spectrum = [now], spectrum
-            history.append(now.estimate)
-            self.fits.append((now.figures, spectrum.values))
-            self.report(now)
+    def fit(self, mesh: Mesh, history: list[Estimate]) -> Result:
+        self.latest = self.modes(mesh, optional=bool(history))
+        self.spectrum = self.spectrum or self.latest  # from here on, Ctrl-C has something to return
+        now = self.examined(self.latest, self.mixture(self.latest))
+        self.fits.append((now.figures, self.latest.values))
+        return now
 
-            if all(0 < size < np.inf for size in now.magnitudes.values()):
-                first = self.start = replace(first, magnitudes=now.magnitudes)
-            if not spectrum.settled and now.error < self.policy.coarse:
-                return Status.STALLED
-            if now.error < self.policy.coarse and self.approach(spectrum, now.error):
-                mesh, history = now.mesh, []
-                continue
-            floor = self.policy.tol * ENOUGH[int(self.spent > SECOND)]
-            action = self.policy.decide(history, self.situation._replace(floor=floor))
-            if isinstance(action, Stop):
-                if action.status in NO_ANSWER:
-                    self.windows, self.spectrum = [now], spectrum
-                return action.status
+    def keep(self, now: Result) -> None:
+        self.windows, self.spectrum = [now], self.latest
 
-            self.keep_clear(spectrum)
-            if isinstance(action, Grade):
-                self.situation = self.situation._replace(graded=True)
-                mesh = now.mesh.with_cells(refine.graded(now.mesh, action.widths, self.limits[0]))
-            elif isinstance(action, Refine):
-                mesh = now.mesh.with_cells(refine.refined(now, action.changes))
+    def mark(self, now: Result, history: list[Estimate]) -> Action:
+        if all(0 < size < np.inf for size in now.magnitudes.values()):
+            self.start = replace(self.start, magnitudes=now.magnitudes)
+        if now.error < self.policy.coarse:  # then the spectrum is roughly right
+            if not self.latest.settled:
+                return Stop(Status.STALLED)
+            if self.approach(self.latest, now.error):
+                history.clear()
+                return Refine()
+        self.situation.floor = self.policy.tol * ENOUGH[int(self.spent > SECOND)]
+        action = self.policy.decide(history, self.situation)
+        if not isinstance(action, Stop):
+            self.keep_clear(self.latest)
+        return action
 
-    def modes(self, mesh: Mesh, start: Start, optional: bool) -> Spectrum:
+    def modes(self, mesh: Mesh, optional: bool) -> Spectrum:
         pencil, sigma = self.pencil, self.sigma
         pencil.w = None
         dense = self.policy.bytes_per_entry * mesh.space.size**2
         if len(mesh.patches) == 1 and dense > memory_limit() / 2:
             raise TooLarge
         mesh = Mesh(pencil.shifted(sigma), mesh.geometry, list(mesh.by_cell), mesh)
-        allowed = self.situation.memory, self.policy.largest_fit if optional else np.inf
-        T = Resolvent(Newton(Nodes(mesh, checking=False), start, self.policy, self.kept, allowed))
+        T = Resolvent(self.newton(mesh, self.start, optional))
         if not any(block.any() for block in T.matrix.blocks):
             raise ProblemError(
                 f"All that {pencil.name} multiplies is zero in the region. Check its weight."
@@ -215,7 +199,7 @@ class Search(Adaptation):
         """How well v solves (A − σB)·v = B·w. By default it is the best that the mesh allows."""
         T, self.pencil.w = spectrum.resolvent, spectrum.mesh.model(w)
         fit = Fit(T.solve(T.B(w)) if v is None else v, True, T.factors)
-        return examine(T.newton, fit, None, None, self.rng)
+        return examine(T.newton, fit, self.rng)
 
     def approach(self, spectrum: Spectrum, error: float) -> bool:
         """From afar, T magnifies all modes alike. So move a distant guess towards the spectrum.

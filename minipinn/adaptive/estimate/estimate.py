@@ -60,7 +60,11 @@ class Result:
 
 
 def examine(
-    newton: Newton, fit: Fit, march: March | None, before: Result | None, rng: np.random.Generator
+    newton: Newton,
+    fit: Fit,
+    rng: np.random.Generator,
+    march: March | None = None,
+    before: Result | None = None,
 ) -> Result:
     """If a window came `before`, its error is inherited."""
     mesh, c, start = newton.nodes.mesh, newton.policy, newton.start

@@ -16,6 +16,7 @@ import sympy
 from minipinn.adaptive import guesses, plans
 from minipinn.adaptive.constants import SECOND
 from minipinn.adaptive.estimate.estimate import Result
+from minipinn.adaptive.fitting import LeastSquares
 from minipinn.adaptive.inference import restarts
 from minipinn.adaptive.inference.data_checks import is_poor
 from minipinn.adaptive.inference.misfit import at_data, misfits
@@ -64,12 +65,12 @@ def reconsidered(run: Adaptation) -> tuple[Adaptation, restarts.Rivals]:
 
 def _on_its_mesh(
     run: Adaptation, equations: Equations, policy: Policy, report: Callable[[Result], None]
-) -> Adaptation:
+) -> LeastSquares:
     """A new run, which will start from the last mesh of `run`."""
     geometry = Geometry(equations, run.plan.geometry.characteristics)
     geometry.narrow = run.plan.geometry.narrow
     plan = run.plan._replace(geometry=geometry)
-    again = Adaptation(equations, plan, None, policy, run.rng, report, 0.0)
+    again = LeastSquares(equations, plan, policy, run.rng, report)
     again.cells = list(run.windows[-1].mesh.by_cell)
     return again
 
@@ -128,8 +129,8 @@ def locate(
         pass
     if outer.best:  # free the places again; the last steps are short enough to stay on one mesh
         last, c = outer.best.windows[-1], np.array([outer.values[n] for n in equations.constants])
-        runs.append(_on_its_mesh(outer.best, equations, policy, report))
-        runs[-1].run(Start(last.model, c, last.magnitudes, last.estimate.data_weight), np.inf)
+        runs.append(run := _on_its_mesh(outer.best, equations, policy, report))
+        run.run(Start(last.model, c, last.magnitudes, last.estimate.data_weight), np.inf)
 
 
 class OutOfBudget(Exception):
@@ -178,7 +179,7 @@ class OuterFit:
         if not missing_condition((without_data := held.replace(data=None)).equations):
             held = without_data
         *_, plan = plans.plans(held.equations, self.policy.cheap)
-        first = Adaptation(held.equations, plan, None, self.policy, self.rng, lambda _: None, 0.0)
+        first = LeastSquares(held.equations, plan, self.policy, self.rng, lambda _: None)
         blocks = Nodes(Mesh(held.equations, plan.geometry, first.cells), checking=True).blocks
         fit = self._finish(first, guesses.first(held, self.guess, blocks))
 
@@ -188,7 +189,7 @@ class OuterFit:
         self._finish(second, Start(fit.model, c, fit.magnitudes, ROUGH_TOL ** (1 / 2)))
         return second
 
-    def _finish(self, run: Adaptation, start: Start) -> Result:
+    def _finish(self, run: LeastSquares, start: Start) -> Result:
         if self.spent < OUTER_BUDGET or not self.best:
             run.run(start, np.inf)
         if not run.windows:

@@ -15,6 +15,7 @@ import sympy
 
 from minipinn.adaptive.constants import promised
 from minipinn.adaptive.estimate.sample import SAMPLES
+from minipinn.adaptive.fitting import LeastSquares
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Kept, Newton, Start
 from minipinn.adaptive.verdict.faults import Fault
@@ -106,7 +107,7 @@ def _is_inexact(source: Source) -> bool:
 def _examined(run: Adaptation, source: Source) -> Input:
     own, moved = _moved_table(source) if source.kind == "table" else _moved_result(source.function)
     # The windows of `eigen` hold a shifted problem, which says nothing of this one's sensitivity.
-    can_refit = type(run) is Adaptation and run.complete and run.status != Status.INTERRUPTED
+    can_refit = isinstance(run, LeastSquares) and run.complete and run.status != Status.INTERRUPTED
     if not (can_refit and 0 < own < np.inf and run.error < run.policy.usable):
         return Input(source, own, own)
     try:
