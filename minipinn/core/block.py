@@ -9,11 +9,16 @@ varies in space belongs to R. The block also gives R's step of the chain rule, i
 
     ∂L/∂F_oi = ∂L/∂r_i · ∂R/∂F_oi
 
-For Burgers' equation u_t + u·u_x = 0.1·u_xx, take the operators (∂_t − 0.1·∂_xx, 1, ∂_x), and
+Burgers' equation u_t + u·u_x = 0.1·u_xx needs three operators, ∂_t − 0.1·∂_xx, 1 and ∂_x:
 
     def residual(values):
-        ((linear, u, u_x),) = values
-        return linear + u * u_x, lambda by_r: [np.array([by_r, by_r * u_x, by_r * u])]
+        linear, u, u_x = values[0]  # those of the first probe
+        r = linear + u * u_x
+        slopes = np.array([np.ones(len(r)), u_x, u])  # ∂R by each of the three
+        return r, lambda by_r: [by_r * slopes]
+
+    operators = Operators.of({(1, 0): 1, (0, 2): -0.1}, {(0, 0): 1}, {(0, 1): 1})
+    burgers = Block("equation", [Probe(0, operators, points)], residual)
 """
 
 from collections.abc import Callable, Sequence
@@ -31,7 +36,7 @@ class Probe:
 
     field: int
     operators: Operators
-    points: Points
+    points: Points  # Points(x) for an array x (n, d), or grid([ts, xs]), which is faster
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,10 @@ class Block:
     residual: Callable[[Values], tuple[Array, Pullback]]
 
 
-def linear_block(kind: str, probe: Probe, target: Array) -> Block:
+def linear_block(kind: str, probe: Probe, target: Array | float) -> Block:
     """The block for D f = target (n,), where the probe has the single operator D."""
 
     def residual(values: Values) -> tuple[Array, Pullback]:
-        ((F,),) = values
-        return F - target, lambda by_r: [by_r[None]]
+        return values[0][0] - target, lambda by_r: [by_r[None]]
 
     return Block(kind, [probe], residual)

@@ -7,6 +7,7 @@ from minipinn.core.optimisers import Differentiable, Optimiser, State
 
 # Called after each step, with the number of steps so far. If it returns True, the run ends.
 # Whatever keeps a history, draws new points or changes the weights of the loss does so from here.
+# Such a change shows from the next evaluation on: the next step still uses the present gradient.
 Watch = Callable[[int, Iterate, State], bool | None]
 
 

@@ -7,10 +7,12 @@ Backpropagation takes the way from θ to L in reverse:
     θ     → F       the kernel `forward`        ∂L/∂F → ∂L/∂θ   its adjoint, `backward`
     F     → r       the block's residual        ∂L/∂r → ∂L/∂F   its pullback
     r     → L       the mean square             ∂L/∂r = 2β·r/n
+
+F is linear in a and b, so it is a matrix times them. The adjoint applies that matrix's transpose.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -37,17 +39,24 @@ class Iterate(NamedTuple):
 
 @dataclass
 class Loss:
-    """Call it on θ. Blocks of a kind that has no weight are left out."""
+    """Call it on θ. A kind of block that is not in `weights` has the weight 1."""
 
     blocks: Sequence[Block]
     layout: Layout
-    weights: Weights
+    weights: Weights = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        ones = {block.kind: 1.0 for block in self.blocks}
+        if unknown := self.weights.keys() - ones.keys():
+            raise ValueError(f"No block is of the kind {unknown.pop()!r}. There are {list(ones)}.")
+        self.weights = {**ones, **self.weights}
 
     @property
     def kernels(self) -> Kernels:
         return self.layout.first.kernels
 
     def __call__(self, theta: Array, weights: Weights | None = None) -> Iterate:
+        """With other `weights`, only the kinds that they name count."""
         beta, f, kernels = weights or self.weights, self.layout.unpack(theta), self.kernels
         terms = dict.fromkeys(beta, 0.0)
         gradient = Series(np.zeros(f.a.shape), np.zeros(f.b.shape), np.zeros(f.w.shape))
@@ -88,7 +97,8 @@ def gradient_norms(loss: Weighted, theta: Array) -> dict[str, float]:
 def balanced(norms: Mapping[str, float]) -> dict[str, float]:
     """The β that give every term's gradient the norm of the equation's (eq. 35).
 
-    Without them the equation, whose derivatives make it steep, would drown the conditions.
+    Paper A sets them once, before training. They make the loss independent of the units that each
+    line is written in. Where all terms are of one size already, weights of 1 can do better.
     """
     ratios = {kind: norms.get("equation", 0) / norm if norm else 0 for kind, norm in norms.items()}
     return {kind: ratio if 0 < ratio < np.inf else 1.0 for kind, ratio in ratios.items()}

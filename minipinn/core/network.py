@@ -24,6 +24,7 @@ class Series:
 
     @property
     def kernels(self) -> Kernels:
+        """The C core takes up to GRID_LIMIT coordinates."""
         return choose("numpy" if self.w.shape[1] > GRID_LIMIT else self.backend)
 
     def apply(self, field: int, operators: Operators, points: Points) -> Array:
@@ -32,7 +33,7 @@ class Series:
 
 
 def near_zero(w: Array, fields: int, deviation: float, rng: np.random.Generator) -> Series:
-    """The network before training: these frequencies (m, d), and small random a and b."""
+    """The network before training: these frequencies (m, d), and a and b of about 1e-3, say."""
     a, b = rng.normal(scale=deviation, size=(2, fields, len(w)))
     return Series(a, b, w)
 

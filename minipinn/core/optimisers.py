@@ -42,9 +42,10 @@ def adam(
     beta2: float = 0.999,
     eps: float = 1e-8,
 ) -> tuple[Iterate, State]:
-    """θ ← θ − lr·mean(∇L)/√mean(∇L²), with running means that forget at the rates beta1 and beta2.
+    """θ ← θ − lr·mean(∇L)/√mean(∇L²), with running means of the gradient and its square.
 
-    So each parameter moves by about lr, however steep the loss is in its direction.
+    So each parameter moves by about lr, however steep the loss is in its direction. A step keeps
+    the shares beta1 and beta2 of the old means.
     """
     mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
     done = int(state.get("done", 0)) + 1

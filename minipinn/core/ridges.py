@@ -1,5 +1,8 @@
 """Exact draws from the density ∝ exp(−Σ_j P_j(w)²) on a box, however thin its ridges.
 
+A ridge is the strip around the zeros of the P_j, where the density is large. The messages say sigma
+for the concentration of sampling.py, as Informed does.
+
 Rejection sampling proposes from an envelope that lies above the density, and keeps a proposal
 with probability density / envelope. Here the box is cut into cells, and each cell takes the
 smaller of two envelopes, both built on true lower bounds least_j ≤ |P_j|:

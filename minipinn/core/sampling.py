@@ -1,7 +1,10 @@
 """The first frequencies w (m, d), in cycles per unit: a Gaussian cloud, or near the zeros of p.
 
-`periods` (d,) holds the length L of each periodic axis, and infinity for the others. Along such an
-axis the frequencies are multiples of 1/L, so that every feature repeats.
+An initialisation of your own is any such array.
+
+`periods` (d,) holds the length L of each periodic axis, and infinity for the others. With no
+periodic axis it is np.full(d, np.inf). Along a periodic axis the frequencies are multiples of 1/L,
+so that every feature repeats.
 """
 
 from collections.abc import Callable
@@ -35,8 +38,12 @@ def informed(
 
         ρ(w) = mix · exp(−s·p(w)) / C₁ + (1 − mix) · exp(−k·s·|w|²) / C₂
 
-    The first part lies near the waves that solve the linear equation. The second adds low
-    frequencies in every direction, which a nonlinear term may need.
+    C₁ and C₂ make each part integrate to one. The first part lies near the waves that solve the
+    linear equation. The second adds low frequencies in every direction, which a nonlinear term may
+    need; k sets its width.
+
+    `bound` (d,) should just cover the solution's frequencies. Choose s so that s·p is about 1 for a
+    wave that nearly solves the equation. The paper, and Informed(sigma), call it sigma.
     """
     d, spacing = len(periods), 1 / periods
     w = np.empty((m, d))
@@ -64,7 +71,8 @@ def by_rejection(
 ) -> Array:
     """Propose w uniformly, and keep it with the probability exp(−concentration·p(w)).
 
-    This takes any p ≥ 0. But on a thin ridge nearly every proposal is wasted.
+    This takes any p ≥ 0. But a large concentration leaves only a thin ridge along the zeros of p,
+    and then nearly every proposal is wasted.
     """
     periodic, reach = np.isfinite(periods), np.array(bound, dtype=float)
     # Reach half a step past the last lattice point, so that rounding favours none.
@@ -81,7 +89,8 @@ def by_rejection(
             return kept[:m]
     raise ValueError(
         "This symbol's ridge is too thin to find by uniform proposals. Pass "
-        "minipinn.symbol(problem), whose ridges can be followed, or lower sigma or bound."
+        "minipinn.symbol(problem), whose ridges can be followed, or lower the bound or the"
+        " concentration sigma."
     )
 
 

@@ -1,8 +1,9 @@
 """The symbol of an operator: what it does to the wave exp(2πi w·x).
 
-Each ∂/∂x_l multiplies that wave by 2πi w_l. So D = Σ_α c_α ∂^α multiplies it by the polynomial
+With z = 2πi·w, each ∂/∂x_l multiplies that wave by z_l. So an operator with constant coefficients
+multiplies it by a polynomial, in which z_l stands for ∂/∂x_l:
 
-    σ(w) = Σ_α c_α (2πi)^|α| w^α
+    D = ∂_t − 0.1·∂_xx        σ = z_t − 0.1·z_x² = 2πi·w_t + 0.1·(2π·w_x)²
 
 Where p = |σ|² is small, the equation hardly sees a wave, so training corrects it slowly. Where p is
 zero, the wave solves the equation.
@@ -16,7 +17,7 @@ import numpy as np
 from minipinn.core.polynomials import Polynomials
 from minipinn.kernels import Array
 
-# c_α by α, the order on each axis. In (t, x), u_t − 0.1·u_xx is {(1, 0): 1, (0, 2): −0.1}.
+# By the order of a derivative on each axis, its coefficient. That D is {(1, 0): 1, (0, 2): −0.1}.
 Coefficients = Mapping[tuple[int, ...], complex]
 
 
@@ -37,14 +38,16 @@ def squared_symbol(operators: Sequence[Coefficients], d: int) -> SquaredSymbol:
     A single equation has one operator. A system has one for each equation and field, and then p is
     the squared Frobenius norm of its matrix of symbols (Paper A, appendix C.1).
     """
-    powers = sorted({alpha for operator in operators for alpha in operator})
+    powers = sorted({orders for operator in operators for orders in operator})
     rows: dict[tuple[int, str], Array] = {}  # the coefficients of each P_j that is not zero
     for index, operator in enumerate(operators):
-        for alpha, c in operator.items():
-            factor = c * 1j ** sum(alpha) * (2 * np.pi) ** sum(alpha)  # of w^α in σ
+        for orders, coefficient in operator.items():
+            factor = (
+                coefficient * 1j ** sum(orders) * (2 * np.pi) ** sum(orders)
+            )  # of Π w_l^order_l
             for part, value in (("real", factor.real), ("imaginary", factor.imag)):
                 if value:
                     row = rows.setdefault((index, part), np.zeros(len(powers)))
-                    row[powers.index(alpha)] = value
+                    row[powers.index(orders)] = value
     weights = np.reshape(list(rows.values()), (len(rows), len(powers)))
     return SquaredSymbol(Polynomials(np.array(powers, dtype=int).reshape(-1, d), weights))

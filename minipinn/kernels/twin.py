@@ -59,7 +59,11 @@ class Operators:
 
 
 def forward(a: Array, b: Array, w: Frequencies, operators: Operators, points: Points) -> Array:
-    """F[o, i] = D_o f(x_i), as (q, n)."""
+    """F[o, i] = D_o f(x_i), as (q, n).
+
+    This is (C @ exp(z @ x.T)).real, for the points x = points.x (n, d). The rest is for speed and
+    memory alone: on a grid, `_separate` saves most of the exponentials.
+    """
     z = 2j * np.pi * w
     C = operators.symbols(z) * (a - 1j * b)  # (q, m)
     centres, offsets, index = _separate(Points(points.x) if np.iscomplexobj(w) else points)
@@ -73,9 +77,10 @@ def forward(a: Array, b: Array, w: Frequencies, operators: Operators, points: Po
 def backward(
     a: Array, b: Array, w: Array, operators: Operators, points: Points, G: Array, frozen: bool
 ) -> Gradient:
-    """The gradient of L = Σ G[o, i] F[o, i], for G of shape (q, n). By w it is zero if `frozen`.
+    """The gradient of a loss L, from G = ∂L/∂F (q, n). By w it is zero if `frozen`.
 
-    With S_ok = Σ_i G_oi exp(z_k·x_i), and T_okl the same sum with a factor x_il:
+    Let S_ok = Σ_j G_oj exp(z_k·x_j) over the points j, and T_okl be that sum with a factor x_jl.
+    w is in both the symbol and the wave, so the product rule gives it two terms:
 
         ∂L/∂a + i ∂L/∂b = Σ_o σ_o S_o
         ∂L/∂w_l         = Σ_o Re 2πi c (S_o ∂σ_o/∂z_l + σ_o T_ol)
@@ -125,7 +130,7 @@ def adam(
 
 
 def _exponentials(x: Array, z: Complex) -> Complex:
-    """exp(z_k·x_i), as (n, m)."""
+    """exp(z_k·x_i), as (n, m). The subtracted term scales a growing wave, and is 0 for real w."""
     return np.exp(x @ z.T - np.abs(z.real).sum(axis=1))
 
 

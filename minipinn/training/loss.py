@@ -33,7 +33,7 @@ class FourierLoss:
         network, c = np.split(theta, [self.size])
         by_c = np.zeros(len(c))
         blocks = [core_block(block, c, by_c) for block in self.blocks]
-        found = Loss(blocks, self.layout, weights or self.weights)(network)
+        found = Loss(blocks, self.layout)(network, weights or self.weights)
         return found._replace(theta=theta, gradient=np.concatenate([found.gradient, by_c]))
 
     def pack(self, series: Series, constants: Array) -> Array:

@@ -1,19 +1,21 @@
 """core/ alone trains a problem from hand-built blocks, and `train` takes the same steps."""
 
 import functools
+import textwrap
 
 import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn import core
 from minipinn.core import sampling
-from minipinn.core.block import Block, Probe, linear_block
+from minipinn.core.block import Block, Probe, linear_block  # noqa: F401 (for the examples)
 from minipinn.core.loop import descend
 from minipinn.core.loss import Loss, balanced, gradient_norms
 from minipinn.core.network import Layout, near_zero
 from minipinn.core.optimisers import adam, gd
 from minipinn.core.symbol import squared_symbol
-from minipinn.kernels import Operators, grid
+from minipinn.kernels import Operators, Points, grid
 
 M, N, STEPS, BOUND = 40, 60, 30, 6.0
 AXIS, ZERO = np.linspace(0, 1, N), np.zeros(1)
@@ -33,14 +35,10 @@ def transport():
 
 
 def burgers():
-    D = {(0, 2): -0.1, (1, 0): 1.0}
-
-    def residual(values):
-        ((linear, u, u_x),) = values
-        return linear + u * u_x, lambda by_r: [np.array([by_r, by_r * u_x, by_r * u])]
-
-    probe = Probe(0, Operators.of(D, {(0, 0): 1}, {(0, 1): 1}), INSIDE)
-    return D, Block("equation", [probe], residual)
+    """The example in core/block.py."""
+    names = globals() | {"points": INSIDE}
+    exec(textwrap.dedent(core.block.__doc__.split("∂_x:")[1]), names)
+    return {(0, 2): -0.1, (1, 0): 1.0}, names["burgers"]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +60,7 @@ def test_it_matches_train_step_for_step(text, equation, ours, theirs):
         M, squared_symbol([D], 2), 0.1, np.full(2, BOUND), np.full(2, np.inf), rng
     )
     layout = Layout(near_zero(w, 1, 1e-3, rng))
-    theta, loss = layout.pack(layout.first), Loss(blocks, layout, {b.kind: 1.0 for b in blocks})
+    theta, loss = layout.pack(layout.first), Loss(blocks, layout)
     loss.weights = balanced(gradient_norms(loss, theta))
     losses = [loss(theta).loss]
     end, _ = descend(
@@ -87,3 +85,15 @@ def test_the_hook_can_end_a_run_and_the_state_continues_it():
         descend(loss, optimiser, first, 5),
     )
     np.testing.assert_array_equal(continued[0].theta, unbroken[0].theta)
+
+
+def test_the_example_that_opens_the_core_learns():
+    extra = {"informed": sampling.informed, "partial": functools.partial, "Points": Points}
+    exec(textwrap.dedent(core.__doc__.split("both ends:")[1]), names := globals() | extra)
+    assert names["u"].item() == pytest.approx(np.exp(-0.1 * np.pi**2), rel=0.03)
+
+
+def test_a_weight_must_belong_to_a_block():
+    layout = Layout(near_zero(np.eye(2), 1, 1e-3, np.random.default_rng(0)))
+    with pytest.raises(ValueError, match="No block is of the kind 'intial'"):
+        Loss([pulse_on("initial", INSIDE)], layout, {"intial": 10})
