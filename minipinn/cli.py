@@ -59,57 +59,51 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub
 
-    compare = command("compare", _compare)
-    compare.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
-    compare.add_argument("--steps", type=int, default=1000, help="Adam steps (default: 1000)")
-    compare.add_argument("--width", type=int, default=2000, help="frequencies (default: 2000)")
-    compare.add_argument("--seed", type=int, default=0, help="the first seed (default: 0)")
-    compare.add_argument("--seeds", type=int, default=1, help="runs of each start (default: 1)")
-    compare.add_argument(
-        "--out", type=_path, default="compare.png", help="the figure (default: %(default)s)"
-    )
-    compare.add_argument("--csv", type=_path, help="also write the table to this file")
-    compare.add_argument("--runs", type=_path, help="a folder that keeps finished runs, to resume")
-    reproduce = command("reproduce", _reproduce)
+    compare, reproduce = command("compare", _compare), command("reproduce", _reproduce)
+    solve, eigen = command("solve", _solve), command("eigen", _eigen)
+    command("list", _list)
+    command("info", _info)
+
+    for sub in (compare, solve):
+        sub.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
+    _option([compare], "--steps", int, "Adam steps", 1000)
+    _option([compare], "--width", int, "frequencies", 2000)
+    _option([compare], "--seed", int, "the first seed", 0)
+    _option([compare], "--seeds", int, "runs of each start", 1)
+    _option([compare], "--out", _path, "the figure", "compare.png")
+    _option([compare], "--csv", _path, "also write the table to this file")
+    _option([compare], "--runs", _path, "a folder that keeps finished runs, to resume")
+
     reproduce.add_argument("name", nargs="?", help="a recipe; leave it out to list them")
     reproduce.add_argument("--size", choices=["quick", "paper"], default="quick")
-    reproduce.add_argument("--steps", type=int, help="in place of the recipe's")
-    reproduce.add_argument("--seeds", type=int, help="in place of the recipe's")
-    reproduce.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
-    reproduce.add_argument("--csv", type=_path, help="the table (default: the figure's name, .csv)")
-    reproduce.add_argument(
-        "--runs",
-        type=_path,
-        default="minipinn-runs",
-        help="keeps finished runs (default: %(default)s)",
-    )
-    for sub in (compare, reproduce):
-        sub.add_argument("--workers", type=int, help="processes (default: one for each core)")
-    solve = command("solve", _solve)
-    solve.add_argument("problem", help="a name from 'minipinn list', or a TOML file")
-    solve.add_argument("--tol", type=float, default=1e-8, help="relative residual (default: 1e-8)")
-    solve.add_argument("--guess", help="a formula that a nonlinear problem starts from")
-    solve.add_argument("--seed", type=int, default=0)
-    solve.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
-    solve.add_argument("--save", type=_path, help="the solution (default: the figure's name, .npz)")
-    eigen = command("eigen", _eigen)
+    _option([reproduce], "--steps", int, "in place of the recipe's")
+    _option([reproduce], "--seeds", int, "in place of the recipe's")
+    _option([reproduce], "--csv", _path, "the table (default: the figure's name, .csv)")
+    _option([reproduce], "--runs", _path, "keeps finished runs", "minipinn-runs")
+
+    _option([solve], "--tol", float, "relative residual", 1e-8)
+    _option([solve], "--guess", str, "a formula that a nonlinear problem starts from")
+    _option([solve], "--save", _path, "the solution (default: the figure's name, .npz)")
+
     eigen.add_argument("problem", help="a TOML file, with the eigenvalue's guess in `infer`")
-    eigen.add_argument("--count", type=int, default=6, help="modes to find (default: 6)")
-    eigen.add_argument("--tol", type=float, default=1e-8, help="relative error (default: 1e-8)")
-    eigen.add_argument("--seed", type=int, default=0)
-    eigen.add_argument("--out", type=_path, help="the figure (default: NAME.png)")
-    eigen.add_argument(
-        "--save",
-        type=_path,
-        help="for FILE.npz, also save the modes as FILE-1.npz, FILE-2.npz, ...",
-    )
+    _option([eigen], "--count", int, "modes to find", 6)
+    _option([eigen], "--tol", float, "relative error", 1e-8)
+    _option([eigen], "--save", _path, "for FILE.npz, also save the modes as FILE-1.npz, and so on")
+
+    _option([solve, eigen], "--seed", int, "of the random numbers", 0)
+    _option([compare, reproduce], "--workers", int, "processes (default: one for each core)")
+    _option([reproduce, solve, eigen], "--out", _path, "the figure (default: NAME.png)")
     for sub in (compare, reproduce, solve, eigen):
         sub.add_argument(
             "--overwrite", action="store_true", help="also replace files that are not old results"
         )
-    command("list", _list)
-    command("info", _info)
     return parser
+
+
+def _option(commands: list[Any], flag: str, kind: Any, meaning: str, default: Any = None) -> None:
+    text = meaning if default is None else f"{meaning} (default: {default})"
+    for command in commands:
+        command.add_argument(flag, type=kind, default=default, help=text)
 
 
 def _compare(arguments: argparse.Namespace) -> None:
@@ -164,10 +158,8 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     size = getattr(recipe, arguments.size).replace(**changes)
     print(f"{recipe.title}\nSteps: {size.steps}. Seeds: {size.seeds}.")
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
-    began = time.perf_counter()
     with _pool(arguments.workers) as pool:
-        result = recipes.reproduce(recipe, size, pool, arguments.runs)
-    seconds = time.perf_counter() - began
+        result, seconds = _timed(recipes.reproduce, recipe, size, pool, arguments.runs)
     try:
         result.to_csv(table, overwrite=True)  # it was checked above
         plots.save(result.draw(), figure)
@@ -182,12 +174,8 @@ def _solve(arguments: argparse.Namespace) -> int:
     figure = arguments.out or Path(f"{Path(arguments.problem).stem}.png")
     file = arguments.save or figure.parent / f"{figure.stem}.npz"
     _check_outputs(problem, arguments.overwrite, figure, solutions=[file])
-    began = time.perf_counter()
-    with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
-        solution = minipinn.solve(
-            problem, tol=arguments.tol, seed=arguments.seed, guess=arguments.guess
-        )
-    seconds = time.perf_counter() - began
+    options = {name: getattr(arguments, name) for name in ("tol", "seed", "guess")}
+    solution, seconds = _timed(minipinn.solve, problem, **options)
     try:
         solution.save(file, arguments.overwrite)
         plots.save(solution.plot(), figure)
@@ -208,10 +196,8 @@ def _eigen(arguments: argparse.Namespace) -> int:
     if file := arguments.save:
         files = [file.with_stem(f"{file.stem}-{k + 1}") for k in range(count)]
     _check_outputs(problem, arguments.overwrite, figure, solutions=files)
-    began = time.perf_counter()
-    with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
-        modes = minipinn.eigen(problem, count, tol=arguments.tol, seed=arguments.seed)
-    seconds, (name,) = time.perf_counter() - began, problem.infer
+    modes, seconds = _timed(minipinn.eigen, problem, count, tol=arguments.tol, seed=arguments.seed)
+    (name,) = problem.infer
     try:
         for mode, file in zip(modes, files, strict=False):
             mode.save(file, arguments.overwrite)
@@ -255,6 +241,13 @@ def _info(_: argparse.Namespace) -> None:
     print(f"instruction set: {getattr(chosen, 'build', 'as NumPy chooses')}")
     print(f"threads: {getattr(chosen, 'threads', 'as NumPy chooses')}")
     print(f"memory limit: {memory_limit() / 1e9:g} GB")
+
+
+def _timed(function: Any, *arguments: Any, **keywords: Any) -> tuple[Any, float]:
+    """A result, and its seconds. The command prints its status, so that needs no warning."""
+    began = time.perf_counter()
+    with warnings.catch_warnings(action="ignore", category=minipinn.ConvergenceWarning):
+        return function(*arguments, **keywords), time.perf_counter() - began
 
 
 def _pool(workers: int | None) -> Any:

@@ -1,39 +1,32 @@
-"""What a recipe's set-ups are tried on: a problem of the catalogue, or an operator's data set."""
+"""What a recipe's set-ups are tried on: a problem of the catalogue, or an operator's data set.
 
-import hashlib
-from collections.abc import Sequence
+Each kind makes the `job` of running a set-up there, and has `compare` for the table of outcomes.
+"""
+
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 
 from minipinn import catalog, operators
-from minipinn.experiments.comparison import Comparison, gather
-from minipinn.experiments.setup import Setup
-from minipinn.experiments.sweep import Folder, Job, Outcome
+from minipinn.experiments.comparison import Outcomes, gather
+from minipinn.experiments.jobs import Job, OperatorJob
+from minipinn.experiments.setup import Fit, Setup
+from minipinn.experiments.sweep import Folder
 from minipinn.experiments.table import Table
 from minipinn.kernels import Array
-from minipinn.operators.layers import Architecture, resampled
+from minipinn.operators.layers import resampled
 from minipinn.operators.result import FittedOperator
-from minipinn.optim.base import Optimizer
-
-
-class Benchmark(Protocol):
-    heading: dict[str, Any]  # the first cells of each of its rows
-
-    def job(self, setup: Any, seed: int) -> Any:
-        """The Task of running a set-up here."""
-
-    def compare(self, labels: list[str], seeds: Sequence[int], outcomes: list[Outcome]) -> Any:
-        """A Table with `runs` and `ERRORS`, from the outcomes of each label in turn, by seed."""
 
 
 class CatalogProblem:
-    """The Benchmark of a PINN. A size may end it early, with `until={name: time}`."""
+    """The benchmark of a PINN. A size may end it early, with `until={name: time}`."""
+
+    compare = staticmethod(gather)
 
     def __init__(self, name: str, size: Any, folder: Folder) -> None:
         self.problem = catalog.get(name)
-        self.heading: dict[str, Any] = {"problem": name}
+        self.heading = {"problem": name}  # the first cells of each of its rows
         if end := size.until.get(name):
             domain = {**self.problem.domain, "t": (self.problem.domain["t"][0], end)}
             self.problem = self.problem.replace(domain=domain)
@@ -41,40 +34,6 @@ class CatalogProblem:
 
     def job(self, setup: Setup, seed: int) -> Job:
         return Job(self.problem, setup, seed)
-
-    def compare(
-        self, labels: list[str], seeds: Sequence[int], outcomes: list[Outcome]
-    ) -> Comparison:
-        return gather(labels, seeds, outcomes)
-
-
-class Fit(NamedTuple):
-    """The set-up of an operator: the arguments of `operators.fit` that have these names."""
-
-    model: Architecture
-    optimizer: Optimizer
-    epochs: int
-    loss: str = "l2"
-
-
-class OperatorJob(NamedTuple):
-    """The Task of fitting an operator."""
-
-    inputs: Array
-    outputs: Array
-    fit: Fit
-    seed: int
-
-    def run(self, progress: bool) -> FittedOperator:
-        options: dict[str, Any] = self.fit._asdict() | {"seed": self.seed, "progress": progress}
-        return operators.fit(inputs=self.inputs, outputs=self.outputs, **options)
-
-    def name(self) -> str:
-        data = self.inputs.tobytes() + self.outputs.tobytes()
-        return hashlib.sha256(data + repr((self.fit, self.seed)).encode()).hexdigest()[:20]
-
-    def restored(self, result: FittedOperator) -> FittedOperator:
-        return result
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +47,7 @@ class OperatorComparison(Table):
 
 
 class DataSet:
-    """The Benchmark of an operator: "turbulence" or "building". The last fifth is the test set."""
+    """The benchmark of an operator: "turbulence" or "building". The last fifth is the test set."""
 
     def __init__(self, name: str, size: Any, folder: Folder) -> None:
         if name == "turbulence":
@@ -97,24 +56,22 @@ class DataSet:
             samples = operators.tasks.building(size.samples, steps=size.length)
         (a, test_a), (v, test_v) = (np.split(u, [len(u) * 4 // 5]) for u in samples)
         self.training, self.test = (a, v), (test_a, test_v)
-        self.heading: dict[str, Any] = {}
+        self.heading: dict[str, str] = {}
 
     def job(self, setup: Fit, seed: int) -> OperatorJob:
         return OperatorJob(*self.training, setup, seed)
 
-    def compare(
-        self, labels: list[str], seeds: Sequence[int], outcomes: list[Outcome]
-    ) -> OperatorComparison:
-        for outcome in outcomes:
+    def compare(self, outcomes: Outcomes) -> OperatorComparison:
+        runs: dict[str, list[FittedOperator]] = {}
+        for (label, _), outcome in outcomes.items():
             if isinstance(outcome, BaseException):
                 raise outcome  # the runs that finished are in the folder
+            runs.setdefault(label, []).append(outcome)
         rows: list[dict[str, Any]] = [
             {"set-up": f"baseline: {name}"} | operators.errors(guess, self.test[1])
             for name, guess in self._baselines().items()
         ]
-        remaining = iter(outcomes)
-        runs = {label: [next(remaining) for _ in seeds] for label in labels}
-        for label in labels:
+        for label in runs:
             each = [self._measures(run) for run in runs[label]]
             medians = {key: float(np.median([one[key] for one in each])) for key in each[0]}
             rows.append({"set-up": label} | medians)

@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,12 +11,15 @@ import numpy as np
 
 from minipinn import plots
 from minipinn.checks import check_memory, whole_number
+from minipinn.experiments.jobs import Job
 from minipinn.experiments.setup import Setup
-from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
+from minipinn.experiments.sweep import Folder, Outcome, sweep
 from minipinn.experiments.table import Table
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
+
+Outcomes = Mapping[tuple[str, int], Outcome]  # by label and seed
 
 
 def compare(
@@ -40,36 +43,37 @@ def compare(
         raise TypeError('setups must be a dict such as {"Adam": Setup(network, Adam(1e-3), 500)}.')
     if not (isinstance(seeds, Iterable) and np.iterable(seeds)):
         seeds = range(whole_number("seeds", seeds))
-    runs = operator.length_hint(seeds) * len(setups)
-    check_memory(1e3 * runs, f"Keeping {runs} runs", "Use fewer seeds")
-    seeds = list(dict.fromkeys(whole_number("Each seed", seed, least=0) for seed in seeds))
+    check_run_count(operator.length_hint(seeds) * len(setups))
+    seeds = [whole_number("Each seed", seed, least=0) for seed in seeds]
     whole_number("The number of seeds", len(seeds))
-    jobs = [Job(problem, setup, seed) for setup in setups.values() for seed in seeds]
-    return gather(list(map(str, setups)), seeds, sweep(jobs, executor, folder, progress))
+    jobs = {(str(k), seed): Job(problem, setups[k], seed) for k in setups for seed in seeds}
+    return gather(sweep(jobs, executor, folder, progress))
 
 
-def gather(
-    labels: Sequence[str], seeds: Sequence[int], outcomes: Sequence[Outcome]
-) -> "Comparison":
-    """The outcomes are those of each label in turn, for each seed."""
-    keys = [(label, seed) for label in labels for seed in seeds]
-    runs: dict[str, list[Solution]] = {label: [] for label in labels}
+def check_run_count(runs: int) -> None:
+    """Even the smallest run keeps about a thousand numbers."""
+    check_memory(1e3 * runs, f"Keeping {runs} runs", "Use fewer seeds")
+
+
+def gather(outcomes: Outcomes) -> "Comparison":
+    runs: dict[str, list[Solution]] = {label: [] for label, _ in outcomes}
     failures = {}
-    for (label, seed), outcome in zip(keys, outcomes, strict=True):
+    for (label, seed), outcome in outcomes.items():
         if isinstance(outcome, Solution):
             runs[label].append(outcome)
         else:
             failures[label, seed] = outcome
-    for (label, seed), error in list(failures.items())[:1]:
-        if len(failures) == len(keys):
+    if failures:
+        (label, seed), error = next(iter(failures.items()))
+        if len(failures) == len(outcomes):
             raise error
         warnings.warn(
-            f"{len(failures)} of {len(keys)} runs did not finish, and are left out. The first is "
-            f"{label!r} with seed {seed}: {error!r}. See .failures for all.",
+            f"{len(failures)} of {len(outcomes)} runs did not finish, and are left out. The first "
+            f"is {label!r} with seed {seed}: {error!r}. See .failures for all.",
             stacklevel=3,
         )
-    rows = [_row(label, runs[label], len(seeds)) for label in labels]
-    return Comparison(rows, runs, failures)
+    seeds = len(outcomes) // len(runs)
+    return Comparison([_row(label, runs[label], seeds) for label in runs], runs, failures)
 
 
 @dataclass(frozen=True, repr=False)

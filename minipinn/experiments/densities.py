@@ -22,9 +22,7 @@ class Mistaken(Initialiser):
     def _draw(
         self, problem: Problem, m: int, grid: Sequence[float], rng: np.random.Generator
     ) -> Array:
-        keywords = problem._keywords()
-        keywords["parameters"] = problem.parameters | {self.parameter: self.value}
-        wrong = Problem(**keywords)
+        wrong = problem.replace(parameters={self.parameter: self.value})
         return Informed(self.sigma, symbol=symbol(wrong))._draw(problem, m, grid, rng)
 
 

@@ -21,10 +21,10 @@ from dataclasses import KW_ONLY, dataclass
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
-from minipinn.checks import check_memory
 from minipinn.experiments import figures, tuning
-from minipinn.experiments.benchmarks import Benchmark, CatalogProblem
-from minipinn.experiments.sweep import Folder, sweep
+from minipinn.experiments.benchmarks import CatalogProblem, DataSet
+from minipinn.experiments.comparison import check_run_count
+from minipinn.experiments.sweep import Folder, sweep, was_interrupted
 from minipinn.experiments.table import Table
 
 TUNING_SEED = 1000  # apart from the seeds that are reported, which count from 0
@@ -58,6 +58,12 @@ class Row:
     tune: tuning.Ranges | None = None
     published: float | Mapping[str, float] | None = None
 
+    @property
+    def published_cells(self) -> dict[str, float]:
+        if isinstance(self.published, Mapping):
+            return {f"published {name}": value for name, value in self.published.items()}
+        return {} if self.published is None else {"published": self.published}
+
 
 Rows = Callable[[str, Size], Iterable[Row]]
 
@@ -77,7 +83,7 @@ class Recipe:
     paper: Size
     _: KW_ONLY
     figure: Callable[[Any], Any] = figures.curves
-    benchmark: Callable[[str, Size, Folder], Benchmark] = CatalogProblem
+    benchmark: type[CatalogProblem | DataSet] = CatalogProblem
     measures: Callable[[list[Any]], dict[str, float]] | None = None
 
     @property
@@ -131,60 +137,49 @@ def reproduce(
     progress: bool = True,
 ) -> Reproduction:
     """Run a recipe. `executor` and `folder` are as in `compare`; Ctrl-C keeps finished runs."""
-    # 1. List the rows of each case.
+    # 1. List the rows, by case and label.
+    check_run_count(size.seeds)
     problems, seeds = size.problems or recipe.problems, range(size.seeds)
-    check_memory(1e3 * size.seeds, f"Keeping the runs of {size.seeds} seeds", "Use fewer")
-    benchmarks = {problem: recipe.benchmark(problem, size, folder) for problem in problems}
-    cases: dict[Case, dict[str, Row]] = defaultdict(dict)
-    for problem in problems:
-        for row in recipe.rows(problem, size):
-            cases[row.group, problem][row.label] = row
-    rows = {(case, label): row for case in cases for label, row in cases[case].items()}
+    benchmarks: dict[str, Any] = {name: recipe.benchmark(name, size, folder) for name in problems}
+    rows = {(row.group, p, row.label): row for p in problems for row in recipe.rows(p, size)}
+    setups = {key: row.setup for key, row in rows.items()}
+    notes: dict[Any, dict[str, Any]] = {key: row.published_cells for key, row in rows.items()}
 
     # 2. Tune those that ask for it.
     searches = {
-        (case, label): tuning.Search(benchmarks[case[1]].job(row.setup, TUNING_SEED), row.tune)
-        for (case, label), row in rows.items()
+        (group, p, label): tuning.Search(benchmarks[p].job(row.setup, TUNING_SEED), row.tune)
+        for (group, p, label), row in rows.items()
         if row.tune and size.trials
     }
-    if searches and not tuning.run(
-        [*searches.values()], size.trials, 1, executor, folder, progress
-    ):
+    studies = list(searches.values())
+    if studies and not tuning.run(studies, size.trials, 1, executor, folder, progress):
         raise KeyboardInterrupt
-    tuned = {key: search.result() for key, search in searches.items()}
+    for key, search in searches.items():
+        tuned = search.result()
+        values = ", ".join(f"{name}={value:.3g}" for name, value in tuned.values.items())
+        setups[key], notes[key] = tuned.best, {"tuned": values} | notes[key]
 
     # 3. Run each row from each seed, all in one sweep, so that no worker idles.
-    jobs = [
-        benchmarks[case[1]].job(tuned[case, label].best if (case, label) in tuned else row.setup, s)
-        for (case, label), row in rows.items()
-        for s in seeds
-    ]
+    jobs = {
+        ((group, p), (label, seed)): benchmarks[p].job(setup, seed)
+        for (group, p, label), setup in setups.items()
+        for seed in seeds
+    }
     outcomes = sweep(jobs, executor, folder, progress)
-    if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
+    if was_interrupted(outcomes):
         raise KeyboardInterrupt
 
     # 4. Compare the rows of each case.
-    table, comparisons, remaining = [], {}, iter(outcomes)
-    for case, members in cases.items():
-        group, benchmark = case[0], benchmarks[case[1]]
-        own = [next(remaining) for _ in members for _ in seeds]
-        comparison = benchmark.compare(list(members), seeds, own)
-        comparisons[group, benchmark.heading.get("problem", case[1])] = comparison
+    table, comparisons = [], {}
+    for group, p in dict.fromkeys(case for case, _ in jobs):
+        of_case = {run: outcome for (case, run), outcome in outcomes.items() if case == (group, p)}
+        heading, comparison = benchmarks[p].heading, benchmarks[p].compare(of_case)
+        comparisons[group, heading.get("problem", p)] = comparison
         for medians in comparison.rows:
             label = medians["set-up"]
-            cells = benchmark.heading | ({"group": group} if group else {}) | medians
-            if (case, label) in tuned:
-                values = tuned[case, label].values.items()
-                cells["tuned"] = ", ".join(f"{name}={value:.3g}" for name, value in values)
-            if label in members:  # and not a baseline
-                cells |= _published(members[label])
+            cells = heading | ({"group": group} if group else {}) | medians
+            cells |= notes.get((group, p, label), {})  # a baseline has none
             if recipe.measures and comparison.runs.get(label):
                 cells |= recipe.measures(comparison.runs[label])
             table.append(cells)
     return Reproduction(table, recipe, comparisons)
-
-
-def _published(row: Row) -> dict[str, float]:
-    if isinstance(row.published, Mapping):
-        return {f"published {name}": value for name, value in row.published.items()}
-    return {} if row.published is None else {"published": row.published}

@@ -1,14 +1,15 @@
-"""Everything about a training run but its problem and its seed."""
+"""Everything about a run but its problem and its seed."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from minipinn.checks import suggestion, whole_number
 from minipinn.fourier.network import Ansatz
+from minipinn.operators import layers
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.points import PointCount
 from minipinn.training.techniques import Weighting
@@ -49,11 +50,23 @@ class Setup:
         return _replaced(self, changes)
 
 
+class Fit(NamedTuple):
+    """The set-up of an operator: the arguments of `operators.fit` that have these names."""
+
+    model: layers.Architecture
+    optimizer: Optimizer
+    epochs: int
+    loss: str = "l2"
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
 def settings(description: Any) -> Iterator[tuple[str, Any]]:
     """The name and value of each field of a dataclass, and of the dataclasses within it."""
-    for field in dataclasses.fields(description):
-        value = getattr(description, field.name)
-        yield field.name, value
+    for name, value in fields_of(description).items():
+        yield name, value
         if dataclasses.is_dataclass(value):
             yield from settings(value)
 
@@ -61,9 +74,5 @@ def settings(description: Any) -> Iterator[tuple[str, Any]]:
 def _replaced(description: Any, changes: dict[str, Any]) -> Any:
     if not dataclasses.is_dataclass(description) or isinstance(description, type):
         return description
-    values = {
-        field.name: getattr(description, field.name) for field in dataclasses.fields(description)
-    }
-    return type(description)(
-        **{name: _replaced(changes.get(name, value), changes) for name, value in values.items()}
-    )
+    values = {name: changes.get(name, old) for name, old in fields_of(description).items()}
+    return type(description)(**{name: _replaced(v, changes) for name, v in values.items()})

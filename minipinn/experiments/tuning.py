@@ -9,8 +9,9 @@ from typing import Any
 from tqdm import tqdm
 
 from minipinn.checks import optional, positive_number, whole_number
+from minipinn.experiments.jobs import Job
 from minipinn.experiments.setup import Setup, settings
-from minipinn.experiments.sweep import Folder, Job, Outcome, sweep
+from minipinn.experiments.sweep import Folder, Outcome, sweep, was_interrupted
 from minipinn.experiments.table import Table
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
@@ -76,9 +77,8 @@ class Search:
             job.setup.replace(**{name: low}).replace(**{name: high})  # checks the name and the ends
             self.spaces[name] = optuna.distributions.FloatDistribution(low, high, log=True)
             given = dict(settings(job.setup))[name]
-            first |= (
-                {name: given} if isinstance(given, int | float) and low <= given <= high else {}
-            )
+            if isinstance(given, int | float) and low <= given <= high:
+                first[name] = given
 
         seed = whole_number("seed", job.seed, least=0)
         sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=seed)
@@ -90,24 +90,24 @@ class Search:
         self.rows: list[dict[str, Any]] = []
         self.failure: BaseException = KeyboardInterrupt()
 
-    def ask(self) -> tuple[Any, Job]:
-        trial = self.study.ask(self.spaces)
-        return trial, self.job._replace(setup=self.job.setup.replace(**trial.params))
+    def ask(self, count: int) -> dict[Any, Job]:
+        """The job of each of so many new trials."""
+        problem, setup, seed = self.job
+        trials = [self.study.ask(self.spaces) for _ in range(count)]
+        return {trial: Job(problem, setup.replace(**trial.params), seed) for trial in trials}
 
     def tell(self, trial: Any, outcome: Outcome) -> None:
-        value, note = math.inf, repr(outcome)
         if isinstance(outcome, Solution):
-            value = self._score(outcome)
-            value, note = math.inf if math.isnan(value) else value, str(outcome.status)
+            score, note = self._score(outcome), str(outcome.status)
         else:
-            self.failure = outcome
-        self.study.tell(trial, value)
-        self.rows.append({"trial": trial.number, **trial.params, "score": value, "note": note})
+            score, note, self.failure = math.inf, repr(outcome), outcome
+        self.study.tell(trial, score)
+        self.rows.append({"trial": trial.number, **trial.params, "score": score, "note": note})
 
     def _score(self, solution: Solution) -> float:
         value = self.score(solution) if self.score else solution.residual
         try:
-            return float(value)
+            return math.inf if math.isnan(float(value)) else float(value)
         except (TypeError, ValueError):
             raise TypeError(f"score must return one number; got {value!r}.") from None
 
@@ -133,12 +133,13 @@ def run(
     total = whole_number("trials", trials) * len(searches)
     with tqdm(total=total, desc="tune", unit="trial", disable=not progress) as bar:
         for done in range(0, trials, batch):
-            asked = [(s, *s.ask()) for s in searches for _ in range(min(batch, trials - done))]
-            outcomes = sweep([job for *_, job in asked], executor, folder, progress=False)
-            for (search, trial, _), outcome in zip(asked, outcomes, strict=True):
+            count = min(batch, trials - done)
+            jobs = {(search, t): job for search in searches for t, job in search.ask(count).items()}
+            outcomes = sweep(jobs, executor, folder, progress=False)
+            for (search, trial), outcome in outcomes.items():
                 if not isinstance(outcome, KeyboardInterrupt):
                     search.tell(trial, outcome)
                     bar.update()
-            if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
+            if was_interrupted(outcomes):
                 return False
     return True

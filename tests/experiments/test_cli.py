@@ -16,9 +16,11 @@ import minipinn as mp
 from minipinn import cli
 from minipinn.cli import main
 from minipinn.experiments import Setup
-from minipinn.experiments.benchmarks import CatalogProblem, DataSet, Fit, OperatorJob
+from minipinn.experiments.benchmarks import CatalogProblem, DataSet
+from minipinn.experiments.jobs import OperatorJob
 from minipinn.experiments.papers import RECIPES, a_basic
 from minipinn.experiments.recipes import Recipe, Row, Size, reproduce
+from minipinn.experiments.setup import Fit
 from minipinn.kernels.native import usable_builds
 
 QUICK = ["--steps", "3", "--width", "10"]

@@ -2,20 +2,25 @@
 
 import csv
 import multiprocessing
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest.mock import Mock
 
+import kept_runs
 import numpy as np
 import pytest
 import threadpoolctl
 
 import minipinn as mp
 from minipinn import kernels
-from minipinn.experiments import Setup, compare, recipes, sweep, tune
-from minipinn.experiments.benchmarks import Fit, OperatorJob
+from minipinn.experiments import Setup, compare, jobs, migrate, recipes, tune
+from minipinn.experiments.jobs import OperatorJob
+from minipinn.experiments.setup import Fit
 
 FIT = mp.Problem("u = sin(25*x)", {"x": (0, 1)}, exact="sin(25*x)")
 NARROW = Setup(mp.FourierNet(30, mp.Gaussian(0.3), frozen=True), mp.Adam(1e-2), 60)
@@ -37,9 +42,7 @@ def errors(comparison):
 def calls(monkeypatch):
     """The seed of each run that is really trained."""
     seeds = []
-    monkeypatch.setattr(
-        sweep, "train", lambda *a, **k: seeds.append(k["seed"]) or mp.train(*a, **k)
-    )
+    monkeypatch.setattr(jobs, "train", lambda *a, **k: seeds.append(k["seed"]) or mp.train(*a, **k))
     return seeds
 
 
@@ -84,7 +87,7 @@ def test_runs_on_an_executor_keep_to_one_core(monkeypatch):
 
     pools, seen = threadpoolctl.ThreadpoolController(), []
     monkeypatch.setenv("MINIPINN_THREADS", "3")
-    monkeypatch.setattr(sweep, "train", lambda *a, **k: seen.append(threads()) or mp.train(*a, **k))
+    monkeypatch.setattr(jobs, "train", lambda *a, **k: seen.append(threads()) or mp.train(*a, **k))
     with ThreadPoolExecutor(2) as pool:
         compare(FIT, SETUPS, 2, executor=pool, **QUIET)
     assert seen == [1] * 4 and kernels.thread_count() == 3
@@ -97,7 +100,7 @@ def test_an_interrupted_sweep_resumes(tmp_path, monkeypatch, calls):
         return mp.train(*arguments, **keywords)
 
     with monkeypatch.context() as patch, pytest.warns(UserWarning, match="2 of 4 runs"):
-        patch.setattr(sweep, "train", until_seed_2)
+        patch.setattr(jobs, "train", until_seed_2)
         assert len(compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET).runs["a"]) == 2
     resumed = compare(FIT, {"a": NARROW}, 4, folder=tmp_path, **QUIET)
     assert calls == [2, 3] and errors(resumed) == errors(compare(FIT, {"a": NARROW}, 4, **QUIET))
@@ -196,12 +199,41 @@ def test_a_sweep_reports_runs_that_are_far_from_a_solution_without_warnings():
     assert "far from a solution" in run.message
 
 
-def test_a_kept_run_is_known_by_the_same_name_in_every_release():
+@pytest.fixture
+def released_runs(tmp_path):
+    return shutil.copytree(Path(__file__).parents[1] / "data" / "runs-6ec560a", tmp_path / "runs")
+
+
+def test_the_runs_of_a_release_are_renamed_and_reused(released_runs, calls):
+    before = {file.read_bytes() for file in released_runs.iterdir()}
+    for _ in ("migrate", "use"):
+        compare(kept_runs.PROBLEM, kept_runs.SETUPS, 1, folder=released_runs, **QUIET)
+    names = [jobs.Job(kept_runs.PROBLEM, setup, 0).name() for setup in kept_runs.SETUPS.values()]
+    assert calls == [] and {file.stem for file in released_runs.iterdir()} == set(names)
+    assert {file.read_bytes() for file in released_runs.iterdir()} == before
+
+
+def test_the_runs_of_a_release_are_read_where_they_cannot_be_renamed(
+    released_runs, calls, monkeypatch
+):
+    monkeypatch.setattr(Path, "rename", Mock(side_effect=PermissionError))
+    compare(kept_runs.PROBLEM, kept_runs.SETUPS, 1, folder=released_runs, **QUIET)
+    assert calls == []
+
+
+def test_a_function_is_known_by_the_coordinates_that_it_is_given():
+    def name(f):
+        return jobs.Job(kept_runs.PROBLEM.replace(parameters={"f": f}), NARROW, 0).name()
+
+    assert name(lambda t, x: x) == name(lambda x, t: x) == name(lambda x: x) != name(lambda t, x: t)
+
+
+def test_the_name_of_a_run_changes_only_with_a_step_in_migrate():
     """Or an upgrade would repeat every finished run."""
     setup = Setup(mp.FourierNet(2000, mp.Informed(0.62)), mp.GD("auto"), 1500)
-    assert (
-        sweep.Job(mp.catalog.get("transport-gaussian"), setup, 0).name() == "23692a9ee8f3846dc9fe"
-    )
+    job = jobs.Job(mp.catalog.get("transport-gaussian"), setup, 0)
+    assert migrate._released_name(job) == "23692a9ee8f3846dc9fe"
+    assert job.name() == "4c03b09f24933a26d4f3"
     fit = Fit(mp.operators.FNO(), mp.SOAP(), 30, "bsp")
     assert OperatorJob(np.zeros((2, 8)), np.ones((2, 8)), fit, 0).name() == "244cb18920f461466f76"
 

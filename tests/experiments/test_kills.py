@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import minipinn as mp
-from minipinn.experiments import Setup, compare, sweep
+from minipinn.experiments import Setup, compare, jobs
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 
@@ -49,9 +49,7 @@ def test_a_kill_during_a_save_leaves_the_last_file_whole(tmp_path):
 def test_a_killed_sweep_does_only_the_missing_runs(tmp_path, monkeypatch):
     assert killed("sweep", tmp_path)
     seeds = []
-    monkeypatch.setattr(
-        sweep, "train", lambda *a, **k: seeds.append(k["seed"]) or mp.train(*a, **k)
-    )
+    monkeypatch.setattr(jobs, "train", lambda *a, **k: seeds.append(k["seed"]) or mp.train(*a, **k))
     setups = {"only": Setup(mp.FourierNet(5, mp.Gaussian(0.01)), mp.Adam(1e-2), 3)}
     result = compare(mp.catalog.get("fit-multiscale"), setups, 4, folder=tmp_path, progress=False)
     assert seeds == [2, 3] and len(result.runs["only"]) == 4

@@ -7,7 +7,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.experiments import Setup
-from minipinn.experiments.sweep import Job
+from minipinn.experiments.jobs import Job
 
 PROBLEM = mp.catalog.get("helmholtz")
 NET = mp.FourierNet(6, mp.Gaussian(1), sigma_a=0.1)

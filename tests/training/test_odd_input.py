@@ -9,7 +9,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.experiments import Setup
-from minipinn.experiments.sweep import Job
+from minipinn.experiments.jobs import Job
 
 TX = {"t": (0, 1), "x": (0, 2)}
 NETWORK, ADAM = mp.FourierNet(4, mp.Gaussian(1)), mp.Adam(1e-3)

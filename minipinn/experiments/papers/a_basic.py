@@ -123,12 +123,7 @@ def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
 
 @recipe(
     TABLE_1,
-    quick=Size(
-        seeds=1,
-        steps=150,
-        trials=4,
-        problems=["helmholtz", "transport-gaussian", "heat-single", "burgers"],
-    ),
+    quick=Size(seeds=1, steps=150, trials=4, problems=[*TABLE_1[:3], "burgers"]),
     paper=Size(seeds=10, steps=500, trials=12),
     figure=figures.ranges,
 )
@@ -146,10 +141,8 @@ def a_claim(problem: str, size: Size) -> Iterator[Row]:
     for optimizer, start in pairs:
         setup = as_printed(problem, start, optimizer, size.steps)
         setup = setup.replace(points=(50, 50), condition_points=50)
-        sigma, factor = (
-            printed(problem, start, optimizer)["sigma"],
-            10 if start == "informed" else 3,
-        )
+        sigma = printed(problem, start, optimizer)["sigma"]
+        factor = 10 if start == "informed" else 3
         ranges = {"sigma": (sigma / factor, sigma * factor)}
         if optimizer == "GD":
             setup = setup.replace(lr="auto")

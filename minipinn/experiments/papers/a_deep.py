@@ -99,41 +99,37 @@ def a_figure_11(problem: str, size: Size) -> Iterator[Row]:
     yield from a_figure_10.rows(problem, size)
 
 
-ABLATIONS: dict[str, dict[str, Any]] = {  # RWF is random weight factorisation
-    "period, grad-norm, RWF, causal": {
-        "time_period": FIRST_PERIOD,
-        "factorised": True,
-        "causal": True,
-    },
-    "grad-norm": {},
-    "grad-norm, RWF": {"factorised": True},
-    "grad-norm, causal": {"causal": True},
-    "RWF, causal": {"factorised": True, "causal": True, "weighting": {}},
-    "grad-norm, RWF, causal": {"factorised": True, "causal": True},
+TECHNIQUES: dict[str, dict[str, Any]] = {
+    "period": {"time_period": FIRST_PERIOD},
+    "grad-norm": {"weighting": "grad-norm"},
+    "RWF": {"factorised": True},  # random weight factorisation
+    "causal": {"causal": True},
 }
+
+
+def ablation(problem: str, size: Size, label: str, published: float) -> Row:
+    """The informed start with only the techniques that its label lists."""
+    settings: dict[str, Any] = {"weighting": {}}
+    for technique in label.split(", "):
+        settings |= TECHNIQUES[technique]
+    return Row(label, jax_pi(problem, size, **settings), published=published)
 
 
 @recipe(["advection"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_4(problem: str, size: Size) -> Iterator[Row]:
     """Which techniques help the informed start on advection?"""
-    for label, error in {
-        "period, grad-norm, RWF, causal": 3.91e-4,
-        "grad-norm, RWF": 4.89e-5,
-        "grad-norm, causal": 6.39e-5,
-        "RWF, causal": 5.75e-5,
-        "grad-norm, RWF, causal": 5.36e-5,
-        "grad-norm": 7.51e-5,
-    }.items():
-        yield Row(label, jax_pi(problem, size, **ABLATIONS[label]), published=error)
+    yield ablation(problem, size, "period, grad-norm, RWF, causal", 3.91e-4)
+    yield ablation(problem, size, "grad-norm, RWF", 4.89e-5)
+    yield ablation(problem, size, "grad-norm, causal", 6.39e-5)
+    yield ablation(problem, size, "RWF, causal", 5.75e-5)
+    yield ablation(problem, size, "grad-norm, RWF, causal", 5.36e-5)
+    yield ablation(problem, size, "grad-norm", 7.51e-5)
 
 
 @recipe(["allen-cahn"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_5(problem: str, size: Size) -> Iterator[Row]:
     """Which techniques help the informed start on Allen-Cahn?"""
-    for label, error in {
-        "grad-norm, RWF, causal": 2.782e-4,
-        "grad-norm": 7.924e-5,
-        "grad-norm, RWF": 1.475e-4,
-        "grad-norm, causal": 1.153e-4,
-    }.items():
-        yield Row(label, jax_pi(problem, size, **ABLATIONS[label]), published=error)
+    yield ablation(problem, size, "grad-norm, RWF, causal", 2.782e-4)
+    yield ablation(problem, size, "grad-norm", 7.924e-5)
+    yield ablation(problem, size, "grad-norm, RWF", 1.475e-4)
+    yield ablation(problem, size, "grad-norm, causal", 1.153e-4)

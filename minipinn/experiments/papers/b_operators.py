@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from minipinn.experiments import figures
-from minipinn.experiments.benchmarks import DataSet, Fit
+from minipinn.experiments.benchmarks import DataSet
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
+from minipinn.experiments.setup import Fit
 from minipinn.operators import CNO, FNO, DeepOKAN, DeepONet
 from minipinn.operators.layers import Architecture
 from minipinn.optim.first_order import Adam

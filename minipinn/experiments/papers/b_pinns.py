@@ -46,6 +46,7 @@ KDV_WEIGHTS = {"initial": 25}
 WAVE_WEIGHTS = {"initial": 25 * 16, "boundary": 25 * 16}
 
 Published = Mapping[str, Mapping[str, float | None]]  # relative errors, by optimiser and network
+GAUSS_NEWTON = {"Gauss-Newton": {"tanh": None}}  # the row that each table of equations gains
 
 
 def optimizers(size: Size) -> dict[str, Optimizer]:
@@ -90,12 +91,14 @@ def setup(size: Size, rule: str, network: str) -> Setup:
     )
 
 
-def table(size: Size, group: str, published: Published) -> Iterator[Row]:
+def table(size: Size, groups: Mapping[str, Published]) -> Iterator[Row]:
     """A row for each entry of one of the paper's tables."""
-    for rule, errors in published.items():
-        for name, error in errors.items():
+    for group, published in groups.items():
+        entries = [(rule, name) for rule in published for name in published[rule]]
+        for rule, name in entries:
             if size.only is None or name in size.only:
-                yield Row(f"{rule}, {name}", setup(size, rule, name), group=group, published=error)
+                label, error = f"{rule}, {name}", published[rule][name]
+                yield Row(label, setup(size, rule, name), group=group, published=error)
 
 
 def spectral_errors(runs: list[Solution]) -> dict[str, float]:
@@ -143,19 +146,17 @@ def b_table_1(problem: str, size: Size) -> Iterator[Row]:
 )
 def b_table_2(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on KdV"""
-    pinns: Published = {
+    pinns = {
         "Adam": {"tanh": 2.47e-1, "SIREN": 6.35e-2},
         "Adam + L-BFGS": {"tanh": 8.12e-2, "SIREN": 1.76e-3},
         "SOAP": {"tanh": 7.05e-4, "SIREN": 1.06e-4},
         "SS-Broyden": {"tanh": 8.69e-7, "SIREN": 7.54e-8},
-        "Gauss-Newton": {"tanh": None},
     }
     pikans = {
         "SOAP": {"B-spline": 9.20e-1, "RBF": 5.99e-4, "C3": 2.80e-4, "C5": 2.44e-4, "C7": 2.62e-4},
         "SS-Broyden": {"C3": 2.28e-7, "C5": 1.48e-7, "C7": 2.20e-7},
     }
-    yield from table(size, "PINN", pinns)
-    yield from table(size, "PIKAN", pikans)
+    yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
 
 
 QUICK_WAVE = QUICK.replace(weighting=WAVE_WEIGHTS)
@@ -170,18 +171,16 @@ PAPER_WAVE = PAPER.replace(weighting=WAVE_WEIGHTS, points=(640, 640), batch=100_
 )
 def b_table_3(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on the hardest driven wave"""
-    pinns: Published = {
+    pinns = {
         "Adam": {"tanh": 1.00, "SIREN": 1.00},
         "SOAP": {"tanh": 4.03e-2, "SIREN": 4.34e-3},
         "SS-Broyden": {"tanh": 3.05e-5, "SIREN": 1.16e-5},
-        "Gauss-Newton": {"tanh": None},
     }
     pikans = {
         "SOAP": {"C3": 3.36e-2, "C5": 3.22e-2, "C7": 3.12e-2},
         "SS-Broyden": {"C3": 3.80e-5, "C5": 1.18e-5, "C7": 1.75e-5},
     }
-    yield from table(size, "PINN", pinns)
-    yield from table(size, "PIKAN", pikans)
+    yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
 
 
 TABLE_C1: dict[str, Published] = {
@@ -189,19 +188,16 @@ TABLE_C1: dict[str, Published] = {
         "Adam": {"tanh": 5.08e-3, "SIREN": 6.11e-3},
         "SOAP": {"tanh": 1.19e-3, "SIREN": 1.59e-3, "SIREN, ω = 5": 8.45e-4},
         "SS-Broyden": {"tanh": 4.33e-8, "SIREN": 2.32e-8},
-        "Gauss-Newton": {"tanh": None},
     },
     "driven-wave-2": {
         "Adam": {"tanh": 8.71e-2, "SIREN": 1.72e-2},
         "SOAP": {"tanh": 1.32e-3, "SIREN": 6.19e-4, "SIREN, ω = 5": None},
         "SS-Broyden": {"tanh": 1.16e-6, "SIREN": 2.81e-7},
-        "Gauss-Newton": {"tanh": None},
     },
     "driven-wave-3": {
         "Adam": {"tanh": 0.84, "SIREN": 0.18},
         "SOAP": {"tanh": 1.38e-3, "SIREN": 1.23e-3, "SIREN, ω = 5": None},
         "SS-Broyden": {"tanh": 4.01e-6, "SIREN": 8.37e-7},
-        "Gauss-Newton": {"tanh": None},
     },
 }
 
@@ -209,7 +205,7 @@ TABLE_C1: dict[str, Published] = {
 @recipe([*TABLE_C1], quick=QUICK_WAVE, paper=PAPER_WAVE, measures=spectral_errors)
 def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and activations on the three easier driven waves"""
-    yield from table(size, "", TABLE_C1[problem])
+    yield from table(size, {"": {**TABLE_C1[problem], **GAUSS_NEWTON}})
 
 
 @recipe(
@@ -222,11 +218,10 @@ def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
 )
 def b_table_4(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on steady diffusion and reaction"""
-    pinns: Published = {
+    pinns = {
         "Adam": {"tanh": 1.41e-1, "SIREN": 3.14e-3},
         "SOAP": {"tanh": 6.31e-2, "SIREN": 1.34e-2},
         "SS-Broyden": {"tanh": 1.27e-6, "SIREN": 6.05e-6},
-        "Gauss-Newton": {"tanh": None},
     }
     pikans = {
         "Adam": {"C3": 1.33e-1, "C5": 1.81e-1, "C7": 1.51e-1},
@@ -234,5 +229,4 @@ def b_table_4(problem: str, size: Size) -> Iterator[Row]:
         "SS-Broyden": {"C3": 1.09e-3, "C5": 1.15e-4, "C7": 9.41e-4, "tanh-C7": 1.94e-5},
     }
     size = size.replace(harmonics=[1, 3, 6])
-    yield from table(size, "PINN", pinns)
-    yield from table(size, "PIKAN", pikans)
+    yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
