@@ -58,8 +58,8 @@ class BranchTrunk(Architecture):
 
     def _apply(self, xp: Any, arrays: Arrays, a: Any, target: Grid) -> Any:
         def network(part: str, h: Any) -> Any:
-            own = {name.removeprefix(f"{part}."): array for name, array in arrays.items()}
-            return self._networks()[part]._plain(xp, own, h)
+            of_part = {name.removeprefix(f"{part}."): array for name, array in arrays.items()}
+            return self._networks()[part]._plain(xp, of_part, h)
 
         a = a / 4  # so that tanh hardly flattens a peak of four standard deviations
         y = xp.asarray(coordinates(target).reshape(-1, len(target)), dtype=a.dtype)

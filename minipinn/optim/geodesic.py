@@ -37,8 +37,8 @@ def condition_weights(traces: Mapping[str, float]) -> dict[str, float]:
     Unlike a gradient, J does not depend on how wrong the start happens to be. The conditions count
     for more than the equation, so that early steps do not settle on another of its solutions.
     """
-    own = traces.get("equation", 0.0)  # a plain fit has none
-    ratios = {kind: own / trace if trace else 0 for kind, trace in traces.items()}
+    of_equation = traces.get("equation", 0.0)  # a plain fit has none
+    ratios = {kind: of_equation / trace if trace else 0 for kind, trace in traces.items()}
     weights = {kind: CONDITION_WEIGHT * r if 0 < r < np.inf else 1.0 for kind, r in ratios.items()}
     return {kind: 1.0 if kind == "equation" else weight for kind, weight in weights.items()}
 

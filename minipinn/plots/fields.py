@@ -151,8 +151,8 @@ def on_line(ax: "Axes", piece: Slice, style: Mapping[str, Any], alone: bool = Tr
     from matplotlib.lines import Line2D
 
     (x,), y = piece.axes.values(), piece.values
-    own: dict[str, Any] = {"color": "0.15"} | normalize_kwargs(dict(style), Line2D)
-    drawn: list[Any] = [*ax.plot(x, y, **own)]
+    line_style: dict[str, Any] = {"color": "0.15"} | normalize_kwargs(dict(style), Line2D)
+    drawn: list[Any] = [*ax.plot(x, y, **line_style)]
     if piece.band is not None and np.isfinite(piece.band).any():
         shade: dict[str, Any] = {"color": "#56B4E9", "alpha": 0.4, "label": "95% band"}
         drawn.append(ax.fill_between(x, y - piece.band, y + piece.band, **shade))
@@ -174,12 +174,12 @@ def _curves(ax: "Axes", quantity: Quantity, style: Mapping[str, Any]) -> None:
     named = np.linspace(0, len(slices) - 1, LEGEND).round()
     curves, unnamed = [], []
     for i, piece in enumerate(slices):
-        own: dict[str, Any] = {}
+        by_slice: dict[str, Any] = {}
         if not alone and not style.keys() & {"color", "c"}:
-            own["color"] = colormaps["viridis"](0.85 * i / (len(slices) - 1))
+            by_slice["color"] = colormaps["viridis"](0.85 * i / (len(slices) - 1))
         if piece.name:
-            own["label"] = ", ".join(filter(None, [style.get("label"), piece.name]))
-        curves.append(on_line(ax, piece, {**style, **own}, alone)[0])
+            by_slice["label"] = ", ".join(filter(None, [style.get("label"), piece.name]))
+        curves.append(on_line(ax, piece, {**style, **by_slice}, alone)[0])
         if i not in named:
             unnamed.append(curves[-1])
     ax.update_datalim([(x, 0) for x in next(iter(slices[0].axes.values()))[[0, -1]]], updatey=False)
@@ -208,9 +208,14 @@ def dot_area(count: int) -> float:
 def streamlines(ax: "Axes", piece: Slice, u: np.ndarray, v: np.ndarray, style: Mapping) -> None:
     """Over a map of the speed. They stop where u and v are NaN."""
     x, y = piece.axes.values()
-    own: dict[str, Any] = {"color": "white", "linewidth": 0.7, "arrowsize": 0.8, "density": 1.2}
+    defaults: dict[str, Any] = {
+        "color": "white",
+        "linewidth": 0.7,
+        "arrowsize": 0.8,
+        "density": 1.2,
+    }
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
-    ax.streamplot(x, y, u.T, v.T, **own | only("flow", style))
+    ax.streamplot(x, y, u.T, v.T, **defaults | only("flow", style))
     ax.set(**limits)
 
 

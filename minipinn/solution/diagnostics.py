@@ -140,8 +140,8 @@ class Diagnostics:
         present = np.nonzero(wanted >= 1e-4 * wanted.max())
         reach = [np.abs(axis[i]).max() for axis, i in zip(w, present, strict=True)]
         # The axes share one range, unless a few cells would cover all that one of them holds.
-        own = [6 * r if 0 < 20 * r < max(reach) else 1.5 * max(reach) or np.inf for r in reach]
-        bounds = np.minimum(own, [-axis[0] for axis in w])
+        ranges = [6 * r if 0 < 20 * r < max(reach) else 1.5 * max(reach) or np.inf for r in reach]
+        bounds = np.minimum(ranges, [-axis[0] for axis in w])
         if bound is not None:
             bounds[:] = positive_number("bound", bound)
         parts, scale = symbol(self._field._problem)._p.parts, np.resize(bounds, domain.d)

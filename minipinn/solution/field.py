@@ -4,6 +4,7 @@ The formula may be as plain as u. The model gives each derivative of a field tha
 the rest is algebra, just as for a residual in training.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -74,16 +75,7 @@ class Field:
         Those that it does not depend on may be left out, as t is in s["k"](x=0.5).
         Outside the domain, a result of `solve` or `eigen` is NaN. A trained network extrapolates.
         """
-        names, own = self._names, list(self._coordinates)
-        for name in by_name:
-            self._axis(name)
-        order = own if len(by_position) + len(by_name) == len(own) < len(names) else names
-        given = dict(zip(order, by_position, strict=False)) | by_name
-        if len(given) < len(by_position) + len(by_name) or not given.keys() >= set(own):
-            raise TypeError(f"Give each coordinate once: ({', '.join(f'{n}=…' for n in own)}).")
-        if len(given) < len(names):
-            given = dict(zip(names, self._problem.equations.region.somewhere, strict=True)) | given
-        columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        names, columns = self._names, self._columns(by_position, by_name)
         floats = (4 * len(names) + len(terms_of(self._formula))) * columns[0].size
         if self._formula.has(UnknownFunction):
             floats += 3 * len(self._constants) * columns[0].size
@@ -98,6 +90,20 @@ class Field:
             values[known] = self._at(Points(self._off_interfaces(x[known])))
         return values.reshape(columns[0].shape)[()]
 
+    def _columns(self, by_position: Sequence[Any], by_name: dict[str, Any]) -> Sequence[Array]:
+        """The arguments of a call, as arrays of one shape for all of the problem's coordinates."""
+        needed, count = list(self._coordinates), len(by_position) + len(by_name)
+        for name in by_name:
+            self._axis(name)
+        order = needed if count == len(needed) else self._names
+        given = dict(zip(order, by_position, strict=False)) | by_name
+        if len(given) < count or not given.keys() >= set(needed):
+            raise TypeError(f"Give each coordinate once: ({', '.join(f'{n}=…' for n in needed)}).")
+        if count < len(self._names):  # any value will do for the others
+            somewhere = self._problem.equations.region.somewhere
+            given = dict(zip(self._names, somewhere, strict=True)) | given
+        return np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in self._names))
+
     @property
     def _is_piecewise(self) -> bool:
         """Is it from `solve` or `eigen`? Their features hold only in their own boxes."""
@@ -105,15 +111,15 @@ class Field:
 
     def _covers(self, x: Array) -> np.ndarray:
         """At which of the points x (n, d) all that it reads lies where the problem was solved."""
-        region, own = self._problem.equations.region, set(map(self._axis, self._coordinates))
+        region, axes = self._problem.equations.region, set(map(self._axis, self._coordinates))
         reached = getattr(self._model, "reached", None)
         with np.errstate(invalid="ignore"):  # infinity wraps to NaN
             x = region.wrapped(x)
-        covered = region.near(x, own)
+        covered = region.near(x, axes)
         for at in {term.at for term in terms_of(self._formula)}:
             there = Points(x).moved(dict(at)).x
             if at:
-                covered &= region.near(there, own | dict(at).keys())
+                covered &= region.near(there, axes | dict(at).keys())
             if reached is not None:
                 covered &= ((reached[0] <= there) & (there <= reached[1])).all(axis=1)
         return covered

@@ -22,21 +22,21 @@ class Inferred:
 
     def error(self, name: str, *x: Array) -> Any:
         """The standard error ‖φ·L‖ of an unknown, at its own coordinates x."""
-        own = self.equations.expansions[name]
+        expansion = self.equations.expansions[name]
         if self.spread is None:
             return np.full(np.broadcast(0, *x).shape, np.inf)[()]
         with np.errstate(invalid="ignore"):
-            errors = np.linalg.norm(own.features(x) @ self.spread[own.columns], axis=-1)
+            errors = np.linalg.norm(expansion.features(x) @ self.spread[expansion.columns], axis=-1)
         return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
 
     def band(self, name: str) -> tuple[float, float, str]:
         """A function's standard error over its size: the root mean square, the most, and where."""
-        own, region = self.equations.expansions[name], self.equations.region
+        expansion, region = self.equations.expansions[name], self.equations.region
         x = np.random.default_rng(0).uniform(region.low, region.high, (SAMPLES, region.d))
-        x = np.vstack([region.somewhere, x[region.contains(x)]])[:, own.axes].T
-        size = np.sqrt(np.mean((own.features(x) @ self.c[own.columns]) ** 2))
+        x = np.vstack([region.somewhere, x[region.contains(x)]])[:, expansion.axes].T
+        size = np.sqrt(np.mean((expansion.features(x) @ self.c[expansion.columns]) ** 2))
         errors = self.error(name, *x) / max(size, abs(self.equations.constants[name]) or 1e-300)
-        worst = zip(own.axes, x[:, errors.argmax()], strict=True)
+        worst = zip(expansion.axes, x[:, errors.argmax()], strict=True)
         place = ", ".join(f"{region.names[l]}={value:.2g}" for l, value in worst)
         return float(np.sqrt(np.mean(errors**2))), float(errors.max()), place
 

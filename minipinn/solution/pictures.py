@@ -78,10 +78,10 @@ class Request:
 
     def places(self, field: Field) -> list[tuple[dict[str, float], str]]:
         """Each slice of a field: its fixed coordinates, and its name."""
-        own = field._coordinates.keys()
-        if not own - self.fixed.keys() - self.several.keys():
-            own = field._names
-        several = {name: values for name, values in self.several.items() if name in own}
+        names = field._coordinates.keys()
+        if not names - self.fixed.keys() - self.several.keys():
+            names = field._names
+        several = {name: values for name, values in self.several.items() if name in names}
         found = []
         for values in itertools.product(*several.values()):
             at = dict(zip(several, values, strict=True))
@@ -125,8 +125,8 @@ def plot(fields: Sequence[Field], ax: Any, keywords: Mapping[str, Any], three: b
     for field in fields:
         if ax is not None and found and sum(q.panel_count for q in found) >= _room(ax):
             break
-        own = request.for_function(field) if field._band and field is not first else request
-        found += quantities(field, slices(field, own))
+        wanted = request.for_function(field) if field._band and field is not first else request
+        found += quantities(field, slices(field, wanted))
     if ax is not None and first._is_complex and found[0].panel_count == _room(ax):
         del found[1:]  # the modulus alone
     request.check_style(first, sorted({"map" if q.is_map else "curve" for q in found}))

@@ -77,12 +77,12 @@ class Solution:
         `train`, which need not have reached a minimum, they are infinite.
         """
         region, found, result = self.problem.equations.region, self._found, {}
-        for name, own in self.problem.equations.expansions.items():
+        for name, expansion in self.problem.equations.expansions.items():
             x, label = (
-                tuple(coordinate(region.names[l]) for l in own.axes),
+                tuple(coordinate(region.names[l]) for l in expansion.axes),
                 f"standard error of {name}",
             )
-            source = Source(label, functools.partial(found.error, name), x, own.box, [])
+            source = Source(label, functools.partial(found.error, name), x, expansion.box, [])
             result[name] = (
                 self._field(from_python(source), label) if x else float(found.error(name))
             )
@@ -96,9 +96,9 @@ class Solution:
     def _constants_for(self, problem: Problem) -> Array:
         """The first c for another problem: what was inferred here, and otherwise its guesses."""
         c, known = problem.equations.guesses.copy(), self.problem.equations.expansions
-        for name, own in problem.equations.expansions.items():
-            if name in known and known[name].axes == own.axes:
-                c[own.columns] = self._found.c[known[name].columns]
+        for name, expansion in problem.equations.expansions.items():
+            if name in known and known[name].axes == expansion.axes:
+                c[expansion.columns] = self._found.c[known[name].columns]
         return c
 
     @property

@@ -99,7 +99,11 @@ class Program:
         rows.append(jax.jacrev(self._penalty)(parts))
         by_part = zip(parts, zip(*rows, strict=True), strict=True)
         return jnp.hstack(
-            [jnp.vstack([J.reshape(-1, p.size) for J in own]) for p, own in by_part if p.size]
+            [
+                jnp.vstack([J.reshape(-1, p.size) for J in by_group])
+                for p, by_group in by_part
+                if p.size
+            ]
         )
 
     def _rows(self, parts: list[Any], g: int, beta: Any, inputs: Inputs) -> list[Any]:

@@ -25,47 +25,59 @@ Requests = Sequence[tuple[int, Operators]]  # fields, each with the operators to
 Fields = Callable[[Any, Any, Requests], list[Any]]  # (q, n) for each request, at x on its lines
 
 
+class Formula:
+    """One block's residual, with the place at which each of its inputs is found."""
+
+    def __init__(self, block: FormulaBlock, sites: list[list[NamedProbe]], group: "Group") -> None:
+        # For each inferred symbol: its entries of c, and for a function the column of its φ.
+        self.constants = {
+            name: (part, group.add(phi) if phi.ndim > 1 else None)
+            for name, (part, phi) in block.constants.items()
+        }
+        self.integrals = {name: group.under(inner) for name, inner in block.integrals.items()}
+        place = {probe: (s, k) for s, site in enumerate(sites) for k, probe in enumerate(site)}
+        # For each derivative F: its site, its request at that site, and its operator.
+        self.outputs = {
+            name: (*place[probe], o)
+            for probe in block.probes
+            for o, name in enumerate(probe.outputs)
+        }
+        self.value = _bound(block.formula, block.known, group.keep)
+        self.slopes = {
+            name: _bound(f, block.known, group.keep) for name, f in block.partials.items()
+        }
+        self.key = block.formula, *self.integrals.values(), repr((self.constants, self.outputs))
+
+    def __call__(self, F: list[list[Any]], fields: Fields, c: Any, columns: Columns) -> Any:
+        """r as (n,)."""
+        inputs = {
+            name: c[part.start] if phi is None else columns[phi] @ c[part]
+            for name, (part, phi) in self.constants.items()
+        }
+        for name, (integrand, first, last) in self.integrals.items():
+            weights, *under = columns[first:last]
+            g = integrand(fields, c, [column.reshape(-1, *column.shape[2:]) for column in under])
+            inputs[name] = (weights * g.reshape(weights.shape)).sum(axis=1)
+        inputs |= {name: F[site][k][o] for name, (site, k, o) in self.outputs.items()}
+        # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN wherever
+        # a branch of `where` that is not taken is undefined.
+        held = {name: jax.lax.stop_gradient(value) for name, value in inputs.items()}
+        given = {**held, **dict(enumerate(columns))}
+        change = sum(self.slopes[name](given) * (inputs[name] - held[name]) for name in held)
+        return jnp.broadcast_to(self.value(given) + change, len(columns[0]))
+
+
 class Formulas:
     """The residuals of a Group without its points. Equal ones can share compiled code."""
 
-    def __init__(
-        self, blocks: Sequence[FormulaBlock], sites: list[list[NamedProbe]], group: "Group"
-    ) -> None:
-        self.kind, keep = blocks[0].residual.kind, group.keep
-        self.constants = [
-            {
-                name: (own, phi.ndim > 1 and group.add(phi))
-                for name, (own, phi) in b.constants.items()
-            }
-            for b in blocks
-        ]  # for each block and symbol: its entries of c, and for a function the column of its φ
-        self.integrals = [
-            {i: group.under(inner) for i, inner in b.integrals.items()} for b in blocks
-        ]
+    def __init__(self, group: "Group", sites: list[list[NamedProbe]]) -> None:
+        self.kind, self.each = group.kind, [Formula(block, sites, group) for block in group.blocks]
         self.requests = [[(probe.field, probe.operators) for probe in site] for site in sites]
-        place = {id(probe): (s, k) for s, site in enumerate(sites) for k, probe in enumerate(site)}
-        self.outputs = [
-            {
-                name: (*place[id(probe)], o)
-                for probe in block.probes
-                for o, name in enumerate(probe.outputs)
-            }
-            for block in blocks
-        ]  # for each block, where each F is found: its site, its request and its operator
-        self.functions = [
-            (
-                _bound(block.formula, block.known, keep),
-                {name: _bound(slope, block.known, keep) for name, slope in block.partials.items()},
-            )
-            for block in blocks
-        ]
         operators = [
             [(field, ops.orders.tolist(), ops.weights.tolist()) for field, ops in site]
             for site in self.requests
         ]
-        formulas = tuple(block.formula for block in blocks)
-        inner = tuple(tuple(own.values()) for own in self.integrals)
-        self.key = self.kind, formulas, inner, repr((self.constants, self.outputs, operators))
+        self.key = self.kind, repr(operators), *(formula.key for formula in self.each)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formulas) and self.key == other.key
@@ -75,27 +87,8 @@ class Formulas:
 
     def __call__(self, fields: Fields, c: Any, columns: Columns, lines: Any = None) -> Any:
         """r as (blocks, n)."""
-        found = [fields(columns[k], lines and lines[k], own) for k, own in enumerate(self.requests)]
-        rows = []
-        for b, (outputs, (value, slopes)) in enumerate(
-            zip(self.outputs, self.functions, strict=True)
-        ):
-            inputs = {
-                name: columns[phi] @ c[own] if phi else c[own.start]
-                for name, (own, phi) in self.constants[b].items()
-            }
-            for name, (integrand, first, last) in self.integrals[b].items():
-                weights, *own = columns[first:last]
-                g = integrand(fields, c, [column.reshape(-1, *column.shape[2:]) for column in own])
-                inputs[name] = (weights * g.reshape(weights.shape)).sum(axis=1)
-            inputs |= {name: found[site][k][o] for name, (site, k, o) in outputs.items()}
-            # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN
-            # wherever a branch of `where` that is not taken is undefined.
-            held = {name: jax.lax.stop_gradient(F) for name, F in inputs.items()}
-            given = {**held, **dict(enumerate(columns))}
-            change = sum(slopes[name](given) * (inputs[name] - held[name]) for name in held)
-            rows.append(jnp.broadcast_to(value(given) + change, len(columns[0])))
-        return jnp.stack(rows)
+        F = [fields(columns[k], lines and lines[k], site) for k, site in enumerate(self.requests)]
+        return jnp.stack([formula(F, fields, c, columns) for formula in self.each])
 
 
 class Group:
@@ -114,7 +107,7 @@ class Group:
         points = [probes[0].points for probes in sites.values()]
         self.columns: Columns = [site.x for site in points] or [blocks[0].points.x]
         self.lines = [p.lines and (p.lines.centres, p.lines.offsets, p.lines.index) for p in points]
-        self.formulas = Formulas(blocks, list(sites.values()), self)
+        self.formulas = Formulas(self, list(sites.values()))
 
     def add(self, column: Any) -> int:
         self.columns.append(column)

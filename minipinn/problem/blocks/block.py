@@ -133,9 +133,12 @@ class FormulaBlock:
         self.unknown_constants = len(equations.guesses)
         self.constants: dict[sympy.Symbol, tuple[slice, Array]] = {}
         for symbol, call in inferred.items():
-            own = equations.expansions[(symbol if call is None else call.args[0]).name]
+            expansion = equations.expansions[(symbol if call is None else call.args[0]).name]
             x = [] if call is None else [domain.evaluate(x, points.x) for x in call.x]
-            self.constants[symbol] = own.columns, own.features(x, call.orders if x else ())
+            self.constants[symbol] = (
+                expansion.columns,
+                expansion.features(x, call.orders if x else ()),
+            )
 
         self.integrals: dict[Integrated, Inner] = {}
         for integral in integrals_of(self.formula):
@@ -189,7 +192,7 @@ class FormulaBlock:
     def gather(self, apply: Callable[[NamedProbe], Array], constants: Array) -> dict[Any, Any]:
         """The inputs, from a function that gives each probe's F (q, n)."""
         values: dict[Any, Any] = {CONSTANTS: constants}
-        values |= {name: phi @ constants[own] for name, (own, phi) in self.constants.items()}
+        values |= {name: phi @ constants[part] for name, (part, phi) in self.constants.items()}
         for probe in self.probes:
             values.update(zip(probe.outputs, apply(probe), strict=True))
         for integral, inner in self.integrals.items():
@@ -200,8 +203,8 @@ class FormulaBlock:
         """G: the slopes times a weight for each row, and those of each integrand."""
         G = {name: weight * slope(values) for name, slope in self.slopes.items()}
         for integral, inner in self.integrals.items():
-            own = inner.block.linearised(inside(values, integral), 1.0)
-            G |= {(integral, name): slope for name, slope in own.items()}
+            of_integrand = inner.block.linearised(inside(values, integral), 1.0)
+            G |= {(integral, name): slope for name, slope in of_integrand.items()}
         return G
 
     def by_probes(self, G: Any, sums: Sums | None = None) -> Iterator[ProbeSlopes]:
@@ -221,15 +224,15 @@ class FormulaBlock:
         names = [*self.outputs, *self.constants]
         total = sum((G[name] * step[name] for name in names), np.zeros(len(self.points)))
         for i, inner in self.integrals.items():
-            own = inner.block.change(inside(G, i), inside(step, i))
-            total += G[i] * inner.total(own)
+            of_integrand = inner.block.change(inside(G, i), inside(step, i))
+            total += G[i] * inner.total(of_integrand)
         return total
 
     def by_constants(self, G: Values, size: int) -> Array:
         """∂r/∂c, as (n, size)."""
         J = np.zeros((len(self.points), size))
-        for name, (own, phi) in self.constants.items():
-            J[:, own] += np.reshape(G[name], (-1, 1)) * phi
+        for name, (part, phi) in self.constants.items():
+            J[:, part] += np.reshape(G[name], (-1, 1)) * phi
         for i, inner in self.integrals.items():
             J += np.reshape(G[i], (-1, 1)) * inner.total(
                 inner.block.by_constants(inside(G, i), size)

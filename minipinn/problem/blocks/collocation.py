@@ -63,13 +63,15 @@ def on_grid(domain: Domain, axes: Sequence[Array]) -> Placer:
 
     def place(residual: Residual) -> Points:
         at = dict(residual.at)
-        own = list(axes)
+        lines = list(axes)
         if residual.level is not None:  # a surface may lie beyond the outermost point
-            own = [np.union1d(axis, (domain.low[l], domain.high[l])) for l, axis in enumerate(axes)]
-        own = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(own)]
+            lines = [
+                np.union1d(axis, (domain.low[l], domain.high[l])) for l, axis in enumerate(axes)
+            ]
+        lines = [np.array([at[l]]) if l in at else axis for l, axis in enumerate(lines)]
         if residual.level is None:
-            return domain.grid(own)
-        x = domain.crossings(residual.level, own)
+            return domain.grid(lines)
+        x = domain.crossings(residual.level, lines)
         return Points(x[domain.contains(x)])
 
     return place

@@ -62,7 +62,9 @@ def _misses(equations: Equations, residual: Residual, x: Array, l: int) -> Array
     inside[inside] = region.contains(stencils[inside])
     g = np.full(len(stencils), np.nan)
     g[inside] = _data(equations, residual, stencils[inside])
-    return np.array([_rms(STENCIL @ own) for own in g.reshape(len(COUNTS), len(STENCIL), len(x))])
+    return np.array(
+        [_rms(STENCIL @ values) for values in g.reshape(len(COUNTS), len(STENCIL), len(x))]
+    )
 
 
 def _data(equations: Equations, residual: Residual, x: Array) -> Array:

@@ -39,9 +39,9 @@ def dataset(fields: Sequence[Field], asked: Mapping[str, Any], notes: Mapping[st
 
     variables = {}
     for field in fields:
-        own = {name: axis for name, axis in axes.items() if name in field._coordinates}
-        x = tensor_product([np.ravel(own.get(n, axes[n].flat[0])) for n in field._names])
-        dimensions = {name: len(axis) for name, axis in own.items() if axis.ndim}
+        used = {name: axis for name, axis in axes.items() if name in field._coordinates}
+        x = tensor_product([np.ravel(used.get(n, axes[n].flat[0])) for n in field._names])
+        dimensions = {name: len(axis) for name, axis in used.items() if axis.ndim}
         values = field(*slicing.in_region(field, x).T).reshape(*dimensions.values() or [()])
         variables[field._label] = (list(dimensions), values)
     return xarray.Dataset(variables, axes, dict(notes))

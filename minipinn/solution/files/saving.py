@@ -110,8 +110,8 @@ def _problem_from(description: dict[str, Any]) -> Problem:
         if "$table" in value:
             return Table(value["$table"], degree=value.get("degree"), **value["axes"])
         if "$function" in value:
-            own = dict.fromkeys(value["arguments"]) if "arguments" in value else None
-            return Absent(name, own, "complex" in value)
+            arguments = dict.fromkeys(value["arguments"]) if "arguments" in value else None
+            return Absent(name, arguments, "complex" in value)
         return {k: restore(k, v) for k, v in value.items()}
 
     return Problem(**restore("", description))
