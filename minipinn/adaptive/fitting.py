@@ -7,6 +7,7 @@ import numpy as np
 from minipinn.adaptive.actions import Action, Estimate, Reweight
 from minipinn.adaptive.estimate.estimate import Result, beside, examine
 from minipinn.adaptive.inference.identify import is_loose
+from minipinn.adaptive.inference.restarts import rescue
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Kept, Start
 from minipinn.analysis.accuracy import field_sizes
@@ -26,6 +27,9 @@ class LeastSquares(Adaptation):
     def fit(self, mesh: Mesh, history: list[Estimate]) -> Result:
         newton = self.newton(mesh, self.start, optional=bool(history))
         now = examine(newton, newton.fit(), self.rng)
+        if not history and self.guess is self.first and (better := rescue(now, self.policy)):
+            self.guess = self.start = better
+            return self.fit(mesh, history)
         return beside(now, self.windows[-1], self.policy) if history else now
 
     def mark(self, now: Result, history: list[Estimate]) -> Action:

@@ -208,14 +208,9 @@ class Newton:
             rows = self.system.starts[len(self.equations.formulas)]
             factors.damp(self.damping(factors, norm(r)), self.policy.ridge * norm(r[:rows]))
         if self.of_function.any():
-            sizes = prior.likeliest(self.priors(factors, self.target(G, F, r)))
+            sizes = prior.likeliest(prior.families(self.equations, factors, self.target(G, F, r)))
             self.prior = self.of_function / sizes
             factors.damp(np.where(self.of_function, self.prior, self.damping(factors, norm(r))))
-
-    def priors(self, factors: Dense | Bordered, y: Array) -> list[prior.Family]:
-        factors.damp(0 * self.typical)
-        R, norms = factors.constant_factor, factors.constant_norms
-        return list(prior.families(self.equations, R, *factors.reduced(y), norms))
 
     def slopes(self, F: Values) -> Values:
         return self.system.slopes(F, self.rows.weights)

@@ -4,6 +4,7 @@ A plane becomes a face between boxes at once. A curve needs no fitted mesh: a bo
 falls into one piece for each side, and none for a side that is outside the region.
 """
 
+import copy
 import functools
 import itertools
 from collections.abc import Sequence
@@ -68,6 +69,12 @@ class Geometry:
             for r in equations.residuals
             if r.level is not None
         }
+
+    def of(self, equations: Equations) -> "Geometry":
+        """The same shapes, for equations that differ only slightly in their coefficients."""
+        other = copy.copy(self)
+        other.equations, other._joins = equations, {}
+        return other
 
     @functools.cached_property
     def whole(self) -> bool:

@@ -159,3 +159,27 @@ def test_a_linear_problem_gets_one_cause_and_no_guess(equation, conditions, stat
     message = fails(mp.Problem(equation, LINE, conditions), status, cause).message
     assert "guess" not in message
     assert sum(word in message for word in ("Remove one", "balance", "resonance")) <= 1
+
+
+# Restarts and inputs
+
+
+@pytest.mark.parametrize(
+    ("x", "noise", "guess"),
+    [
+        ([0.688, 0.783, 0.785], [0, 1e-3, -1e-3], 2.3),  # a smooth fit to these bends the wrong way
+        ([0.5], 0, -50),
+    ],
+)
+def test_a_constant_of_the_wrong_sign_is_restarted_and_not_refined(x, noise, guess):
+    data = {"x": x, "u": 2 * np.array(x) * (1 - np.array(x)) + noise}
+    s = solve(mp.Problem("-k*u'' = 8", LINE, ZERO, infer={"k": guess}, data=data))
+    assert s.converged and s.parameters["k"] == pytest.approx(2, rel=0.01)
+    assert len(s.history.loss) < 8
+
+
+def test_the_error_of_a_table_is_carried_both_ways_from_an_inner_time():
+    t = np.linspace(-1, 1, 41)
+    table = {"f": mp.Table(np.cos(t).round(6), t=t)}
+    s = solve(mp.Problem("u' = f", {"t": (-1, 1)}, "u(0) = 0", parameters=table, exact="sin(t)"))
+    assert s.converged and s.error() < s.estimate < 1e-4

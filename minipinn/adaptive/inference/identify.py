@@ -14,12 +14,11 @@ from scipy.linalg import null_space, qr
 
 from minipinn.adaptive.constants import Constants
 from minipinn.adaptive.estimate.estimate import Result
-from minipinn.adaptive.newton import Kept, Newton, Start, norm
+from minipinn.adaptive.inference.uncertainty import equations_noise, newton_at
+from minipinn.adaptive.newton import norm
 from minipinn.kernels import Array
-from minipinn.piecewise.nodes import Nodes
 
 UNCERTAIN = 0.3  # the largest relative error that noise may cause
-SAFETY, FLOOR = 3, 1e-11  # the equations' rows are uncertain by this many residuals, or by this
 NEGLIGIBLE = 0.02  # a part of a direction, or of an effect, below this share is none
 SUSPECT = 1e4  # an error of this many residuals suggests a free constant
 STEP = 0.5  # the relative change by which a combination is put to the test
@@ -32,15 +31,8 @@ class Sensitivity:
         """`noise` is the uncertainty of the data's mean, relative to the field."""
         equations, self.values = result.mesh.equations, result.constants
         self.names = np.array(list(equations.constants))
-        # The fit's own factors are of an earlier iterate, where the free direction was another.
-        # The data's weight is far below 1, so that the fields keep to the equations, and far above
-        # the residual, so that the data is not lost in it.
-        residual = max(SAFETY * result.estimate.residual, FLOOR)
-        start = Start(result.model, self.values, result.magnitudes, residual ** (1 / 3))
-        nodes = Nodes(result.mesh, checking=False)
-        self.newton = newton = Newton(nodes, start, policy, Kept(), (np.inf, np.inf))
-        F = newton.inputs(result.theta)
-        factors = newton.factor(newton.slopes(F), 0.0)
+        self.newton = newton = newton_at(result, policy)
+        factors = newton.factor(newton.slopes(newton.inputs(result.theta)), 0.0)
         # A constant may turn out to be zero. Then it is judged by its guess, or by the size at
         # which its term would fill the equation, if that is less or the guess was zero too.
         fills = 1 / factors.constant_norms
@@ -48,7 +40,7 @@ class Sensitivity:
         self.typical = np.maximum(np.abs(self.values), np.minimum(guessed, fills))
         self.coefficients = result.theta[: -len(self.values)]
         self.R = factors.constant_factor * self.typical
-        self.nu = float(np.hypot(residual, start.data_weight * noise))
+        self.nu = float(np.hypot(equations_noise(result), newton.start.data_weight * noise))
 
     def loose(self) -> str:
         """What is not determined, in words; or an empty string."""
@@ -66,23 +58,27 @@ class Sensitivity:
             return f"the value of {names} makes too little difference"
         gradients = np.zeros((len(fixed), len(effects)))
         gradients[:, involved] = _reduced(fixed) * (effects / self.typical)[involved]
-        moves = STEP * free * involved / effects
-        moves *= STEP * self.typical / np.abs(moves).max(axis=1, keepdims=True)
-
-        # A gradient fits both a product of powers and a weighted sum. Try which is constant.
-        c, symbols = self.values, [sympy.Symbol(name) for name in self.names]
-        relative = np.divide(moves, c, out=np.zeros(moves.shape), where=c != 0)
-        relative *= STEP / np.abs(relative).max(axis=1, keepdims=True)
-        if c[involved].all() and all(self._harmless(c * np.exp(move)) for move in relative):
-            forms = [_formula(sympy.Mul, sympy.Pow, symbols, g * c) for g in gradients]
-        elif all(self._harmless(c + move) for move in moves):
-            forms = [_formula(sympy.Add, sympy.Mul, symbols, g) for g in gradients]
-        else:
+        if not (forms := self._combinations(gradients, free * involved / effects)):
             return f"only {len(fixed)} combination(s) of {names} can be determined"
-        known = dict(zip(symbols, c, strict=True))
+        known = dict(zip(map(sympy.Symbol, self.names), self.values, strict=True))
         texts = [f"{f} = {complex(f.subs(known)).real:.4g}".replace("**", "^") for f in forms]
         verb = "is" if len(texts) == 1 else "are"
         return f"of {names}, only {_listed(texts)} {verb} determined"
+
+    def _combinations(self, gradients: Array, free: Array) -> list[sympy.Expr]:
+        """Products of powers or weighted sums with these gradients, if either kind stays fixed.
+
+        To tell, take a long step in each `free` direction, whose parts are relative to `typical`.
+        """
+        c, symbols = self.values, [sympy.Symbol(name) for name in self.names]
+        moves = STEP * self.typical * free / np.abs(free).max(axis=1, keepdims=True)
+        relative = np.divide(moves, c, out=np.zeros(moves.shape), where=c != 0)
+        relative *= STEP / np.abs(relative).max(axis=1, keepdims=True)
+        if c[free.any(axis=0)].all() and all(map(self._harmless, c * np.exp(relative))):
+            return [_formula(sympy.Mul, sympy.Pow, symbols, g * c) for g in gradients]
+        if all(map(self._harmless, c + moves)):
+            return [_formula(sympy.Add, sympy.Mul, symbols, g) for g in gradients]
+        return []
 
     def _harmless(self, moved: Array) -> bool:
         """Do these constants change the residual far less than any one of them would alone?"""

@@ -6,11 +6,15 @@ and a step of Gauss-Newton would leave it. Yet the data depend smoothly on a. So
 least-squares fit finds a, with a new mesh for each value.
 """
 
+import contextlib
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.optimize
 import sympy
 
 from minipinn.adaptive import guesses, plans
@@ -18,7 +22,6 @@ from minipinn.adaptive.constants import SECOND
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.fitting import LeastSquares
 from minipinn.adaptive.inference import restarts
-from minipinn.adaptive.inference.data_checks import is_poor
 from minipinn.adaptive.inference.misfit import at_data, misfits
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Start
@@ -49,7 +52,7 @@ def reconsidered(run: Adaptation) -> tuple[Adaptation, restarts.Rivals]:
     """This run, or one from a restart that fits better; and the rivals of its constants."""
     for _ in range(ROUNDS):
         last = run.windows[-1]
-        failed = not last.estimate.settled or any(map(is_poor, misfits(last)))
+        failed = not last.estimate.settled or any(misfit.is_poor for misfit in misfits(last))
         if not failed and not run.situation.determined:
             break
         found = restarts.rivals(last, run.policy, run.spent, failed)
@@ -94,12 +97,11 @@ def narrow_parts(equations: Equations) -> list[sympy.Expr]:
 
 def _places(equations: Equations) -> dict[str, int]:
     """Each constant c of which a narrow part is a function of x − c, with the axis of x."""
-    parts, found = narrow_parts(equations), {}
-    for name in equations.constants:
-        for l, x in enumerate(map(coordinate, equations.region.names)):
-            c = coordinate(name)
-            if any(part.has(c) and not part.xreplace({x: x + c}).has(c) for part in parts):
-                found[name] = l
+    region, parts, found = equations.region, narrow_parts(equations), {}
+    for name, (l, axis) in itertools.product(equations.constants, enumerate(region.names)):
+        c, x = coordinate(name), coordinate(axis)
+        if any(part.has(c) and not part.xreplace({x: x + c}).has(c) for part in parts):
+            found[name] = l
     return found
 
 
@@ -112,21 +114,10 @@ def locate(
     runs: list[Adaptation],
 ) -> None:
     """Like `search`, for a problem with `narrow_parts`."""
-    from scipy.optimize import least_squares
-
-    equations, axes = problem.equations, _places(problem.equations)
-    outer = OuterFit(problem, axes, guess, replace(policy, tol=max(policy.tol, ROUGH_TOL)), rng)
-    guessed = np.array([equations.constants[name] for name in axes])
-    shares = np.clip((guessed - outer.low) / (outer.high - outer.low), 0, 1)
-    try:
-        outer.misses(shares)
-        for chosen in np.eye(len(axes), dtype=bool):
-            options = [shares, *(np.where(chosen, share, shares) for share in SCAN)]
-            shares = min(options, key=lambda option: rms(outer.misses(option)))
-        if axes:
-            least_squares(outer.misses, shares, outer.slopes, (0, 1), xtol=CLOSE, gtol=None)
-    except OutOfBudget:
-        pass
+    equations = problem.equations
+    outer = OuterFit(problem, guess, replace(policy, tol=max(policy.tol, ROUGH_TOL)), rng)
+    with contextlib.suppress(OutOfBudget):
+        outer.minimise()
     if outer.best:  # free the places again; the last steps are short enough to stay on one mesh
         last, c = outer.best.windows[-1], np.array([outer.values[n] for n in equations.constants])
         runs.append(run := _on_its_mesh(outer.best, equations, policy, report))
@@ -138,23 +129,30 @@ class OutOfBudget(Exception):
 
 
 class OuterFit:
-    """The misfit as a function of the places `axes`, each as a share of its axis."""
+    """The misfit as a function of the places of narrow parts, each as a share of its axis."""
 
     def __init__(
-        self,
-        problem: Problem,
-        axes: dict[str, int],
-        guess: Any,
-        policy: Policy,
-        rng: np.random.Generator,
+        self, problem: Problem, guess: Any, policy: Policy, rng: np.random.Generator
     ) -> None:
-        self.problem, self.axes, self.guess = problem, axes, guess
+        self.problem, self.axes, self.guess = problem, _places(problem.equations), guess
         self.policy, self.rng, self.spent = policy, rng, 0.0
-        self.low, self.high = problem.equations.region.box[:, list(axes.values())]
+        self.low, self.high = problem.equations.region.box[:, list(self.axes.values())]
         self.tried: dict[tuple[float, ...], Array] = {}
         self.best: Adaptation | None = None
         # The constants of the best fit. At first a size of zero would hide its feature.
         self.values = {name: c or 1.0 for name, c in problem.equations.constants.items()}
+
+    def minimise(self) -> None:
+        """Scan each axis coarsely, and go on from the best by least squares."""
+        guessed = np.array([self.problem.equations.constants[name] for name in self.axes])
+        shares = np.clip((guessed - self.low) / (self.high - self.low), 0, 1)
+        self.misses(shares)
+        for chosen in np.eye(len(shares), dtype=bool):
+            options = [shares, *(np.where(chosen, share, shares) for share in SCAN)]
+            shares = min(options, key=lambda option: rms(self.misses(option)))
+        if self.axes:
+            slopes = partial(scipy.optimize.approx_fprime, f=self.misses, epsilon=DIFFERENCE)
+            scipy.optimize.least_squares(self.misses, shares, slopes, (0, 1), xtol=CLOSE, gtol=None)
 
     def misses(self, shares: Array) -> Array:
         if (key := tuple(shares)) not in self.tried:
@@ -167,11 +165,6 @@ class OuterFit:
                 self.values |= held | run.equations.plain(run.windows[-1].constants.tolist())
             self.tried[key] = found
         return self.tried[key]
-
-    def slopes(self, shares: Array) -> Array:
-        steps = DIFFERENCE * np.eye(len(shares))
-        changes = [self.misses(shares + step) - self.misses(shares) for step in steps]
-        return np.transpose(changes) / DIFFERENCE
 
     def _solve(self, places: dict[str, float]) -> Adaptation:
         """Refine a mesh with every constant held. Then, on that, infer all but the places."""

@@ -17,6 +17,8 @@ from minipinn.notation.terms import terms_of
 from minipinn.problem.residual import Residual
 from minipinn.problem.tables.data import observed
 
+PATTERN, HOPELESS = 0.02, 0.75  # the largest pattern and misfit, as shares of the data's spread
+UNLIKELY = 1e-3  # a χ² that chance reaches less often than this is too large
 SIGMAS = 3  # chance passes this many standard deviations about once in 700 times
 FEW = 0.62  # z below is at most √edges, so among few points this share of that is enough
 NEIGHBOURS = 8  # candidates for the edges of each point
@@ -35,6 +37,11 @@ class Misfit(NamedTuple):
     noise: float | None = None  # the usual σ, if it is given, as in rows.py: over twice the field
     chi_square: float = 0.0  # per degree of freedom
     chance: float = 1.0  # that noise of the given σ would make χ² so large
+
+    @property
+    def is_poor(self) -> bool:
+        too_large = self.size > HOPELESS if self.noise is None else self.chance < UNLIKELY
+        return self.pattern > PATTERN or too_large
 
 
 def misfits(result: Result) -> list[Misfit]:

@@ -14,13 +14,13 @@ R·diag(ρⁿ) = U·diag(s)·Vᵀ, and σ² = S/N,
 If σ is known, S/σ² takes the place of N·log S.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
 from minipinn.kernels import Array
+from minipinn.piecewise.factors import Bordered, Dense
 from minipinn.problem.equations import Equations
 from minipinn.problem.unknowns import DECAY
 
@@ -41,15 +41,18 @@ class Family(NamedTuple):
 
 
 def families(
-    equations: Equations, R: Array, z: Array, e: float, norms: Array, sigma: float | None = None
-) -> Iterator[Family]:
-    """`norms` (size,) are those of the columns of c, and give each unknown its unit."""
+    equations: Equations, factors: Dense | Bordered, y: Array, sigma: float | None = None
+) -> list[Family]:
+    """One for each ρ, for the least-squares problem with these factors and the right side y."""
+    norms = factors.constant_norms  # they give each unknown its unit
+    factors.damp(0 * norms)
+    R, (z, e), found = factors.constant_factor, factors.reduced(y), []
     count = sum(len(r.x) for r in equations.residuals if r.x is not None) or len(z)
     for ratio in RATIOS:
         shape = np.empty(len(z))
-        for own in equations.expansions.values():
-            shape[own.columns] = (ratio / DECAY) ** own.degrees / norms[own.first]
-            shape[own.first] *= VAGUE
+        for unknown in equations.expansions.values():
+            shape[unknown.columns] = (ratio / DECAY) ** unknown.degrees / norms[unknown.first]
+            shape[unknown.first] *= VAGUE
         U, s, Vt = np.linalg.svd(R * shape)
         a = SIZES / (s[0] or 1.0) * VAGUE
         left = 1 / (1 + np.outer(a, s) ** 2)  # the share of each direction that the data leave open
@@ -62,7 +65,8 @@ def families(
         cost -= 2 * len(equations.expansions) * np.log(a)  # what is vague says nothing of a
         axes, variances = shape[:, None] * Vt.T, a[:, None] ** 2 * left
         means = (variances * s * (z @ U)) @ axes.T
-        yield Family(shape, a, cost, means, axes, noise[:, None] * variances)
+        found.append(Family(shape, a, cost, means, axes, noise[:, None] * variances))
+    return found
 
 
 def _chances(found: list[Family]) -> Array:

@@ -15,7 +15,9 @@ from minipinn.problem.tables.data import observed
 
 MOST_FEATURES, MOST_MEASUREMENTS = 900, 2000
 JUDGED = 300  # measurements from which the lengths are chosen
-LENGTHS = np.geomspace(0.01, 1, 11)  # those that are tried, as shares of the box
+LENGTHS = np.geomspace(0.01, 1, 11)  # those that are tried, as shares of the box;
+STRETCHES = (1, 0.63, 1.6, 2.5, 4)  # then these multiples of the best, on each axis in turn
+NOISES = np.geomspace(1e-12, 1, 13)  # the variances of noise that are tried, per unit of signal
 PER_LENGTH = 3.6  # features for each length in an axis: then the prior has fallen to 1e-6
 EXTENSION = 1.5  # T of basis.py
 RIDGES = np.logspace(-10, 0, 41)  # relative to the largest singular value
@@ -33,24 +35,27 @@ def through_data(equations: Equations, others: Model | None = None) -> BoxSeries
     n = odd(n * min(1, (MOST_FEATURES / n.prod()) ** (1 / region.d)) + 2)
     w = half_ball(n, np.where(region.periodic, 1, EXTENSION))  # the first is zero
     a, b = np.zeros((2, len(equations.fields), len(w)))
-    series, prior = (
-        BoxSeries(a, b, w, region.box),
-        np.tile(np.exp(-((2 * np.pi * ell * w) ** 2).sum(axis=1)), 2),
-    )
+    series = BoxSeries(a, b, w, region.box)
+    prior = np.tile(np.exp(-((2 * np.pi * ell * w) ** 2).sum(axis=1)), 2)  # of a Gaussian process
     for field, name in enumerate(equations.fields):
-        if name not in measured:
-            a[field, 0] = (
-                others.apply(field, identity, Points(region.low[None])).item() if others else 0
-            )
-            continue
-        x, y, sigma = observed(measured[name])
-        rows = np.random.default_rng(0).permutation(len(x))[:MOST_MEASUREMENTS]
-        y, weights = y[rows], np.ones(len(rows)) if sigma is None else sigma.min() / sigma[rows]
-        mean, features = np.average(y, weights=weights**2), np.zeros((2 * len(w), len(rows)))
-        series.features(identity, Points(x[rows]), weights[None], features)
-        a[field], b[field] = np.split(prior * _ridge(features.T * prior, weights * (y - mean)), 2)
-        a[field, 0] += mean
+        if name in measured:
+            x, y, weights, mean = _some(measured[name], MOST_MEASUREMENTS)
+            features = np.zeros((2 * len(w), len(x)))
+            series.features(identity, Points(x), weights[None], features)
+            coefficients = prior * _ridge(features.T * prior, weights * (y - mean))
+            a[field], b[field] = np.split(coefficients, 2)
+            a[field, 0] += mean
+        elif others:
+            a[field, 0] = others.apply(field, identity, Points(region.low[None])).item()
     return series
+
+
+def _some(residual: Residual, most: int) -> tuple[Array, Array, Array, float]:
+    """Some measurements x (n, d) and y (n,); weights (n,) that make their noise equal; the mean."""
+    x, y, sigma = observed(residual)
+    rows = np.random.default_rng(0).permutation(len(x))[:most]
+    weights = np.ones(len(rows)) if sigma is None else sigma.min() / sigma[rows]
+    return x[rows], y[rows], weights, float(np.average(y[rows], weights=weights**2))
 
 
 @functools.lru_cache(maxsize=1)
@@ -63,27 +68,20 @@ def lengths(equations: Equations) -> Array:
 
 
 def _lengths(residual: Residual, equations: Equations) -> Array:
-    x, y, sigma = observed(residual)
-    rows = np.random.default_rng(0).permutation(len(x))[:JUDGED]
-    x, y = x[rows] / equations.region.lengths, y[rows]
-    weights = np.ones(len(y)) if sigma is None else sigma.min() / sigma[rows]
-    squares = (x[:, None] - x) ** 2
-    y = weights * (y - np.average(y, weights=weights**2)) / (np.abs(y).max() or 1)
+    x, y, weights, mean = _some(residual, JUDGED)
+    x, y = x / equations.region.lengths, weights * (y - mean) / (np.abs(y).max() or 1)
+    squares, d = (x[:, None] - x) ** 2, x.shape[1]
 
     def cost(ell: Array) -> float:
-        """−2·log p, at the best level of noise. The weights make the noise equal everywhere."""
+        """−2·log p = n·log(yᵀK⁻¹y) + log det K, at the best level of noise."""
         s, U = np.linalg.eigh(np.outer(weights, weights) * np.exp(-squares @ (0.5 / ell**2)))
-        s = np.abs(s) + np.geomspace(1e-12, 1, 13)[:, None]
-        return np.min(
-            len(y) * np.log(((y @ U) ** 2 / s).sum(axis=1) + 1e-300) + np.log(s).sum(axis=1)
-        )
+        s = np.abs(s) + NOISES[:, None]
+        fit = ((y @ U) ** 2 / s).sum(axis=1) + np.finfo(float).tiny
+        return np.min(len(y) * np.log(fit) + np.log(s).sum(axis=1))
 
-    ell = min(np.outer(LENGTHS[::-1], np.ones(x.shape[1])), key=cost)
-    for l in range(len(ell)) if len(ell) > 1 else ():
-        ell = min(
-            (np.where(np.arange(len(ell)) == l, ell * k, ell) for k in (1, 0.63, 1.6, 2.5, 4)),
-            key=cost,
-        )
+    ell = min(np.outer(LENGTHS[::-1], np.ones(d)), key=cost)
+    for axis in np.eye(d, dtype=bool) if d > 1 else ():
+        ell = min((np.where(axis, ell * stretch, ell) for stretch in STRETCHES), key=cost)
     return np.minimum(ell, 1)
 
 

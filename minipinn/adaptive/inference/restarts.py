@@ -7,7 +7,8 @@ first step, which either leads back to the result or does not even promise a goo
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,28 +16,28 @@ import sympy
 
 from minipinn.adaptive.constants import SECOND, Constants
 from minipinn.adaptive.estimate.estimate import Result
-from minipinn.adaptive.inference.identify import FLOOR, SAFETY
-from minipinn.adaptive.inference.uncertainty import noises
-from minipinn.adaptive.newton import Kept, Newton, Start, norm
+from minipinn.adaptive.inference.uncertainty import newton_at, noises
+from minipinn.adaptive.newton import Start, norm
 from minipinn.adaptive.verdict.faults import all_linear
 from minipinn.analysis.accuracy import field_sizes
 from minipinn.kernels import Array
 from minipinn.notation.terms import coordinate, integrals_of, terms_of
 from minipinn.piecewise.factors import Bordered, Dense
-from minipinn.piecewise.nodes import Nodes
 from minipinn.problem.equations import Equations
 
 EQUAL = 6.0  # χ² may differ by this between equal fits: then one is at most 20 times as likely
 EXACT = 1e-6  # a relative misfit below this is put down to the mesh
 APART = 1e-3  # constants differ if they do by this share,
-DISTINCT = 4 * EQUAL  # and if the parabola about the result puts them this much χ² away
+DISTINCT = 4  # and if the parabola about the result puts them this many times EQUAL away
 PLENTY = 15  # measurements to spare
 FACTORS = (1 / 3, 3.0)  # by which each constant is rescaled,
 WIDER = (2.0, 0.5, 1.4, 0.7, 5.0, 0.2, 10.0, 0.1)  # and after a poor fit, by these too
 STEPS, FIELD_STEPS, HALVINGS = 15, 8, 5  # at most: of the constants; of the fields; of one step
 PROMISING = 0.15  # a step must promise to leave at most this share of the excess cost
 HOMEWARD = 0.5  # a step leads back to a minimum if it leaves this share of the way there
-SETTLED = 1.02  # the fields are fitted once a step lowers the residual by less than this factor
+SETTLED = 0.02  # the fields are fitted once a step lowers the residual by less than this share
+AT_MINIMUM = 1 / 600  # and the constants, once a step promises less than this share of EQUAL
+RESCUED = 0.3  # a restart rescues a lost fit if it leaves this share of its residual
 HELD = 1e8  # the damping that holds a constant still, per unit of its column
 # All restarts together get so many operations, or this share of those that the result took if that
 # is more. A poor fit gets twice the share.
@@ -63,38 +64,46 @@ class Rivals(NamedTuple):
 def rivals(result: Result, policy: Constants, spent: float, is_poor: bool) -> Rivals:
     """What restarts find, after a `result` that took `spent` operations and may fit poorly."""
     equations = result.mesh.equations
-    if not equations.data or equations.functions or has_one_minimum(equations):
+    if not _may_have_rivals(equations):
         return Rivals()
-    budget = max(BUDGET, SHARE * spent * (2 if is_poor else 1))
-    search = Restarts(result, policy, budget)
-    if not (first := search.held(result.theta, result.constants)):
+    search = Restarts(result, policy, max(BUDGET, SHARE * spent * (2 if is_poor else 1)), is_poor)
+    if not (minima := search.minima()):
         return Rivals()
-    allowed = search.allowance(first, is_poor)
-    found: list[Trial] = []
-    for constants in _starts(equations, result.constants, is_poor):
-        new = search.descend([first, *found], constants, allowed, is_poor)
-        if new and all(_differ(new, old, allowed) for old in (first, *found)):
-            found.append(new)
-        if search.budget < 0:
-            break
 
     def against_guess(minimum: Trial) -> int:
         return int(np.count_nonzero(minimum.constants * equations.guesses < 0))
 
     # Of the best fits, prefer one with the signs of the guesses; and of those, the result.
-    least = min(minimum.cost for minimum in (first, *found))
-    equal = [minimum for minimum in (first, *found) if minimum.cost <= least + allowed]
-    best = min(equal, key=against_guess)
-    if best is not first:
-        model = result.mesh.model(best.theta)
-        return Rivals(better=Start(model, best.constants, result.magnitudes, search.data_weight))
-    true, mirrored = [], []
+    least = min(minimum.cost for minimum in minima)
+    equal = [minimum for minimum in minima if minimum.cost <= least + search.allowed]
+    if (best := min(equal, key=against_guess)) is not minima[0]:
+        return Rivals(better=search.start(best))
+    true, mirrored = list[Array](), list[Array]()
     for other in equal[1:]:
-        if against_guess(other) > against_guess(first) or _by_a_period(result, other):
-            mirrored.append(other.constants)
-        else:
-            true.append(other.constants)
+        is_mirrored = against_guess(other) > against_guess(best) or _by_a_period(result, other)
+        (mirrored if is_mirrored else true).append(other.constants)
     return Rivals(None, tuple(true), tuple(mirrored))
+
+
+def rescue(first: Result, policy: Constants) -> Start | None:
+    """A better start, if Gauss-Newton got lost in the first fit and other constants do not.
+
+    In k·u″ = f, it cannot carry k through zero, where u is infinite. No finer mesh would cure that.
+    """
+    estimate, equations = first.estimate, first.mesh.equations
+    is_lost = not estimate.settled or estimate.residual > policy.hopeless
+    if not is_lost or not _may_have_rivals(equations):
+        return None
+    search = Restarts(replace(first, magnitudes=first.scaled_by), policy, BUDGET, is_poor=True)
+    for constants in (first.constants, *_starts(equations, first.constants, is_poor=True)):
+        found = search.descend(constants)
+        if found and np.sqrt(found.cost) < RESCUED * max(estimate.residual, estimate.misfit):
+            return replace(search.start(found), data_weight=estimate.data_weight)
+    return None
+
+
+def _may_have_rivals(equations: Equations) -> bool:
+    return bool(equations.data) and not equations.functions and not has_one_minimum(equations)
 
 
 def has_one_minimum(equations: Equations) -> bool:
@@ -142,7 +151,7 @@ def _swapped(c: Array, i: int, j: int) -> Array:
 def _differ(new: Trial, old: Trial, allowed: float) -> bool:
     change = new.constants - old.constants
     rise = norm(old.factors.constant_factor @ change) ** 2
-    beyond_noise = rise > DISTINCT / EQUAL * allowed or new.cost < old.cost - allowed
+    beyond_noise = rise > DISTINCT * allowed or new.cost < old.cost - allowed
     return beyond_noise and bool((np.abs(change) > APART * np.abs(old.constants)).any())
 
 
@@ -159,25 +168,36 @@ def _by_a_period(result: Result, other: Trial) -> bool:
 class Restarts:
     """Trials on the mesh of `result`, until the `budget` of operations is spent."""
 
-    def __init__(self, result: Result, policy: Constants, budget: float) -> None:
-        # As in identify.py, the data's weight is far below 1 and far above the residual.
-        self.data_weight = min(max(SAFETY * result.estimate.residual, FLOOR) ** (1 / 3), 1.0)
-        start = Start(result.model, result.constants, result.magnitudes, self.data_weight)
-        nodes = Nodes(result.mesh, checking=False)
-        self.newton = Newton(nodes, start, policy, Kept(), (np.inf, np.inf))
+    def __init__(self, result: Result, policy: Constants, budget: float, is_poor: bool) -> None:
+        self.result, self.newton, self.is_poor = result, newton_at(result, policy), is_poor
         self.budget, self.overhead = budget, policy.overhead * len(result.mesh.patches)
+        self.exact = EXACT * self.newton.start.data_weight  # a negligible ‖r‖
+        self.allowed = self.exact**2  # the difference in cost between equal fits
 
-    def allowance(self, first: Trial, is_poor: bool) -> float:
-        """The difference in cost that noise could make."""
-        r = self.newton.residual(self.newton.inputs(first.theta))
-        noise = max(each.size for each in noises(self.newton, first.factors, r))
-        from_noise = EQUAL * noise**2 if noise < np.inf else 0.0
-        if is_poor:  # then the misfit is no measure of the noise
-            from_noise = min(from_noise, first.cost / 2)
-        return from_noise + (EXACT * self.data_weight) ** 2
+    def minima(self) -> list[Trial]:
+        """The result, and then each different minimum that a restart reaches."""
+        result, newton = self.result, self.newton
+        if not (first := self.held(result.theta, result.constants)):
+            return []
+        r = newton.residual(newton.inputs(first.theta))
+        if (noise := max(each.size for each in noises(newton, first.factors, r))) < np.inf:
+            # The misfit of a poor fit is no measure of the noise.
+            self.allowed += min(EQUAL * noise**2, first.cost / 2 if self.is_poor else np.inf)
+        found = [first]
+        for constants in _starts(result.mesh.equations, result.constants, self.is_poor):
+            new = self.descend(constants, found)
+            if new and all(_differ(new, old, self.allowed) for old in found):
+                found.append(new)
+        return found
+
+    def start(self, trial: Trial) -> Start:
+        model = self.result.mesh.model(trial.theta)
+        return replace(self.newton.start, model=model, constants=trial.constants)
 
     def held(self, theta: Array, constants: Array) -> Trial | None:
         """The best fields for these constants, by Gauss-Newton from those of θ."""
+        if self.budget < 0:
+            return None
         newton, theta = self.newton, np.r_[theta[: -len(constants)], constants]
         F = newton.inputs(theta)
         r = newton.residual(F)
@@ -192,31 +212,25 @@ class Restarts:
             theta = np.r_[factors.solve(target)[: -len(constants)], constants]
             F = newton.inputs(theta)
             r = newton.residual(F)
-            if abs(before - norm(r)) < (SETTLED - 1) * before + EXACT * self.data_weight:
+            if abs(before - norm(r)) < SETTLED * before + self.exact:
                 factors.damp(0 * constants)
                 step = factors.solve(target) - np.r_[theta[: -len(constants)], 0 * constants]
-                return Trial(
-                    theta, constants, norm(r) ** 2, factors, step, factors.reduced(target)[1] ** 2
-                )
+                promise = factors.reduced(target)[1] ** 2
+                return Trial(theta, constants, norm(r) ** 2, factors, step, promise)
         return None
 
-    def descend(
-        self, known: list[Trial], constants: Array, allowed: float, is_poor: bool
-    ) -> Trial | None:
+    def descend(self, constants: Array, known: Sequence[Trial] = ()) -> Trial | None:
         """The minimum below these constants, unless it is `known` or seems to be a poor one."""
-        least = min(fit.cost for fit in known)
-        now = self.held(known[0].theta, constants)
+        least = min((fit.cost for fit in known), default=np.inf)
+        now = self.held(known[0].theta if known else self.result.theta, constants)
         for _ in range(STEPS):
-            if now is None or now.cost - now.promise < allowed / EQUAL / 100:
+            if now is None or now.cost - now.promise < AT_MINIMUM * self.allowed:
                 break
-            change = now.step[-len(constants) :]
-            for old in known:
-                way = (now.constants - old.constants) / self.newton.typical
-                if np.abs(way + change / self.newton.typical).max() < HOMEWARD * np.abs(way).max():
-                    return None
-            if not is_poor and now.promise - least > PROMISING * (now.cost - least) + allowed:
+            promising = now.promise - least <= PROMISING * (now.cost - least) + self.allowed
+            if not (promising or self.is_poor) or any(self._leads_to(old, now) for old in known):
                 return None
             # Where c would cross zero, take the step in 1/c, which is exact for a divisor.
+            change = now.step[-len(constants) :]
             ratios = change / now.constants
             change = np.where(ratios < -1, change / (1 - ratios), change)
             for length in 0.5 ** np.arange(HALVINGS):
@@ -227,3 +241,8 @@ class Restarts:
                 break
             now = new
         return now
+
+    def _leads_to(self, minimum: Trial, now: Trial) -> bool:
+        way = (now.constants - minimum.constants) / self.newton.typical
+        left = way + now.step[-len(way) :] / self.newton.typical
+        return bool(np.abs(left).max() < HOMEWARD * np.abs(way).max())

@@ -31,6 +31,7 @@ from minipinn.solution.inferred import Z_95
 MOST_LEVERAGE = 0.9  # a row that alone fixes a constant has no misfit to judge by
 MANY = 30  # degrees of freedom, from which Student's t is nearly normal
 FEWEST = 0.9  # a field with fewer borrows the noise of the others; one, less some rounding
+SAFETY, FLOOR = 3, 1e-11  # the equations' rows are uncertain by this many residuals, or by this
 PROBES = 32  # the degrees of freedom are counted exactly among this many measurements
 
 
@@ -43,43 +44,54 @@ class Noise(NamedTuple):
     freedom: float
 
 
+def newton_at(result: Result, policy: Constants, data_weight: float | None = None) -> Newton:
+    """Gauss-Newton on the mesh of a finished fit, whose own factors are of an earlier iterate.
+
+    By default the data's weight is far below 1, so that the fields keep to the equations, and far
+    above the residual, so that the data is not lost in it.
+    """
+    data_weight = data_weight or min(equations_noise(result) ** (1 / 3), 1.0)
+    start = Start(result.model, result.constants, result.magnitudes, data_weight)
+    return Newton(Nodes(result.mesh, checking=False), start, policy, Kept(), (np.inf, np.inf))
+
+
+def equations_noise(result: Result) -> float:
+    return max(SAFETY * result.estimate.residual, FLOOR)
+
+
 def spread(result: Result, policy: Constants) -> Array:
     """L (size, …), with L·Lᵀ the covariance of c: from noise, and from the fit's error."""
-    return np.hstack([_from_noise(result, policy), np.diag(result.error * result.constants)])
+    from_noise = _from_noise(newton_at(result, policy, result.estimate.data_weight), result.theta)
+    return np.hstack([from_noise, np.diag(result.error * result.constants)])
 
 
-def _from_noise(result: Result, policy: Constants) -> Array:
-    start = Start(result.model, result.constants, result.magnitudes, result.estimate.data_weight)
-    newton = Newton(Nodes(result.mesh, checking=False), start, policy, Kept(), (np.inf, np.inf))
-    F = newton.inputs(result.theta)
+def _from_noise(newton: Newton, theta: Array) -> Array:
+    F, unknown = newton.inputs(theta), np.diag(np.full(len(newton.typical), np.inf))
     G, r = newton.slopes(F), newton.residual(F)
     if not np.isfinite(r).all():
-        return np.diag(np.full(len(result.constants), np.inf))
+        return unknown
     factors = newton.factor(G, 0.0)
-    if result.mesh.equations.functions:
-        sigmas = [_given(newton, i) for i in _measured(newton)]
-        sigma = sigmas[0] if all(sigmas) and sigmas else None
-        factors.damp(0 * result.constants)
-        R, (z, e) = factors.constant_factor, factors.reduced(newton.target(G, F, r))
-        found = prior.families(result.mesh.equations, R, z, e, factors.constant_norms, sigma)
-        return prior.spread(list(found))
+    if newton.equations.functions:
+        sigmas = list(_sigmas(newton).values())
+        sigma = sigmas[0] if sigmas and all(sigmas) else None
+        y = newton.target(G, F, r)
+        return prior.spread(prior.families(newton.equations, factors, y, sigma))
     Q = factors.constant_basis
     leverage = (Q**2).sum(axis=1)
     noise = r / (1 - np.minimum(leverage, MOST_LEVERAGE))
     for rows, size, is_given, freedom in noises(newton, factors, r):
         if size == np.inf:
-            return np.diag(np.full(len(result.constants), np.inf))
-        shows_its_own = (leverage[rows] < MOST_LEVERAGE) & (freedom >= MANY and not is_given)
-        noise[rows] = np.where(shows_its_own, noise[rows], size)
+            return unknown
+        judged_by_misfit = (leverage[rows] < MOST_LEVERAGE) & (freedom >= MANY and not is_given)
+        noise[rows] = np.where(judged_by_misfit, noise[rows], size)
     root = np.transpose(np.linalg.qr(Q * noise[:, None], mode="r"))  # of Qᵀ·diag(noise²)·Q
     return solve_triangular(factors.constant_factor, root, check_finite=False)
 
 
 def noises(newton: Newton, factors: Dense | Bordered, r: Array) -> list[Noise]:
     """The noise of each measured field, from the residual r of a fit and its factors."""
-    starts = newton.system.starts
-    rows = {i: slice(starts[i], starts[i + 1]) for i in _measured(newton)}
-    given = {i: _given(newton, i) for i in rows}
+    starts, given = newton.system.starts, _sigmas(newton)
+    rows = {i: slice(starts[i], starts[i + 1]) for i in given}
     freedom = {i: _freedom(factors, rows[i], len(r)) for i in rows if not given[i]}
     found = []
     for i in rows:
@@ -96,17 +108,14 @@ def noises(newton: Newton, factors: Dense | Bordered, r: Array) -> list[Noise]:
     return found
 
 
-def _measured(newton: Newton) -> list[int]:
-    """Which of the blocks hold measurements."""
-    return [i for i, block in enumerate(newton.nodes.blocks) if block.residual.kind == "data"]
-
-
-def _given(newton: Newton, i: int) -> float:
-    """What a miss of one sigma makes of a row of block i, or 0. It is the same for all rows."""
-    residual = newton.nodes.blocks[i].residual
-    if SIGMA not in residual.given:
-        return 0.0
-    return float(-residual.formula.diff(MEASURED) * SIGMA) * float(newton.rows.weights[i][0])
+def _sigmas(newton: Newton) -> dict[int, float]:
+    """For each block of measurements, the weighted residual of a miss by one sigma; or 0."""
+    sigmas = {}
+    for i, residual in enumerate(block.residual for block in newton.nodes.blocks):
+        if residual.kind == "data":
+            per_sigma = -residual.formula.diff(MEASURED) * SIGMA if SIGMA in residual.given else 0
+            sigmas[i] = float(per_sigma) * float(newton.rows.weights[i][0])
+    return sigmas
 
 
 def _freedom(factors: Dense | Bordered, rows: slice, length: int) -> float:

@@ -4,6 +4,7 @@ The propagated error of estimate.py is cautious, and it sees only what the featu
 The difference from a richer fit is the error itself, as long as that fit is much the better one.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,13 @@ import numpy as np
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Kept, Newton, Start
 from minipinn.analysis.accuracy import field_sizes
+from minipinn.kernels import Array
 from minipinn.piecewise.basis import odd
+from minipinn.piecewise.geometry import Geometry
 from minipinn.piecewise.marching import March
 from minipinn.piecewise.mesh import Cell, Mesh
 from minipinn.piecewise.nodes import Nodes
+from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.substructuring import TooLarge
 from minipinn.solution.status import Status
 
@@ -24,34 +28,21 @@ def second_opinion(run: Adaptation) -> float | None:
     c, d = run.policy, run.equations.region.d
     if not run.complete or run.equations.data:
         return None
-    if run.status not in (Status.CONVERGED, Status.STALLED) and not run.dwarfs_its_sources:
-        return None
-    cost = sum(window.estimate.work for window in run.windows) * c.richer ** (3 * d)
+    ended_well = run.status in (Status.CONVERGED, Status.STALLED) or run.dwarfs_its_sources
     in_doubt = run.error > c.worth_checking[d > 1] or run.each_field.doubtful
-    if not in_doubt or not run.error < c.usable or cost > c.checking_budget:
+    cost = sum(window.estimate.work for window in run.windows) * c.richer ** (3 * d)
+    if not (ended_well and in_doubt and run.error < c.usable and cost <= c.checking_budget):
         return None
 
-    march, kept, differences = run.time and March(run.equations, run.time), Kept(), []
-    for window in run.windows:
-        equations = run.equations
-        if march:
-            equations = march.until(
-                window.mesh.region.box[:: march.time.direction][1, march.time.axis]
-            )
-        mesh = Mesh(
-            equations, run.plan.geometry, [_richer(cell, c.richer) for cell in window.mesh.by_cell]
-        )
-        start = Start(window.model, window.constants, window.scaled_by)
-        try:
-            fit = Newton(Nodes(mesh, False), start, c, kept, (run.situation.memory, np.inf)).fit()
-        except TooLarge:
-            return None
-        if not fit.settled:
-            return None
-        model = mesh.model(fit.theta)
-        differences.append(c.unshared * window.sample.norms(model, minus=window.model))
-        if march:
-            march.accept(model)
+    differences = []
+    richer = refitted(run, run.plan.geometry, lambda cell: _richer(cell, c.richer))
+    try:
+        for window, (model, _, settled) in zip(run.windows, richer, strict=True):
+            if not settled:
+                return None
+            differences.append(c.unshared * window.sample.norms(model, minus=window.model))
+    except TooLarge:
+        return None
     # Both fits share the rounding of their data, and much of their error at a singularity. In a
     # thin film, that rounding may be all of the error.
     film = any(feature.coefficient for feature in run.plan.geometry.narrow)
@@ -60,6 +51,28 @@ def second_opinion(run: Adaptation) -> float | None:
     sizes = np.array([field_sizes(window.magnitudes) for window in run.windows])
     as_scaled = run.overall((differences / sizes).max(axis=1))
     return float(np.nanmax([as_scaled, run.each_field.worst, least]))
+
+
+def refitted(
+    run: Adaptation, geometry: Geometry, changed: Callable[[Cell], Cell] = lambda cell: cell
+) -> Iterator[tuple[Patches, Array, bool]]:
+    """Fit the equations of `geometry` on each window of a finished run, with its cells changed.
+
+    This yields the fields, the constants, and whether Gauss-Newton settled.
+    """
+    equations, kept, allowed = geometry.equations, Kept(), (run.situation.memory, np.inf)
+    march = run.time and March(equations, run.time)
+    for window in run.windows:
+        if march:
+            axis, direction = march.time
+            equations = march.until(window.mesh.region.box[::direction][1, axis])
+        mesh = Mesh(equations, geometry, list(map(changed, window.mesh.by_cell)), window.mesh)
+        start = Start(window.model, window.constants, window.scaled_by, window.estimate.data_weight)
+        fit = Newton(Nodes(mesh, checking=False), start, run.policy, kept, allowed).fit()
+        model = mesh.model(fit.theta)
+        yield model, fit.theta[mesh.space.constants], fit.settled
+        if march:
+            march.accept(model)
 
 
 def _richer(cell: Cell, factor: float) -> Cell:
