@@ -16,6 +16,7 @@ from minipinn.notation.scan import Findings, scan
 
 STEP, PER_SCALE = 1e-3, 50  # differences step by this share of the axis, or of the finest scale
 SHRINKINGS = 16  # quarterings of that step, until seven points fit between two jumps
+AT_ONCE = 2**14  # points in one call during a scan, since a function may need much memory for each
 ON_CURVE = 1e-11  # the misfit of points that lie on a quadric, relative to their spread
 
 # Row m holds the weights of f(0), …, f(6) in f'(m). They are exact for polynomials of degree 6.
@@ -51,16 +52,16 @@ class Source:
     box: Array
     cuts: list[sympy.Expr]  # of the region. The list is filled once `where` has been read.
     kind: str = "function"  # or "table"; or "result", for a Field of an earlier solution
-    names: tuple[str, ...] = ()  # what a result calls the coordinates x
     part: Callable[[Any], Any] | None = None  # np.real or np.imag, if its values are complex
     kinks: list[Array] | None = None  # on each axis, if they are known and there is no more to find
+    compiled_work: float = 0.0  # see scan
     scans: dict[Any, Switches] = field(default_factory=dict)
 
     def __call__(self, *x: Any) -> Any:
         x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
         try:
             if self.kind == "result":
-                values = self.function(**dict(zip(self.names, x, strict=True)))
+                values = self.function(**dict(zip(map(str, self.x), x, strict=True)))
             else:
                 values = self.function(*x)
             values = self.part(values) if self.part else values
@@ -87,20 +88,20 @@ class Source:
 
         def sample(points: Array) -> Array:
             """The function is called only inside the region."""
-            given = iter(points.T)
-            columns = [next(given) if a is None else np.full(len(points), a) for a in fixed]
-            inside = np.ones(len(points), dtype=bool)
-            for column, (low, high) in zip(points.T, box.T, strict=True):
-                inside &= (low < column) & (column < high)
+            everywhere = np.tile(np.array(fixed, dtype=float), (len(points), 1))
+            everywhere[:, free] = points
+            inside = ((box[0] < points) & (points < box[1])).all(axis=1)
             for cut in (cut for cut in self.cuts if cut.free_symbols <= set(self.x)):
-                inside &= evaluate(cut, dict(zip(self.x, columns, strict=True)), len(points)) < 0
-            values = np.full(len(points), np.nan)
-            if inside.any():
-                values[inside] = self(*(column[inside] for column in columns))
+                columns = dict(zip(self.x, everywhere.T, strict=True))
+                inside &= evaluate(cut, columns, len(points)) < 0
+            values, rows = np.full(len(points), np.nan), np.flatnonzero(inside)
+            for first in range(0, len(rows), AT_ONCE):
+                batch = rows[first : first + AT_ONCE]
+                values[batch] = self(*everywhere[batch].T)
             return np.where(np.isinf(values), np.nan, values)
 
         if self.kinks is None:
-            found = scan(sample, box)
+            found = scan(self.name, sample, box, self.compiled_work)
         else:
             known = [(i, float(place)) for i, l in enumerate(free) for place in self.kinks[l]]
             found = Findings(np.zeros(len(free)), box[1] - box[0], kinks=known)
@@ -117,7 +118,7 @@ class Source:
         if not axes:
             return self
         if self.kind == "result":
-            exact = functools.reduce(lambda f, l: f.diff(self.names[l]), axes, self.function)
+            exact = functools.reduce(lambda f, l: f.diff(str(self.x[l])), axes, self.function)
             return replace(self, function=exact)
         f, l = self.derivative(axes[:-1]), axes[-1]
 
@@ -126,7 +127,9 @@ class Source:
             x = np.array(np.broadcast_arrays(*columns), dtype=float).reshape(len(columns), -1)
             slopes = self._differences(f, l, x, avoid_nan=False)
             at_edge = np.flatnonzero(np.isnan(slopes))  # of a solution that the function wraps, say
-            if len(at_edge) and len(at_edge := at_edge[np.isfinite(f(*x[:, at_edge]))]):
+            if len(at_edge):
+                at_edge = at_edge[np.isfinite(f(*x[:, at_edge]))]
+            if len(at_edge):
                 slopes[at_edge] = self._differences(f, l, x[:, at_edge], avoid_nan=True)
             return slopes.reshape(shape)
 
@@ -141,7 +144,7 @@ class Source:
         levels = [level for level in seen.jumps + seen.kinks if level.has(self.x[l])]
         levels += [self.x[l] - low, high - self.x[l]] * bool(levels)  # a table ends with the box
         step = min(STEP * (high - low), seen.found.scales[l] / PER_SCALE)
-        h, own = np.full(x.shape[1], step), np.full(x.shape[1], 3)  # x is point `own` of the seven
+        h, row = np.full(x.shape[1], step), np.full(x.shape[1], 3)  # x is point `row` of the seven
 
         def moved(offsets: np.ndarray) -> list[Array]:
             return [x[m] + offsets * h * (m == l) for m in range(len(x))]
@@ -153,12 +156,12 @@ class Source:
                 side = evaluate(level, dict(zip(self.x, around, strict=True)), same.shape) >= 0
                 same &= side == side[6]
             before, after = (run.cumprod(axis=0).sum(axis=0) for run in (same[5::-1], same[7:]))
-            own = np.minimum(np.maximum(3, 6 - after), before)
+            row = np.minimum(np.maximum(3, 6 - after), before)
             if (fits := before + after >= 6).all():
                 break
             h = np.where(fits, h, h / 4)
-        samples = np.array([f(*moved(k - own)) for k in range(7)])
-        return (WEIGHTS[own].T * (samples - samples[3])).sum(axis=0) / h
+        samples = np.array([f(*moved(k - row)) for k in range(7)])
+        return (WEIGHTS[row].T * (samples - samples[3])).sum(axis=0) / h
 
 
 def from_python(source: Source, axes: tuple[int, ...] = ()) -> sympy.Expr:

@@ -8,19 +8,22 @@ a kink            r falls like h, and stands out until it fades into rounding
 a smooth feature  r stops standing out once h is below the feature's width
 """
 
+import contextlib
+import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 
-# The densest grid has the most samples that the function can be evaluated at in this time. It is
-# generous, so that only a slow function gets fewer, however busy the machine.
-SAMPLES, SECONDS = (2**18, 2**16, 2**14, 2**12, 2**10), 2.0
+SAMPLES = (2**18, 2**16, 2**14, 2**12, 2**10)  # in the densest grid: the most that fit the budget
+BUDGET = 2**23  # lines of Python that the function may run for them: a few seconds
+PATIENCE = 30.0  # seconds; a scan that will take longer is announced
 LINES = (512, 128, 8192)  # points on a line of the other grids, each an eighth as large
 STANDS_OUT = 100.0  # a peak of the roughness is this many times the median around it
 FAINT, FADED, NOISE = 1e-8, 1e-11, 1e-14  # of max |f|: worth a zoom; a kink's end; rounding
@@ -53,33 +56,74 @@ class Findings:
     crowded: list[Array] = field(default_factory=list)  # and of features too many to get planes
 
 
-def scan(function: Sampler, box: Array) -> Findings:
-    """Scan a box (2, d). A function that raises is left to fail where it is really needed."""
-    nothing = Findings(np.full(box.shape[1], np.inf), box[1] - box[0])
-    if box.shape[1] > GRID_LIMIT:
-        return nothing
-    with np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return _scan(function, box)
-        except Exception:
-            return nothing
+def scan(name: str, f: Sampler, box: Array, compiled_work: float = 0.0) -> Findings:
+    """Scan a box (2, d). `compiled_work` is any known cost of a point outside Python, in lines."""
+    found, samples, seconds = Findings(np.full(box.shape[1], np.inf), box[1] - box[0]), 0, 0.0
+    if box.shape[1] <= GRID_LIMIT:
+        with _quietly():
+            lines, seconds = _cost_of_a_point(f, box)
+            work = lines + compiled_work
+            samples = next((n for n in SAMPLES if n * work < BUDGET), SAMPLES[-1])
+    if samples * seconds > PATIENCE:
+        warnings.warn(
+            f"The Python function {name!r} is slow, so scanning it for jumps will take over "
+            f"{samples * seconds:.0f} s. A Table of its values, or a formula, would be faster.",
+            stacklevel=2,
+        )
+    if samples:
+        with _quietly():
+            found = _scan(f, box, samples)
+    return found
 
 
-def _scan(f: Sampler, box: Array) -> Findings:
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """A function that raises or warns is left to do so where it is really needed."""
+    ignore_warnings = warnings.catch_warnings(action="ignore")
+    with contextlib.suppress(Exception), ignore_warnings, np.errstate(all="ignore"):
+        yield
+
+
+def _cost_of_a_point(f: Sampler, box: Array) -> tuple[float, float]:
+    """The lines of Python that f runs for each point, and the seconds that it takes.
+
+    A function of whole arrays runs almost none, and one that calls a solver at each point runs
+    thousands. Only that count may decide anything: unlike the time, it is the same in every run.
+    """
+    d, lines = box.shape[1], 0
+    x = tensor_product(_midpoints(box, [round(SAMPLES[-1] ** (1 / d))] * d))
+
+    def count(frame: Any, event: str, argument: Any) -> Any:
+        nonlocal lines
+        lines += event == "line"
+        return count
+
+    f(x[:1])  # a first call may import, compile or solve something
+    began = time.perf_counter()
+    f(x)
+    seconds, debugger = time.perf_counter() - began, sys.gettrace()
+    sys.settrace(count)
+    try:
+        f(x)
+    finally:
+        sys.settrace(debugger)
+    return lines / len(x), seconds / len(x)
+
+
+def _midpoints(box: Array, counts: list[int]) -> list[Array]:
+    """On each axis, the middles of so many equal cells."""
+    lengths = box[1] - box[0]
+    return [box[0, l] + (np.arange(n) + 0.5) * lengths[l] / n for l, n in enumerate(counts)]
+
+
+def _scan(f: Sampler, box: Array, samples: int) -> Findings:
     d, lengths = box.shape[1], box[1] - box[0]
 
-    def sampled(counts: tuple[int, ...]) -> tuple[list[Array], Array]:
-        axes = [box[0, l] + (np.arange(n) + 0.5) * lengths[l] / n for l, n in enumerate(counts)]
+    def sampled(counts: list[int]) -> tuple[list[Array], Array]:
+        axes = _midpoints(box, counts)
         return axes, f(tensor_product(axes)).reshape(counts)
 
-    def seconds_a_point() -> float:
-        start, values = time.perf_counter(), sampled((round(SAMPLES[-1] ** (1 / d)),) * d)[1]
-        return (time.perf_counter() - start) / values.size
-
-    cost = min(seconds_a_point(), seconds_a_point())  # a first call may be slow
-    samples = next((n for n in SAMPLES if n * cost < SECONDS), SAMPLES[-1])
-    densest = sampled((round(samples ** (1 / d)),) * d)
+    densest = sampled([round(samples ** (1 / d))] * d)
     found = Findings(lengths / densest[1].shape, lengths.copy())
     levels = np.unique(densest[1][np.isfinite(densest[1])])
     size = np.abs(levels).max()
@@ -89,7 +133,7 @@ def _scan(f: Sampler, box: Array) -> Findings:
         grids = [densest]
         for n in (n for n in LINES if n <= samples):
             across = max(round((samples / 8 / n) ** (1 / max(d - 1, 1))), 1)
-            grids.append(sampled(tuple(n if m == l else across for m in range(d))))
+            grids.append(sampled([n if m == l else across for m in range(d)]))
         # A wave of length 2πw stands out nowhere, and has r ≈ size·(h/w)⁴ everywhere.
         typical = np.nanmedian(_roughness(np.moveaxis(grids[1][1], l, -1))) / size
         found.scales[l] = np.fmin(lengths[l], lengths[l] / LINES[0] / typical**0.25)
@@ -188,15 +232,16 @@ def _record(
     graded = _graded(x[narrow, l], WIDTH * h[narrow], box[:, l], jumps + kinks)
     found.scales[l] = np.min(WIDTH * h[~sharp & (r > FAINT)], initial=found.scales[l])
     hidden = narrow & (WIDTH * h < HIDDEN * lengths[l])
-    for planes, places, most, needy in [
-        (found.jumps, jumps, MOST_JUMPS, jump),
-        (found.kinks, kinks, MOST_PLANES, slice(0)),  # the residual shows a kink anywhere
-        (found.graded, graded, MOST_PLANES if hidden.any() else FEW_PLANES, hidden),
-    ]:
-        if len(places) <= most:
-            planes += [(l, place) for place in places]
-        else:
-            found.crowded += list(x[needy][:1])
+
+    def keep(planes: list[tuple[int, float]], places: list[float], most: int) -> bool:
+        planes += [(l, place) for place in places if len(places) <= most]
+        return len(places) <= most
+
+    keep(found.kinks, kinks, MOST_PLANES)  # too many do no harm: the residual shows them anyway
+    if not keep(found.jumps, jumps, MOST_JUMPS):
+        found.crowded += list(x[jump][:1])
+    if not keep(found.graded, graded, MOST_PLANES if hidden.any() else FEW_PLANES):
+        found.crowded += list(x[hidden][:1])
 
 
 def _bisected(f: Sampler, x: Array, l: int, reach: Array) -> Array:

@@ -42,10 +42,10 @@ def as_formula(name: str, value: Any, scope: Scope, texts: Sequence[str]) -> sym
     x, box = tuple(map(coordinate, names)), np.array([scope.box[axis] for axis in names]).T
     source = Source(name, value, x, box, scope.cuts)
     if isinstance(value, Table):
-        source = replace(source, kind="table", kinks=value._kinks)
+        source = replace(source, kind="table", kinks=value._kinks, compiled_work=value._work)
     elif _is_result(value):  # a guess may reach beyond the domain that it was found on
         function = replace(value, _extrapolates=name == "guess" and not scope.scan)
-        source = replace(source, kind="result", function=function, names=tuple(value._coordinates))
+        source = replace(source, kind="result", function=function)
     if not has_complex_values(value):
         return from_python(source)
     return joined(*(from_python(replace(source, part=f, scans={})) for f in (np.real, np.imag)))

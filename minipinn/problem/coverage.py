@@ -22,15 +22,16 @@ def require_cover(equations: Equations) -> None:
             continue
         for call, x in _reads(residual.formula, _points(residual, equations), equations):
             source, old = call.source, call.source.function._problem.equations.region
+            names = list(map(str, source.x))
             there = np.tile(old.somewhere, (len(x), 1))
-            for name, argument in zip(source.names, call.args, strict=True):
+            for name, argument in zip(names, call.args, strict=True):
                 there[:, old.names.index(name)] = equations.region.evaluate(argument, x)
             if (covered := source.function._covers(there)).all():
                 continue
             point = dict(zip(old.names, there[~covered][-1], strict=True))
             raise ProblemError(
                 f"{residual.text!r} reads the earlier result {source.name!r} at "
-                f"{', '.join(f'{name}={point[name]:.4g}' for name in source.names)}, but that "
+                f"{', '.join(f'{name}={point[name]:.4g}' for name in names)}, but that "
                 f"covers only {_extent(call)}. Solve the earlier problem on a domain that includes "
                 "that place, or keep this one within it."
             )

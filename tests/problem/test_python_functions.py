@@ -1,7 +1,9 @@
 """Python functions as parameters: their jumps, kinks and narrow features are found and solved."""
 
 import functools
+import itertools
 import pickle
+import sys
 import time
 
 import numpy as np
@@ -163,19 +165,47 @@ def test_a_function_that_fails_in_the_scan_is_named():
     assert "failed when it was scanned" in python.could_be_missed(formulas)
 
 
-def test_a_slow_function_is_scanned_once_and_coarsely():
-    sizes = []
+def spacing(f):
+    ((_, seen),) = python.scanned(mp.Problem("u = f", LINE, parameters={"f": f}).equations.formulas)
+    return seen.found.spacing[0]
 
+
+def test_a_slow_function_is_scanned_once_and_coarsely():
+    points = []
+
+    @functools.partial(np.vectorize, otypes=[float])
     def f(x):
-        sizes.append(x.size)
-        time.sleep(5e-4 * x.size)
-        return x
+        points.append(x)
+        return x + sum(0 for _ in range(700))
 
     equations = mp.Problem("u = f", LINE, parameters={"f": f}).equations
-    assert not any(sizes)
+    assert not points
     assert equations.switches == ([], [])
-    python.could_be_missed(equations.formulas)
-    assert sum(sizes) < 10_000
+    assert "narrower than 0.0002 in x" in python.could_be_missed(equations.formulas)
+    assert len(points) < 10_000
+
+
+def test_a_cheap_loop_over_the_points_is_scanned_in_full():
+    assert spacing(lambda x: np.array([value if value < 2 else 2.0 for value in x])) == 2**-18
+
+
+def test_the_clock_decides_only_whether_a_scan_is_announced(monkeypatch):
+    def spike(x):
+        return np.exp(-(((x - 0.3713) / 2e-6) ** 2))
+
+    on_an_idle_machine = switches(spike)
+    monkeypatch.setattr(time, "perf_counter", functools.partial(next, itertools.count(step=100)))
+    with pytest.warns(UserWarning, match="'f' is slow.*Table"):
+        assert switches(spike) == on_an_idle_machine != ([], [])
+
+
+def test_a_scan_leaves_a_debugger_in_place():
+    before = sys.gettrace()
+    sys.settrace(debugger := lambda *_: None)
+    try:
+        assert spacing(np.sin) == 2**-18 and sys.gettrace() is debugger
+    finally:
+        sys.settrace(before)
 
 
 def test_a_condition_may_differentiate_a_function_that_jumps_elsewhere():

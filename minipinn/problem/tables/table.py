@@ -21,6 +21,7 @@ COARSEST = 0.01  # a step above this share of the range is meant, and is not rou
 RINGING = 0.05  # a spline that leaves its neighbours by this share of the range has met a jump
 MOST_SCATTERED = 4000  # points that lie on no grid
 STRAIGHT = 1e-12  # a smaller change of slope, relative to the largest slope, is no kink
+KERNELS_A_LINE = 20  # radial basis functions that SciPy evaluates while Python runs one line
 SAFETY = 3.0  # the error of a spline is within this many times its distance from another
 
 Interpolant = Callable[..., Array]  # from a column (n,) for each coordinate, to values (n,)
@@ -121,6 +122,11 @@ class Table:
             bends = np.abs(np.diff(slopes)) > STRAIGHT * np.abs(slopes).max()
             found.append(axis[1:-1][bends.any(axis=0)])
         return found
+
+    @property
+    def _work(self) -> float:
+        """The cost of one value, in lines of Python. Off a grid, every point adds to it."""
+        return len(self._values) / KERNELS_A_LINE if self._grid is None else 0.0
 
     @property
     def _parts(self) -> list[Array]:
