@@ -10,7 +10,7 @@ from minipinn import plots
 from minipinn.core.symbol import squared_symbol
 from minipinn.kernels import Array
 from minipinn.notation.latex import latex
-from minipinn.notation.scope import number
+from minipinn.notation.limits import number
 from minipinn.problem.problem import Problem, require_problem
 
 if TYPE_CHECKING:

@@ -73,6 +73,16 @@ def _each(part: Callable[[int], sympy.Expr]) -> Pair:
     return part(0), part(1)
 
 
+def ordered(formula: sympy.Expr) -> sympy.Expr:
+    """`formula`, if it can be compared."""
+    real, imaginary = parts(formula)
+    if imaginary != 0:
+        raise ProblemError(
+            "Complex values have no order. Compare abs(…), real(…) or imag(…), as in abs(u) < 1."
+        )
+    return real
+
+
 def squared_modulus(z: sympy.Expr) -> sympy.Expr:
     a, b = parts(z)
     return a**2 + b**2

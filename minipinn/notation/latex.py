@@ -14,6 +14,8 @@ from minipinn.notation.scope import Scope
 from minipinn.notation.terms import Flux, coordinate, integrals_of
 from minipinn.notation.vectors import UnitVector
 
+PARTS = {"real": "Re", "imag": "Im", "conj": "conj"}  # as they are printed
+
 
 class _Partial(sympy.Function):
     """∂/∂x of a formula in brackets."""
@@ -45,24 +47,15 @@ class _ByName(Scope):
 
     meanings: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
 
-    def real(self, z: sympy.Expr) -> sympy.Expr:
-        return sympy.Function("Re", real=True)(z)
-
-    def imag(self, z: sympy.Expr) -> sympy.Expr:
-        return sympy.Function("Im", real=True)(z)
-
-    def conj(self, z: sympy.Expr) -> sympy.Expr:
-        return sympy.Function("conj", real=True)(z)
-
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
+        if name in PARTS:
+            return sympy.Function(PARTS[name], real=True)(*arguments)
         if name == "abs" and not arguments[0].has(UnitVector):
             return _Modulus(*arguments)
         return super().call(name, arguments)
 
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
-        return any(
-            True for _ in jumps(formula.xreplace(self.meanings), coordinate(self.names[axis]))
-        )
+        return bool(list(jumps(formula.xreplace(self.meanings), coordinate(self.names[axis]))))
 
 
 def latex(formula: sympy.Basic, names: tuple[str, ...] = ()) -> str:

@@ -20,7 +20,10 @@ from typing import NamedTuple, TypeVar
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.notation.scope import Scope, checked, number, ordered, power
+from minipinn.notation import places
+from minipinn.notation.complex_parts import ordered
+from minipinn.notation.limits import checked, number, power
+from minipinn.notation.scope import Scope
 from minipinn.notation.terms import integrals_of, terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
 from minipinn.notation.vectors import scalar
@@ -231,7 +234,7 @@ class Parser:
 
     def place(self, formula: sympy.Expr) -> sympy.Expr:
         bracket = self.expect("(")
-        arguments: list[tuple[str | None, sympy.Expr]] = []
+        arguments: list[places.Argument] = []
         while not arguments or self.accept(","):
             name = None
             if self.next.kind == "name" and self.tokens[self.index + 1].text == "=":
@@ -240,7 +243,7 @@ class Parser:
             arguments.append((name, self.sum()))
         self.expect(")")
         with self.blame(bracket):
-            return self.scope.place(formula, arguments)
+            return places.place(self.scope, formula, arguments)
 
     # What follows is bookkeeping: looking ahead, and pointing at the place of an error.
 

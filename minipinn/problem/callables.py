@@ -37,15 +37,16 @@ class Positional(NamedTuple):
 
 def as_formula(name: str, value: Any, scope: Scope, texts: Sequence[str]) -> sympy.Expr:
     """A call of the function on its coordinates. One with complex values becomes two."""
-    value = getattr(value, "_fields", [value])[0] if _is_result(value) else value
+    if _is_result(value):
+        value = getattr(value, "_fields", [value])[0]  # a Solution stands for its first field
     names = _arguments(name, value, scope, texts)
     x, box = tuple(map(coordinate, names)), np.array([scope.box[axis] for axis in names]).T
     source = Source(name, value, x, box, scope.cuts)
     if isinstance(value, Table):
         source = replace(source, kind="table", kinks=value._kinks, compiled_work=value._work)
     elif _is_result(value):  # a guess may reach beyond the domain that it was found on
-        function = replace(value, _extrapolates=name == "guess" and not scope.scan)
-        source = replace(source, kind="result", function=function)
+        is_guess = name == "guess" and not scope.scan
+        source = replace(source, kind="result", function=replace(value, _extrapolates=is_guess))
     if not has_complex_values(value):
         return from_python(source)
     return joined(*(from_python(replace(source, part=f, scans={})) for f in (np.real, np.imag)))
@@ -61,28 +62,34 @@ def check_argument_names(
 ) -> None:
     """A function is called with coordinates, so it must not seem to take a field or a parameter."""
     if isinstance(function, Table):
-        own = list(function._axes)
+        arguments = list(function._axes)
     elif _is_from_library(function) or hasattr(function, "_coordinates"):
-        own = []
-    else:
+        arguments = []
+    else:  # those that will be given a value
         least, _, names = _positional(function)
-        own = names[: max(least, len(_by_name(names, least, scope) or scope.names))]
-    typed = re.findall(rf"\b{re.escape(name)}\s*\(([^()]*)", " ".join(texts))
-    for word in [*own, *re.findall(NAME, " ".join(typed))]:
+        arguments = names[: max(least, len(_by_name(names, least, scope) or scope.names))]
+    typed = re.findall(NAME, " ".join(_brackets_after(name, texts)))
+    rule = f"a Python function or a Table is called with the coordinates ({', '.join(scope.box)})"
+    otherwise = "If a coordinate is meant, give the argument its name."
+    for word in [*arguments, *typed]:
         is_taken = word in scope.box or word in declared
         if not is_taken and (field := _field_in(word, scope)):
             raise ProblemError(
-                f"{name!r} takes {word!r}, which stands for the field {field!r}, but a Python "
-                f"function or a Table is called with the coordinates ({', '.join(scope.box)}) "
+                f"{name!r} takes {word!r}, which stands for the field {field!r}, but {rule} "
                 f"alone. Write it as a formula, as in parameters={{{name!r}: '1 + 0.1*{field}'}}, "
-                f"and use it as plain {name}. If a coordinate is meant, give the argument its name."
+                f"and use it as plain {name}. {otherwise}"
             )
-    for word in (word for word in own if word in declared and word != name):
-        raise ProblemError(
-            f"{name!r} takes {word!r}, which is a parameter or is to be inferred, but a Python "
-            f"function or a Table is called with the coordinates ({', '.join(scope.box)}) alone. "
-            f"Write {name} as a formula. If a coordinate is meant, give the argument its name."
-        )
+    for word in arguments:
+        if word in declared and word != name:
+            raise ProblemError(
+                f"{name!r} takes {word!r}, which is a parameter or is to be inferred, but {rule} "
+                f"alone. Write {name} as a formula. {otherwise}"
+            )
+
+
+def _brackets_after(name: str, texts: Sequence[str]) -> list[str]:
+    """The "x, y" of each f(x, y) in the texts, up to any inner bracket."""
+    return re.findall(rf"\b{re.escape(name)}\s*\(([^()]*\(?)", " ".join(texts))
 
 
 def _field_in(word: str, scope: Scope) -> str | None:
@@ -111,9 +118,8 @@ def signature(key: Any) -> tuple[str, list[str]]:
 def has_complex_values(value: Any) -> bool:
     """A function is asked for its values at no points, which shows their type at no cost."""
     if not callable(value):
-        return isinstance(value, numbers.Complex | np.ndarray) and bool(
-            np.asarray(value).imag.any()
-        )
+        is_number = isinstance(value, numbers.Complex | np.ndarray)
+        return is_number and bool(np.asarray(value).imag.any())
     for count in range(1, GRID_LIMIT + 1):
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
             if count >= _positional(value).least:
@@ -130,9 +136,9 @@ def _positional(function: Callable[..., Any]) -> Positional:
         every = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return Positional(0, math.inf, [])
-    own = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    most = math.inf if any(p.kind == p.VAR_POSITIONAL for p in every) else len(own)
-    return Positional(sum(p.default is p.empty for p in own), most, [p.name for p in own])
+    taken = [p for p in every if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    most = math.inf if any(p.kind == p.VAR_POSITIONAL for p in every) else len(taken)
+    return Positional(sum(p.default is p.empty for p in taken), most, [p.name for p in taken])
 
 
 def _by_name(names: list[str], least: int, scope: Scope) -> tuple[str, ...]:
@@ -150,39 +156,37 @@ def _arguments(name: str, function: Any, scope: Scope, texts: Sequence[str]) -> 
     if isinstance(function, Table):
         return tuple(function._axes)
     domain = getattr(function, "_coordinates", None)
-    if not isinstance(domain, Mapping):
-        least, most, own = _positional(function)
-        for call in re.findall(rf"\b{re.escape(name)}\s*\([^()]*\)", " ".join(texts)):
-            typed = signature(call)[1]
-            are_coordinates = len(set(typed) & set(scope.box)) == len(typed)
-            if are_coordinates and least <= len(typed) <= most and len(typed) < len(scope.box):
-                return _in_order(name, function, tuple(typed), scope)
-        if named := _by_name(own, least, scope):
-            return named
-        names = scope.variables if most == len(scope.variables) else scope.names
-        return _in_order(name, function, names, scope)
-    if not domain.keys() <= scope.box.keys():
-        raise ProblemError(
-            f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
-            f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python "
-            "function."
-        )
-    return tuple(domain)
+    if isinstance(domain, Mapping):
+        if not domain.keys() <= scope.box.keys():
+            raise ProblemError(
+                f"{name!r} is a solution in ({', '.join(domain)}), but this problem is in "
+                f"({', '.join(scope.box)}). Use the same names in both, or wrap it in a Python "
+                "function."
+            )
+        return tuple(domain)
+    least, most, names = _positional(function)
+    for inside in _brackets_after(name, texts):
+        typed = tuple(word.strip() for word in inside.split(","))
+        are_some_coordinates = len(set(typed) & set(scope.box)) == len(typed) < len(scope.box)
+        if are_some_coordinates and least <= len(typed) <= most:
+            return _in_order(name, function, typed)
+    every = scope.variables if most == len(scope.variables) else scope.names
+    return _by_name(names, least, scope) or _in_order(name, function, every)
 
 
-def _in_order(name: str, function: Any, given: tuple[str, ...], scope: Scope) -> tuple[str, ...]:
+def _in_order(name: str, function: Any, given: tuple[str, ...]) -> tuple[str, ...]:
     """The coordinates `given`, unless the names of the arguments show that others are meant."""
-    own = [] if _is_from_library(function) else _positional(function).names[: len(given)]
-    if set(own) == set(given):
-        return tuple(own)
+    taken = [] if _is_from_library(function) else _positional(function).names[: len(given)]
+    if set(taken) == set(given):
+        return tuple(taken)
     confuses_polar = any(
         {"x", "y"} <= set(cartesian) - set(polar) and ANGLES & set(polar) - set(cartesian)
-        for cartesian, polar in ((own, given), (given, own))
+        for cartesian, polar in ((taken, given), (given, taken))
     )
-    for argument, x in zip(own, given, strict=False):
+    for argument, x in zip(taken, given, strict=False):
         if argument != x and (argument in given or confuses_polar):
             raise ProblemError(
-                f"The function given for {name!r} takes ({', '.join(own)}), but the coordinates "
+                f"The function given for {name!r} takes ({', '.join(taken)}), but the coordinates "
                 f"are ({', '.join(given)}), so its {argument!r} would be given {x}. Name every "
                 "argument after its coordinate."
             )

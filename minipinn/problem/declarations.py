@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,14 @@ import sympy
 from minipinn.checks import ProblemError, as_float
 from minipinn.notation.complex_parts import IMAGINARY, joined
 from minipinn.notation.jumps import pointwise
+from minipinn.notation.limits import number
 from minipinn.notation.parser import Parser, parse
-from minipinn.notation.scope import Scope, number
+from minipinn.notation.scope import Scope
 from minipinn.notation.terms import UnknownFunction, coordinate
 from minipinn.notation.tokens import NAME, tokenise
 from minipinn.notation.vectors import scalar
-from minipinn.problem.callables import (
-    as_formula,
-    check_argument_names,
-    has_complex_values,
-    signature,
-)
+from minipinn.problem import callables
+from minipinn.problem.callables import signature
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Function
 from minipinn.problem.tables.table import Table
@@ -48,74 +45,88 @@ def table(keyword: str, value: Any) -> dict[str, Any]:
     return dict(value or {})
 
 
-def with_tables(parameters: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    """The parameters, with each table that is a file read into arrays."""
-    return {k: v._on(k, names) if isinstance(v, Table) else v for k, v in parameters.items()}
+@dataclass(frozen=True)
+class Declarations:
+    """The keywords of a Problem that give names, as they were typed."""
 
+    domain: dict[str, Any]
+    vary: dict[str, Any]
+    fields: list[str]
+    parameters: dict[str, Any]
+    infer: dict[str, Any]
+    periodic: list[str]
+    statements: list[str]  # the equations and the conditions
 
-def tables(parameters: Mapping[str, Any]) -> dict[str, Table]:
-    return {name: value for name, value in parameters.items() if isinstance(value, Table)}
+    def __post_init__(self) -> None:
+        _check_names(self.names)
+        if not 1 <= len(self.domain) <= MAX_COORDINATES - len(self.vary):
+            raise ProblemError(
+                f"`domain` needs 1 to {MAX_COORDINATES} coordinates, as in {{'x': (0, 1)}}; it has "
+                f"{len(self.domain)}."
+            )
+        if not self.fields:
+            raise ProblemError("`fields` needs at least one name, such as 'u'.")
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.domain, *self.vary, *self.fields, *self.parameters, *self._unknowns]
 
-def accuracy(parameters: Mapping[str, Any], region: Domain) -> float:
-    """The relative error of the least precise table."""
-    return max((table._accuracy for table in tables(parameters).values()), default=0.0)
+    @property
+    def _unknowns(self) -> list[str]:
+        return [signature(key)[0] for key in self.infer]
 
+    @property
+    def _texts(self) -> list[str]:
+        return self.statements + [v for v in self.parameters.values() if isinstance(v, str)]
 
-def is_complex(texts: list[str], parameters: dict[str, Any], declared: list[Any]) -> bool:
-    """Does the problem use i, a number such as 2j, or a complex parameter?"""
-    lines = [*texts, *(value for value in parameters.values() if isinstance(value, str))]
-    for token in (token for line in lines for token in tokenise(line)):
-        if token.text == "i" not in declared or (token.kind == "number" and "j" in token.text):
-            return True
-    return any(map(has_complex_values, parameters.values()))
+    @property
+    def is_complex(self) -> bool:
+        """Does the problem use i, a number such as 2j, or a complex parameter?"""
+        tokens = [token for text in self._texts for token in tokenise(text)]
+        has_i = "i" not in self.names and any(token.text == "i" for token in tokens)
+        has_j = any(token.kind == "number" and token.text.endswith("j") for token in tokens)
+        return has_i or has_j or any(map(callables.has_complex_values, self.parameters.values()))
 
+    def scope(self, is_complex: bool) -> Scope:
+        """Give each name its meaning. Each step may use the names of those before it."""
+        # 1. The constant parameters, such as L = "2*pi".
+        constants = self._constants()
 
-def declare(
-    domain: dict[str, Any],
-    vary: dict[str, Any],
-    fields: list[str],
-    parameters: dict[str, Any],
-    infer: dict[str, Any],
-    texts: list[str],
-    periodic: list[str],
-    is_complex: bool,
-) -> Scope:
-    """The scope in which `texts` are read. A parameter may use the names declared before it."""
-    unknowns = list(map(signature, infer))
-    _check_names([*domain, *vary, *fields, *parameters, *(name for name, _ in unknowns)])
-    if not 1 <= len(domain) <= MAX_COORDINATES - len(vary):
-        raise ProblemError(
-            f"`domain` needs 1 to {MAX_COORDINATES} coordinates, as in {{'x': (0, 1)}}; it has "
-            f"{len(domain)}."
-        )
-    if not fields:
-        raise ProblemError("`fields` needs at least one name, such as 'u'.")
-    domain = domain | vary
+        # 2. The coordinates. The end of an interval may be a constant, as in (0, "L").
+        intervals = self.domain | self.vary
+        box = {x: _interval(x, ends, Scope(values=constants)) for x, ends in intervals.items()}
+        values = {x: coordinate(x) for x in box}
 
-    plain = {
-        name: _number(name, value)
-        for name, value in parameters.items()
-        if not isinstance(value, str) and not callable(value)
-    }
-    declared = {*domain, *fields, *parameters, *dict(unknowns)}
-    for name, value in parameters.items():  # an interval may use text such as L = "2*pi" too
-        if isinstance(value, str) and declared & set(re.findall(NAME, value)) <= plain.keys():
-            with contextlib.suppress(ProblemError):  # it is read again below, in the full scope
-                plain[name] = parse(Parser.sum, value, Scope(values=plain))
-    box = {name: _interval(name, ends, Scope(values=plain)) for name, ends in domain.items()}
-    symbols = {name: coordinate(name) for name in box}
-    symbols |= {name: _unknown(name, arguments, box) for name, arguments in unknowns}
-    scope = Scope(box, tuple(fields), symbols | plain, varied=tuple(vary), is_complex=is_complex)
-    texts = texts + [value for value in parameters.values() if isinstance(value, str)]
-    for name, value in parameters.items():
-        if callable(value):
-            check_argument_names(name, value, scope, texts, [*parameters, *dict(unknowns)])
-        if isinstance(value, Table):
-            value._require_cover(name, box, periodic)
-        if name not in plain:
-            scope.values[name] = _parameter(name, value, scope, texts)
-    return scope
+        # 3. The unknowns.
+        for name, arguments in map(signature, self.infer):
+            values[name] = _unknown(name, arguments, box)
+        scope = Scope(box, tuple(self.fields), values | constants, is_complex=is_complex)
+        scope.varied = tuple(self.vary)
+
+        # 4. The other parameters, in order: formulas, Python functions, tables and results.
+        no_arguments = [*self.parameters, *self._unknowns]
+        for name, value in self.parameters.items():
+            if callable(value):
+                callables.check_argument_names(name, value, scope, self._texts, no_arguments)
+            if isinstance(value, Table):
+                value._require_cover(name, box, self.periodic)
+            if name not in constants:
+                scope.values[name] = _parameter(name, value, scope, self._texts)
+        return scope
+
+    def _constants(self) -> dict[str, sympy.Expr]:
+        """The parameters that are numbers, and then the formulas in those alone."""
+        formulas = {name: v for name, v in self.parameters.items() if isinstance(v, str)}
+        found = {
+            name: _number(name, value)
+            for name, value in self.parameters.items()
+            if name not in formulas and not callable(value)
+        }
+        for name, text in formulas.items():
+            if set(re.findall(NAME, text)) & set(self.names) <= found.keys():
+                with contextlib.suppress(ProblemError):  # it is read again, in the full scope
+                    found[name] = parse(Parser.sum, text, Scope(values=found))
+        return found
 
 
 def _unknown(name: str, arguments: list[str], box: Mapping[str, Any]) -> sympy.Expr:
@@ -135,22 +146,22 @@ def guesses(
 ) -> tuple[dict[str, float], dict[str, Function]]:
     """A typical value for each unknown; and for the functions among them, the whole guess."""
     constants, functions = {}, {}
-    for key, guess in infer.items():
+    for key, typed in infer.items():
         name, arguments = signature(key)
-        if not arguments or not isinstance(guess, str):
-            whole = constant(f"first guess for {name!r}", guess, Scope())
-        elif not (whole := formula("infer", guess, scope)).free_symbols <= set(
-            map(coordinate, arguments)
-        ):
+        if arguments and isinstance(typed, str):
+            guess = formula("infer", typed, scope)
+        else:
+            guess = _real(f"first guess for {name!r}", typed, Scope())
+        if not guess.free_symbols <= set(map(coordinate, arguments)):
             raise ProblemError(f"The first guess for {key} may use only {', '.join(arguments)}.")
-        value = region.evaluate(whole, region.somewhere[None])[0]
+        value = region.evaluate(guess, region.somewhere[None])[0]
         if np.iscomplexobj(value) or not np.isfinite(value):
             raise ProblemError(
-                f"The first guess for {name!r} must be real and finite; got {guess!r}."
+                f"The first guess for {name!r} must be real and finite; got {typed!r}."
             )
         constants[name] = float(value)
         if arguments:
-            functions[name] = Function(tuple(map(scope.axis, arguments)), whole)
+            functions[name] = Function(tuple(map(scope.axis, arguments)), guess)
     return constants, functions
 
 
@@ -162,7 +173,7 @@ def formula(name: str, value: Any, scope: Scope) -> sympy.Expr:
 def _parameter(name: str, value: Any, scope: Scope, texts: Sequence[str] = ()) -> sympy.Expr:
     """As `formula`, but it may be a vector, or differentiate across a jump."""
     if callable(value):
-        return as_formula(name, value, scope, texts)
+        return callables.as_formula(name, value, scope, texts)
     return parse(Parser.sum, value, scope) if isinstance(value, str) else _number(name, value)
 
 
@@ -175,7 +186,7 @@ def _number(name: str, value: Any) -> sympy.Expr:
             f'{name} = {{ table = "file.csv" }}. For a range of values, use `vary`.'
         )
     parts = (np.real(value), np.imag(value)) if np.iscomplexobj(value) else (value, 0)
-    return joined(*(constant(f"parameter {name!r}", part, Scope()) for part in parts))
+    return joined(*(_real(f"parameter {name!r}", part, Scope()) for part in parts))
 
 
 def with_named_ends(domain: dict[str, Any], scope: Scope) -> dict[str, tuple[float | str, ...]]:
@@ -188,7 +199,7 @@ def with_named_ends(domain: dict[str, Any], scope: Scope) -> dict[str, tuple[flo
     return {name: tuple(map(end, typed, scope.box[name])) for name, typed in domain.items()}
 
 
-def constant(what: str, value: Any, scope: Scope) -> sympy.Expr:
+def _real(what: str, value: Any, scope: Scope) -> sympy.Expr:
     """A number, or text such as "2*pi"."""
     if isinstance(value, str) and not (found := parse(Parser.sum, value, scope)).has(IMAGINARY):
         return found
@@ -207,7 +218,7 @@ def _interval(name: str, ends: Any, scope: Scope) -> tuple[float, float]:
             f'has died away, as in (-20, 20) with "u = 0 on boundary", and check that a wider one '
             "gives the same answer."
         )
-    low, high = (float(constant(f"end of the interval of {name!r}", end, scope)) for end in ends)
+    low, high = (float(_real(f"end of the interval of {name!r}", end, scope)) for end in ends)
     if low > high:
         raise ProblemError(f"The interval of {name!r} is reversed. Write ({high:g}, {low:g}).")
     if not 1e-12 * max(abs(low), abs(high)) < high - low < math.inf:

@@ -10,7 +10,7 @@ import sympy
 
 from minipinn.kernels import GRID_LIMIT, Array, Points, grid, tensor_product
 from minipinn.notation.functions import Values, bind
-from minipinn.notation.terms import coordinate
+from minipinn.notation.terms import coordinate, without_deltas
 
 ROUNDING = 1e-13  # points closer than this, relative to the coordinates' size, are one point
 NEAR = 1e-3  # a point this share of the box from the region counts as in it: files round theirs
@@ -187,7 +187,7 @@ def _compiled(formula: sympy.Basic) -> Callable[[Values], Any]:
 
 @functools.lru_cache(maxsize=256)
 def _slope(level: sympy.Expr, name: str) -> sympy.Expr:
-    return level.diff(coordinate(name)).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    return without_deltas(level.diff(coordinate(name)))
 
 
 def level_of(test: sympy.Basic) -> sympy.Expr:

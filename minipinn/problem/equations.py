@@ -39,6 +39,7 @@ class Equations:
     functions: Mapping[str, Function] = field(default_factory=dict)  # those that are no constants
     complex: bool = False  # then fields and formulas come in pairs: a real and an imaginary part
     accuracy: float = 0.0  # the relative rounding error of the least precise table
+    objections: tuple[str, ...] = ()  # why no solver may take them; see Scope.refuse
 
     @property
     def formulas(self) -> list[sympy.Expr]:
@@ -64,27 +65,27 @@ class Equations:
     def guesses(self) -> Array:
         """The first c."""
         found: list[float] = []
-        for name, own in self.expansions.items():
-            c = self.constants[name] * np.eye(1, len(own.indices))[0]
+        for name, expansion in self.expansions.items():
+            c = self.constants[name] * np.eye(1, len(expansion.indices))[0]
             if name in self.functions and (guess := self.functions[name].guess).free_symbols:
-                x = np.tile(self.region.somewhere, (len(own.nodes()), 1))
-                x[:, own.axes] = own.nodes()
+                nodes = expansion.nodes()
+                x = np.tile(self.region.somewhere, (len(nodes), 1))
+                x[:, expansion.axes] = nodes
                 values = np.nan_to_num(self.region.evaluate(guess, x), nan=c[0])
-                c = np.linalg.lstsq(own.features(own.nodes().T), values, rcond=ROUGH_GUESS)[0]
+                c = np.linalg.lstsq(expansion.features(nodes.T), values, rcond=ROUGH_GUESS)[0]
             found += c.tolist()
         return np.array(found)
 
     def sizes(self, c: Array) -> Array:
         """For each entry of c, the size of its unknown: in c or in the guess, or else one."""
         sizes = np.maximum(np.abs(c), np.abs(self.guesses))
-        for own in self.expansions.values():
-            sizes[own.columns] = (sizes[own.columns] * DECAY**own.degrees).max() or 1.0
+        for each in self.expansions.values():
+            sizes[each.columns] = (sizes[each.columns] * DECAY**each.degrees).max() or 1.0
         return sizes
 
     def plain(self, c: Any) -> dict[str, Any]:
         """The entries of c (size, …) that are plain constants, by name."""
-        own = {name: each for name, each in self.expansions.items() if not each.axes}
-        return {name: c[each.first] for name, each in own.items()}
+        return {name: c[each.first] for name, each in self.expansions.items() if not each.axes}
 
     @cached_property
     def linear_parts(self) -> tuple[list[dict[Term, Any]], bool]:
@@ -106,7 +107,7 @@ class Equations:
         Planes come from every formula and from the region's edge. Curves come from the equations.
         """
         region, residuals = self.region, self.residuals
-        inside = [r.formula if r.divergence_form is None else r.divergence_form for r in residuals]
+        inside = [r.as_typed for r in residuals]
         parts = [r.part for r in residuals if r.part is not None]
         found = [switches.levels(opened(formula), region) for formula in (*inside, *parts)]
         edges = [*region.cuts, *(level for each in found for level in each)]

@@ -18,6 +18,7 @@ from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import declarations
+from minipinn.problem.callables import signature
 from minipinn.problem.coverage import require_cover
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
@@ -29,6 +30,7 @@ from minipinn.problem.tables import sources
 from minipinn.problem.tables.table import Table
 
 Formula = str | complex | Callable[..., Any]
+MOVABLE = ("parameters", "infer", "vary")  # the keywords between which `replace` moves a name
 
 
 class Problem:
@@ -71,53 +73,55 @@ class Problem:
         self.fields = declarations.texts("fields", fields)
         self.periodic = declarations.texts("periodic", periodic)
         self.where = declarations.texts("where", where)
-        self.vary = declarations.table("vary", vary)
-        box = declarations.table("domain", domain)
+        domain, vary = declarations.table("domain", domain), declarations.table("vary", vary)
         parameters = declarations.table("parameters", parameters)
-        self.parameters = declarations.with_tables(parameters, [*box, *self.vary])
-        guesses = declarations.table("infer", infer)
-        names = box, self.vary, self.fields, self.parameters, guesses
-        texts = [*self.equation, *self.conditions]
-        declared = [declarations.signature(key)[0] for keys in names for key in keys]
-        is_complex = declarations.is_complex(texts, self.parameters, declared)
-        scope = declarations.declare(*names, texts, self.periodic, is_complex)
-        self.scope, self.domain = scope, scope.box
-        region = self._read_region()
-        self.data = None if data is None else measurements.read(data, region, self.fields)
-        if self.data and not is_complex and any(map(np.iscomplexobj, self.data.values())):
-            scope = self.scope = declarations.declare(*names, texts, self.periodic, is_complex=True)
-            region = self._read_region()
-        scope.cuts += region.cuts
-        self._intervals = declarations.with_named_ends(box, scope)
-        self.vary = {name: self.domain[name] for name in self.vary}
-        constants, functions = declarations.guesses(guesses, scope, region)
-        self.infer = {key: constants.get(key, guess) for key, guess in guesses.items()}
-        if isinstance(exact, Sequence) and not isinstance(exact, str):
-            if len(exact) != len(self.fields):
-                raise ProblemError(
-                    f"`exact` lists {len(exact)} formula(s), but `fields` is {self.fields}. Give "
-                    "one for each field, in that order."
-                )
-            exact = dict(zip(self.fields, exact, strict=True))
-        self.exact = dict(exact) if isinstance(exact, Mapping) else exact
+        infer = declarations.table("infer", infer)
 
+        # 1. Read the files, and remember them, so that no result is written over one.
+        coordinates = [*domain, *vary]
+        self.parameters = {
+            name: value._on(name, coordinates) if isinstance(value, Table) else value
+            for name, value in parameters.items()
+        }
+        statements = self.equation + self.conditions
+        declared = declarations.Declarations(
+            domain, vary, self.fields, self.parameters, infer, self.periodic, statements
+        )
+        measured = None if data is None else measurements.read(data, coordinates, self.fields)
+        self.exact = self._by_field(exact)
         exacts = self.exact.values() if isinstance(self.exact, dict) else [self.exact]
-        self._sources = sources.behind([*parameters.values(), *exacts])  # see sources.py
+        self._sources = sources.behind([*parameters.values(), *exacts])
         if isinstance(data, str | os.PathLike):
             self._sources |= sources.of_file(data)
 
+        # 2. Give each name its meaning, and find the region.
+        scope = declared.scope(declared.is_complex or bool(measured and measured.is_complex))
+        self.scope, self.domain = scope, scope.box
+        self.vary = {name: self.domain[name] for name in vary}
+        self._intervals = declarations.with_named_ends(domain, scope)
+        region = self._read_region()
+        scope.cuts += region.cuts
+        self.data = measured.within(region) if measured else None
+        constants, functions = declarations.guesses(infer, scope, region)
+        self.infer = {key: constants.get(key, guess) for key, guess in infer.items()}
         self.exact_formulas = self._read_exact()  # by field
+
+        # 3. Turn the equations, the conditions and the measurements into residuals.
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
         self._check_fields(residuals)
         residuals += read_conditions(self.conditions, scope, region)
         self._check_unknowns(constants, residuals)
         if self.data:
             residuals += measurements.residuals(self.data, scope)
+        objections, scope.objections = tuple(scope.objections or ()), None
+
         vars(self).update({name: read_only(value) for name, value in vars(self).items()})
         fields = tuple(part for name in self.fields for part in scope.real_fields(name))
+        tables = [value for value in self.parameters.values() if isinstance(value, Table)]
+        accuracy = max((table._accuracy for table in tables), default=0.0)
         self.equations = Equations(
             region, fields, tuple(residuals), read_only(constants), self.data, functions,
-            scope.is_complex, declarations.accuracy(self.parameters, region),
+            scope.is_complex, accuracy, objections,
         )  # fmt: skip
         require_cover(self.equations)
         warn_if_t_is_no_time(self.equations)
@@ -134,17 +138,11 @@ class Problem:
                 if key in self.parameters:
                     hint = f"Write replace(parameters={{{key!r}: ...}})."
                 raise ProblemError(f"A Problem has no keyword {key!r}. {hint}")
-        new = {
-            key: declarations.table(key, keywords.get(key))
-            for key in ("parameters", "infer", "vary")
-        }
-        moved = {declarations.signature(name)[0] for names in new.values() for name in names}
-        for key, names in new.items():
-            old[key] = {
-                k: v
-                for k, v in old[key].items()
-                if k in names or declarations.signature(k)[0] not in moved
-            }
+        new = {key: declarations.table(key, keywords.get(key)) for key in MOVABLE}
+        given = {signature(name)[0] for key in MOVABLE for name in new[key]}
+        for key in MOVABLE:
+            moved = [k for k in old[key] if signature(k)[0] in given and k not in new[key]]
+            old[key] = {name: value for name, value in old[key].items() if name not in moved}
         keywords["parameters"] = old["parameters"] | new["parameters"]
         return Problem(**old | keywords)._read_from(self._sources)
 
@@ -167,14 +165,7 @@ class Problem:
         for key in ("domain",) if "data" in keywords else ("equation", "domain"):
             if key not in keywords:
                 raise ProblemError(f"{path} lacks the key {key!r}, which every problem needs.")
-        if isinstance(keywords.get("data"), str):
-            keywords["data"] = Path(path).parent / os.path.expanduser(keywords["data"])
-        parameters = keywords.get("parameters")
-        for name, value in parameters.items() if isinstance(parameters, dict) else ():
-            is_table = isinstance(value, dict) and value.keys() <= {"table", "degree"}
-            if is_table and isinstance(value.get("table"), str):
-                file = Path(path).parent / os.path.expanduser(value["table"])
-                keywords["parameters"][name] = Table(file, degree=value.get("degree"))
+        _resolve_files(keywords, Path(path).parent)
         return cls(keywords.pop("equation", None), **keywords)._read_from(sources.of_file(path))
 
     def _read_region(self) -> Domain:
@@ -186,15 +177,19 @@ class Problem:
         for text, cut in zip(self.where, cuts, strict=True):
             self._require_coordinates_only(cut, f"`where` ({text!r})")
         low, high = np.array(list(self.domain.values())).T
-        return Domain(
-            self.scope.names,
-            low,
-            high,
-            np.isin(self.scope.names, self.periodic),
-            cuts,
-            tuple(self.where),
-            len(self.vary),
-        )
+        periodic = np.isin(self.scope.names, self.periodic)
+        return Domain(self.scope.names, low, high, periodic, cuts, (*self.where,), len(self.vary))
+
+    def _by_field(self, exact: Any) -> Any:
+        """`exact` as a dict if it holds several formulas, and otherwise as it is."""
+        if isinstance(exact, str) or not isinstance(exact, Sequence):
+            return dict(exact) if isinstance(exact, Mapping) else exact
+        if len(exact) != len(self.fields):
+            raise ProblemError(
+                f"`exact` lists {len(exact)} formula(s), but `fields` is {self.fields}. Give "
+                "one for each field, in that order."
+            )
+        return dict(zip(self.fields, exact, strict=True))
 
     def _read_exact(self) -> dict[str, sympy.Expr]:
         if self.exact is None:
@@ -238,19 +233,15 @@ class Problem:
                 )
 
     def _check_unknowns(self, names: Iterable[str], residuals: list[Residual]) -> None:
-        formulas = [
-            r.formula if r.divergence_form is None else r.divergence_form for r in residuals
-        ]
         for name in names:
-            if not any(opened(formula).has(coordinate(name)) for formula in formulas):
+            if not any(opened(r.as_typed).has(coordinate(name)) for r in residuals):
                 raise ProblemError(f"`infer` names {name!r}, which no equation or condition uses.")
 
     def _keywords(self) -> dict[str, Any]:
         """The arguments that build this problem again, in ordinary lists and dicts."""
         keywords = {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
-        return {
-            name: plain(value) for name, value in (keywords | {"domain": self._intervals}).items()
-        }
+        keywords["domain"] = self._intervals
+        return {name: plain(value) for name, value in keywords.items()}
 
     def _read_from(self, fingerprints: Iterable[str]) -> "Problem":
         """This new problem, which now remembers more of the files that it came from."""
@@ -280,6 +271,18 @@ class Problem:
 
     def _repr_latex_(self) -> str:
         return latex.describe(self._keywords(), self.scope)
+
+
+def _resolve_files(keywords: dict[str, Any], folder: Path) -> None:
+    """In TOML, a path is relative to the file, and a Table is { table = "u0.csv" }."""
+    if isinstance(keywords.get("data"), str):
+        keywords["data"] = folder / os.path.expanduser(keywords["data"])
+    parameters = declarations.table("parameters", keywords.get("parameters"))
+    for name, value in parameters.items():
+        is_table = isinstance(value, dict) and value.keys() <= {"table", "degree"}
+        if is_table and isinstance(value.get("table"), str):
+            file = folder / os.path.expanduser(value["table"])
+            keywords["parameters"][name] = Table(file, degree=value.get("degree"))
 
 
 def require_problem(problem: Any) -> Problem:

@@ -11,8 +11,10 @@ from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import pointwise
+from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, Statement, parse
-from minipinn.notation.scope import Scope, checked
+from minipinn.notation.places import fix
+from minipinn.notation.scope import Scope
 from minipinn.notation.terms import (
     Flux,
     Place,
@@ -50,7 +52,11 @@ class Residual:
     part: sympy.Basic | None = None  # it applies only where this test of the coordinates holds
     unless: tuple["Residual", ...] = ()  # and only where none of these does: `on rest`
     on_boundary: bool = False  # it is a piece of `on boundary` or `on rest`
-    objections: tuple[str, ...] = ()  # why no solver may take it; see Scope.object
+
+    @property
+    def as_typed(self) -> sympy.Expr:
+        """The formula with any delta functions still in it."""
+        return self.formula if self.divergence_form is None else self.divergence_form
 
     def covers(self, region: Domain, x: Array) -> np.ndarray:
         """At which of the points x (n, d) the residual applies, as (n,) of bool."""
@@ -75,10 +81,8 @@ class Residual:
 
 def read_equation(text: str, scope: Scope) -> list[Residual]:
     statement = parse(Parser.statement, text, scope)
-    formulas = _differences(text, statement.sides, scope)
+    formulas = _differences(text, statement.sides, scope, Term)
     placed = any(term.at for formula in formulas for term in terms_of(formula))
-    if not all(terms_of(opened(expanded(formula, scope.names))) for formula in formulas):
-        raise ProblemError(f"{text!r} says nothing about an unknown field, or the field cancels.")
     if statement.on or placed or any(_has_normal(formula, scope) for formula in formulas):
         raise ProblemError(
             f"The equation {text!r} speaks of a boundary or a point, but an equation holds "
@@ -90,7 +94,6 @@ def read_equation(text: str, scope: Scope) -> list[Residual]:
             "equation",
             checked(expanded(formula, scope.names)) if formula.has(Flux) else formula,
             divergence_form=formula if formula.has(Flux) else None,
-            objections=tuple(scope.objections or ()),
         )
         for formula in formulas
     ]
@@ -102,19 +105,15 @@ def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[
     for text in texts:
         statement = parse(Parser.statement, text, replace(scope, scan=False))
         read += [(r, statement.on == "rest") for r in _condition(text, statement, scope, domain)]
-    read = [(replace(r, objections=tuple(scope.objections or ())), on_rest) for r, on_rest in read]
-    scope.objections = None  # the conditions are the last of a problem's texts
     taken = [edge for r, on_rest in read if not on_rest for edge in _edges(r, scope)]
     return [
-        replace(r, unless=tuple(edge for edge in taken if _fields(edge) & _fields(r)))
-        if on_rest
-        else r
+        replace(r, unless=tuple(edge for edge in taken if on_rest and _fields(edge) & _fields(r)))
         for r, on_rest in read
     ]
 
 
 def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) -> list[Residual]:
-    formulas, on = _differences(text, statement.sides, scope), statement.on
+    formulas, on = _differences(text, statement.sides, scope, Term, UnknownFunction), statement.on
     try:
         for formula in formulas:
             pointwise(formula, "It")
@@ -126,7 +125,7 @@ def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) ->
             at = {term.at for term in terms_of(formula)}
             if len(at) > 1:
                 raise ProblemError("With 'on', every field must be at the same place.")
-            residuals += [_placed(text, scope.fix(formula, f), scope, domain, f) for f in faces]
+            residuals += [_placed(text, fix(scope, formula, f), scope, domain, f) for f in faces]
             place = min(at, default=())
             residuals += [Residual(text, "boundary", formula, place, level) for level in levels]
         part = _part(statement.part, scope)
@@ -177,12 +176,9 @@ def _surface(sides: tuple[sympy.Expr, sympy.Expr], scope: Scope) -> Parts:
     if not level.free_symbols or not level.free_symbols <= set(map(coordinate, scope.box)):
         raise ProblemError("After 'on' comes an equation in the coordinates alone.")
     if left.is_Symbol and right.is_number:
-        axis = scope.axis(left.name)
-        if (
-            float(right) in scope.box[left.name]
-            or not scope.box[left.name][0] < right < scope.box[left.name][1]
-        ):
-            return [{axis: right}], []
+        low, high = scope.box[left.name]
+        if not low < float(right) < high:  # a face; or beyond one, which `fix` will refuse
+            return [{scope.axis(left.name): right}], []
     return [], [level]
 
 
@@ -199,7 +195,7 @@ def _placed(
             "end the condition with 'on boundary'."
         )
     shared = {l: x for l, x in places[0].items() if all(place[l] == x for place in places)}
-    formula = scope.fix(formula, {l: sympy.Float(x) for l, x in shared.items()})
+    formula = fix(scope, formula, {l: sympy.Float(x) for l, x in shared.items()})
     for l in places[0].keys() - shared.keys():
         if formula.has(coordinate(scope.names[l])):
             raise ProblemError(f"It links two values of {scope.names[l]}; write the one you mean.")
@@ -226,11 +222,16 @@ def _place_of_others(formula: sympy.Expr, scope: Scope, domain: Domain, face: Fa
     return tuple(sorted((l, float(x)) for l, x in (at | (face or {})).items()))
 
 
-def _differences(text: str, sides: list[sympy.Expr], scope: Scope) -> list[sympy.Expr]:
-    """a = b = c means a − c = 0 and b − c = 0. A complex formula gives its two parts."""
+def _differences(
+    text: str, sides: list[sympy.Expr], scope: Scope, *unknowns: type
+) -> list[sympy.Expr]:
+    """a = b = c means a − c = 0 and b − c = 0. A complex formula gives its two parts.
+
+    Each must hold one of these kinds of `unknowns`.
+    """
     pairs = [parts(checked(side - sides[-1])) for side in sides[:-1]]
     formulas = [part for pair in pairs for part in [p for p in pair if p != 0] or pair]
-    if not all(opened(expanded(f, scope.names)).has(Term, UnknownFunction) for f in formulas):
+    if not all(opened(expanded(f, scope.names)).has(*unknowns) for f in formulas):
         raise ProblemError(f"{text!r} says nothing about an unknown field, or the field cancels.")
     return formulas
 

@@ -18,8 +18,8 @@ from minipinn.kernels import Array, Points
 from minipinn.notation.complex_parts import IMAGINARY, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.jumps import jumps
+from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, parse
-from minipinn.notation.scope import checked
 from minipinn.notation.terms import (
     Integrated,
     Term,

@@ -1,6 +1,5 @@
 """A record of ground acceleration in units of gravity, from a PEER .AT2 file or a CSV file."""
 
-import heapq
 import itertools
 import os
 import re
@@ -92,10 +91,9 @@ def _table(file: CsvFile) -> tuple[Array, float]:
 
 def _rows(file: CsvFile) -> tuple[list[Row], str]:
     """The rows below the header, and their separator. The first row of numbers shows both."""
-    readings = (zip(file.rows(s), itertools.repeat(s)) for s in SEPARATORS)
     starts = (
         (row.line, separator)
-        for row, separator in heapq.merge(*readings, key=lambda reading: reading[0].line)
+        for row, separator in file.readings(SEPARATORS)
         if len(cells := _without_remarks(row, separator).cells) > 1 and all(map(is_number, cells))
     )
     start, separator = next(starts, (len(file.lines) + 1, ","))

@@ -37,9 +37,8 @@ def require_usable(equations: Equations, blocks: Sequence[FormulaBlock]) -> None
     Every solver passes here, and opening a saved solution does not. So this is also where a text
     is refused that can be read, but not as it was meant.
     """
-    for residual in equations.residuals:
-        if residual.objections:
-            raise ProblemError(residual.objections[0])
+    if equations.objections:
+        raise ProblemError(equations.objections[0])
     refuse_time_as_space(equations)
     for block in blocks:
         _refuse_undefined_data(block.residual, block.known, block.points, equations.region)

@@ -1,11 +1,13 @@
 """Read rows of numbers from a text file, as people, spreadsheets and R save it.
 
 This file knows encodings, quotes, comments, row names and decimal marks. What the columns mean is
-left to its callers: data.py for measurements, and operators/tasks/records.py for ground motions.
+left to its callers: csv_columns.py, and operators/tasks/records.py for ground motions.
 """
 
 import csv
+import heapq
 import io
+import itertools
 import math
 import os
 import re
@@ -79,6 +81,11 @@ class CsvFile:
             row = Row(start + 1, text, cells[:filled], len(cells))
             yield row
             start = row.last_line
+
+    def readings(self, separators: str, strip: str = "") -> Iterator[tuple[Row, str]]:
+        """Each row as each of the separators would cut it, in the order of the lines."""
+        each = (zip(self.rows(s, strip=strip), itertools.repeat(s)) for s in separators)
+        return iter(heapq.merge(*each, key=lambda reading: reading[0].line))
 
     def _cells(self, text: str, separator: str, line: int) -> list[str]:
         text = text.strip() if separator == " " else text

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.problem.read_only import read_only
-from minipinn.problem.tables import data
+from minipinn.problem.tables.csv_columns import read_table
 from minipinn.problem.tables.csv_file import CsvFile
+from minipinn.problem.tables.data import ROUNDED
 
 DEGREE = 5
 DIGITS = 9  # values with more significant digits count as not rounded
@@ -73,7 +74,7 @@ class Table:
         """This table as arrays. Only its use says which columns of a file are the coordinates."""
         if not self._file:
             return self
-        values, axes = data.table_columns(self._file, name, coordinates)
+        values, axes = read_table(self._file, name, coordinates)
         return Table(values, degree=self._degree, **axes)
 
     def _require_cover(self, name: str, box: Mapping[str, Any], periodic: list[str]) -> None:
@@ -87,7 +88,7 @@ class Table:
             # Samples may stop a step short where they are of a period, or scattered.
             short = (axis in periodic and not self._degree) or self._grid is None
             step = max(np.diff(np.unique(x)).max(), np.ptp(x) / len(x) ** (1 / len(self._axes)))
-            slack = data.ROUNDED * (high - low) + short * step
+            slack = ROUNDED * (high - low) + short * step
             if x.min() > low + slack or x.max() < high - slack:
                 raise ProblemError(
                     f"The table {name!r} covers {axis} from {x.min():g} to {x.max():g}, but the "
@@ -241,9 +242,8 @@ def _spline(x: list[Array], grid: list[Array] | None, v: Array, noise: Array) ->
 
     spline = interpolate.make_interp_spline(x[0], v, k[0])
     between = spline((x[0][1:] + x[0][:-1]) / 2)
-    if np.abs(
-        between - np.clip(between, *np.sort([v[1:], v[:-1]], axis=0))
-    ).max() > RINGING * np.ptp(v):
+    overshoot = between - np.clip(between, np.minimum(v[1:], v[:-1]), np.maximum(v[1:], v[:-1]))
+    if np.abs(overshoot).max() > RINGING * np.ptp(v):
         return interpolate.PchipInterpolator(x[0], v)
     if noise.any() and len(v) > k[0] + 1:
         knots, *_ = interpolate.splrep(x[0], v, 1 / noise, k=k[0], s=len(v), full_output=True)
@@ -273,13 +273,18 @@ def _through(grid: list[Array], v: Array, degrees: list[int]) -> Interpolant:
     return lambda *x: spline(np.transpose(x))
 
 
+def _rival_degree(points: int) -> int:
+    """Two above that of the table's spline, if there are points enough, and otherwise two below."""
+    return DEGREE + 2 if points > DEGREE + 2 else max(min(DEGREE, points - 1) - 2, 1)
+
+
 def _error_of(
     spline: Interpolant, x: list[Array], grid: list[Array] | None, noise: Array
 ) -> Interpolant:
     """The size of a spline's error, from how far two others that fit as well lie from it.
 
-    A rival of another degree shows the error of interpolating. It is of higher degree if there are
-    points enough. The same kind of spline, through values with fresh noise, shows that of rounding.
+    A rival of another degree shows the error of interpolating. The same kind of spline, through
+    values with fresh noise, shows that of rounding.
     """
     from scipy import interpolate
 
@@ -289,17 +294,13 @@ def _error_of(
     elif isinstance(spline, interpolate.PchipInterpolator):
         rival = _through(grid, v, [1])
     else:
-        lower = [max(min(DEGREE, len(axis) - 1) - 2, 1) for axis in grid]
-        degrees = [
-            DEGREE + 2 if len(a) > DEGREE + 2 else k for a, k in zip(grid, lower, strict=True)
-        ]
-        rival = _through(grid, v, degrees)
+        rival = _through(grid, v, [_rival_degree(len(axis)) for axis in grid])
     noisy = spline
     if noise.any():
         noisy = _spline(x, grid, v + np.random.default_rng(0).normal(0, noise), noise)
 
     def size(*x: Array) -> Array:
-        own = spline(*x)
-        return np.hypot(safety * (rival(*x) - own), noisy(*x) - own)
+        value = spline(*x)
+        return np.hypot(safety * (rival(*x) - value), noisy(*x) - value)
 
     return size

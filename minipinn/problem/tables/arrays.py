@@ -5,10 +5,56 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.checks import ProblemError
+from minipinn.checks import ProblemError, suggestion
+from minipinn.problem.read_only import Columns
+from minipinn.problem.tables.titles import (
+    has_a_field,
+    unit_in,
+    wanted_columns,
+    without_units,
+)
 
 
-def as_columns(
+def read_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> Columns:
+    """`data` is a dict or its like, such as a DataFrame. `names` are the coordinates."""
+    keys = list(data)
+    titles = without_units([str(key) for key in keys])
+    found = wanted_columns(titles, names, fields)
+    for name in names:
+        if name not in titles:
+            raise ProblemError(f"`data` lacks the coordinate {name!r}. {suggestion(name, titles)}")
+    for name, columns in found.items():
+        if len(columns) > 1:
+            twins = [keys[i] for i in columns]
+            raise ProblemError(f"`data` has the keys {twins} for {name!r}. Keep one.")
+    if not has_a_field(found, fields):
+        raise ProblemError(f"`data` has no values of any field. Add one of: {', '.join(fields)}.")
+    key_of = {name: keys[columns[0]] for name, columns in found.items()}
+    listed = sorted(names, key=titles.index)
+    try:
+        arrays = _as_columns({name: data[key] for name, key in key_of.items()}, names, listed)
+        not_real = [name for name, a in arrays.items() if np.iscomplexobj(a) and a.imag.any()]
+        values = {
+            name: np.ma.filled(a if name in not_real else a.real.astype(float), np.nan)
+            for name, a in arrays.items()
+        }
+    except ProblemError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ProblemError(
+            f"`data` must hold arrays of numbers, all of one length: {error}"
+        ) from None
+    for name in set(not_real) & set(names):
+        raise ProblemError(
+            f"`data` has complex values of {name!r}, but a coordinate is real. Pass its real part."
+        )
+    nowhere = np.any([np.ma.getmaskarray(arrays[name]) for name in names], axis=0)
+    values = {n: c if n in names else np.where(nowhere, np.nan, c) for n, c in values.items()}
+    units = {name: unit_in(str(key), names) for name, key in key_of.items()}
+    return Columns(values, data.units if isinstance(data, Columns) else units)
+
+
+def _as_columns(
     data: Mapping[str, Any], names: Sequence[str], listed: Sequence[str]
 ) -> dict[str, np.ma.MaskedArray]:
     """A masked array (n,) for each entry of `data`. A single number stands for a whole column.

@@ -1,0 +1,96 @@
+"""What a bracket after a formula means: u(x=0), u(t, 0), or u0(x - c*t)."""
+
+from collections.abc import Sequence
+
+import sympy
+
+from minipinn.checks import ProblemError
+from minipinn.notation.complex_parts import IMAGINARY
+from minipinn.notation.functions import AsReal, PythonFunction
+from minipinn.notation.jumps import pointwise
+from minipinn.notation.limits import checked
+from minipinn.notation.scope import Scope
+from minipinn.notation.terms import (
+    Flux,
+    Integrated,
+    Term,
+    UnknownFunction,
+    coordinate,
+    integrals_of,
+    normal,
+    opened,
+    terms_of,
+)
+
+AT_AN_END = 1e-12  # a value this share of an interval from its end means that end
+
+Argument = tuple[str | None, sympy.Expr]  # x=0 is ("x", 0), and a plain 0 is (None, 0)
+
+
+def place(scope: Scope, formula: sympy.Expr, arguments: Sequence[Argument]) -> sympy.Expr:
+    """The formula with some coordinates fixed, or replaced by other formulas."""
+    named = _named(scope, formula, arguments)
+    if len(dict(named)) < len(named):
+        raise ProblemError("A coordinate is given twice.")
+    given = {scope.axis(name): value for name, value in named if value != coordinate(name)}
+    is_explicit = not opened(formula).has(Term, Integrated, PythonFunction, UnknownFunction, Flux)
+    are_formulas = all(
+        value.free_symbols and not opened(value).has(Term, IMAGINARY) for value in given.values()
+    )
+    if is_explicit and are_formulas:  # as in u0(x - c*t)
+        changes = {coordinate(scope.names[l]): AsReal(value) for l, value in given.items()}
+        return checked(formula.xreplace(changes))
+    return fix(scope, formula, given)
+
+
+def _named(
+    scope: Scope, formula: sympy.Expr, arguments: Sequence[Argument]
+) -> list[tuple[str, sympy.Expr]]:
+    """Each argument with the name of its coordinate."""
+    by_position = [value for name, value in arguments if name is None]
+    by_name = [(name, value) for name, value in arguments if name is not None]
+    for names in (scope.names, scope.variables, scope.arguments(formula)):
+        if names and len(names) == len(by_position):
+            return [*zip(names, by_position, strict=True), *by_name]
+    if by_name and all(value.is_Symbol for value in by_position):  # as in u(x, t=0)
+        return [(name or str(value), value) for name, value in arguments]
+    raise ProblemError(
+        f"Give every coordinate, in the order ({', '.join(scope.box)}), or name those to "
+        "fix, as in u(x=0). For a product, write '*' before the bracket."
+    )
+
+
+def fix(scope: Scope, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> sympy.Expr:
+    """`formula` on a face, line or point of the box. `fixed` has the values, by axis."""
+    pointwise(formula, "This")
+    at = {l: _inside(scope, scope.names[l], value) for l, value in fixed.items()}
+    changes = {coordinate(scope.names[l]): value for l, value in fixed.items()}
+    for term in terms_of(formula):
+        changes[term] = term.placed(tuple(sorted((at | dict(term.at)).items())))
+    for integral in integrals_of(formula):
+        not_integrated = {l: value for l, value in fixed.items() if l not in integral.axes}
+        changes[integral] = integral.of(fix(scope, integral.integrand, not_integrated))
+
+    # On a single face the outward normal is known: −1 or 1 along its axis, and 0 along the others.
+    ends = {l: scope.box[scope.names[l]] for l in at if l in scope.space}
+    outward = {l: -1 if at[l] == ends[l][0] else 1 for l in ends if at[l] in ends[l]}
+    if len(outward) == 1:
+        changes |= {normal(l): sympy.Integer(outward.get(l, 0)) for l in scope.space}
+    return checked(formula.xreplace(changes))
+
+
+def _inside(scope: Scope, name: str, value: sympy.Expr) -> float:
+    if not value.is_number:
+        raise ProblemError(
+            f"Here {name} must be a number, or {name} itself. Arguments follow the order of "
+            f"`domain`, ({', '.join(scope.box)}); or name them, as in u({name}=0)."
+        )
+    number, (low, high) = float(value), scope.box[name]
+    for end in (low, high):
+        if abs(number - end) <= AT_AN_END * (high - low):
+            return end
+    if not low < number < high:
+        raise ProblemError(
+            f"{name} = {number} is outside the domain, where {name} runs from {low} to {high}."
+        )
+    return number
