@@ -24,11 +24,12 @@ from minipinn.problem.residual import Residual
 TOLERANCE = 1e-8  # a relative residual below this counts as converged
 CHECK_AXIS = {1: 4001, 2: 151, 3: 31, 4: 13}  # points an axis for checking, by dimension
 CHECK_INSIDE, CHECK_CONDITION = 10_000, 1000  # scattered points for that, in more dimensions
+SIZE_POINTS = 3000  # those of them on which the size of each field is measured
 
 OFFSET = 1e-3  # a field's variation counts as at least this share of its size
 BORROWED = 1e-2  # a field counts as at least this share of the size that would match the others
 VANISHING = 1e-3  # where a residual's coefficients vanish, its scale is this share of the usual one
-DWARFED = 1e-3  # sources below this share of the terms are taken to be dwarfed by them
+LEAST_SOURCE = 1e-3  # if no source is this share of its terms, residuals are scaled by the sources
 
 Magnitudes = dict[tuple[str, tuple[int, ...]], float]  # of each derivative, by field and orders
 
@@ -103,10 +104,10 @@ def measure(
 
     def at_least(least: Array) -> Magnitudes:
         sizes = {}
-        for (name, own), floor in zip(derivatives.items(), least, strict=True):
-            u = own[(0,) * len(lengths)]
+        for (name, by_orders), floor in zip(derivatives.items(), least, strict=True):
+            u = by_orders[(0,) * len(lengths)]
             variation = max(rms(u - u.mean()), OFFSET * rms(u), floor)
-            for orders, values in own.items():
+            for orders, values in by_orders.items():
                 sizes[name, orders] = max(rms(values), variation / float(np.prod(lengths**orders)))
         if equations.complex:  # each part counts as large as the larger
             for real, imaginary in zip(equations.fields[::2], equations.fields[1::2], strict=True):
@@ -115,7 +116,7 @@ def measure(
                     sizes[real, orders] = sizes[imaginary, orders] = larger
         return sizes
 
-    if len(equations.fields) > 1:  # a field that is zero throughout has no size of its own
+    if len(equations.fields) > 1:  # a field that is zero throughout must borrow a size
         least = np.maximum(least, BORROWED * _matching(equations, blocks, F, at_least(least)))
     return at_least(least)
 
@@ -123,7 +124,10 @@ def measure(
 def _matching(
     equations: Equations, blocks: Sequence[FormulaBlock], F: Sequence[Values], sizes: Magnitudes
 ) -> Array:
-    """For each field, the size at which it would match the other fields in all of its equations."""
+    """For each field, the least size at which its terms would match the others' in an equation.
+
+    A term's size is |∂R/∂term|·|term|, and a field of size U has derivatives of U / length^order.
+    """
     result, lengths = np.full(len(equations.fields), np.inf), equations.region.lengths
     for block, values in zip(blocks[: len(equations.formulas)], F, strict=False):
         # A coefficient may be large only where its field is small, as in exp(t)·u for u = exp(−t).
@@ -148,29 +152,30 @@ def _matching(
 def scale(
     block: FormulaBlock, values: Values, sizes: Values, run: np.ndarray | None = None
 ) -> tuple[Array, Array]:
-    """What a residual is divided by at each point; and for each run, its source over its terms.
+    """What a residual is divided by at each point (n,); and each run's source over its terms.
 
-    That is Σ |∂R/∂term|·size of the term, plus the source. `run` labels points that go together.
+        terms = Σ |∂R/∂term|·size of the term        scale = terms·(1 + rms(source/terms))
+
+    `run` (n,) labels the points that share that root mean square.
     """
     run = np.zeros(len(block.points), dtype=int) if run is None else run
-    counts = np.bincount(run)
+
+    def mean(values: Array) -> Array:
+        return np.bincount(run, values) / np.bincount(run)
+
     slopes = {term: block.slopes[term](values) for term in block.outputs}
-    parts = np.zeros(len(run)) + sum(np.abs(slope) * sizes[term] for term, slope in slopes.items())
-    parts += _other_parts(block, values)
-    # A mean of fourth roots is not swayed by the few points where a coefficient is huge.
-    parts = np.maximum(parts, VANISHING * (np.bincount(run, parts**0.25) / counts)[run] ** 4)
-    # The source is what is left of the linearised residual when the fields are zero.
-    at = {**values, **dict.fromkeys(slopes, np.float64(0))} if block.linear else values
-    source = block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
-    if block.integrals or not block.outputs:
-        source = np.nan_to_num(0 * parts + block.value(_vanishing(values)), posinf=0, neginf=0)
-    parts[parts == 0] = max(rms(source), parts.max()) or 1.0
-    largest = np.abs(source / parts).max() or 1.0
-    sources = largest * np.sqrt(np.bincount(run, (source / parts / largest) ** 2) / counts)
-    return parts * (1 + sources[run]), sources
+    terms = np.zeros(len(run)) + sum(np.abs(slope) * sizes[term] for term, slope in slopes.items())
+    terms += _other_terms(block, values)
+    usual = mean(terms**0.25) ** 4  # it is not swayed by a few points where a coefficient is huge
+    terms = np.maximum(terms, VANISHING * usual[run])
+    source = _source(block, values, slopes)
+    terms[terms == 0] = max(rms(source), terms.max()) or 1.0
+    largest = np.abs(source / terms).max() or 1.0  # so that no square overflows
+    sources = largest * np.sqrt(mean((source / terms / largest) ** 2))
+    return terms * (1 + sources[run]), sources
 
 
-def _other_parts(block: FormulaBlock, values: Values) -> Array | float:
+def _other_terms(block: FormulaBlock, values: Values) -> Array | float:
     """The same sum over the integrals; and over what is inferred, where there is no field."""
     sizes = {
         i: inner.total(np.abs(inner.block.value(inside(values, i))))
@@ -181,14 +186,23 @@ def _other_parts(block: FormulaBlock, values: Values) -> Array | float:
     return sum(np.abs(block.slopes[name](values)) * size for name, size in sizes.items())
 
 
-def _vanishing(values: Values) -> Values:
-    return {name: 0 * value for name, value in values.items()}
+def _source(block: FormulaBlock, values: Values, slopes: Values) -> Array:
+    """What is left of the linearised residual when the fields are zero."""
+    if block.integrals or not block.outputs:
+        at_zero = block.value({name: 0 * value for name, value in values.items()})
+        return np.nan_to_num(at_zero, posinf=0, neginf=0)
+    at = {**values, **dict.fromkeys(slopes, np.float64(0))} if block.linear else values
+    return block.value(at) - sum(slope * at[term] for term, slope in slopes.items())
 
 
-def dwarfing(sources: Sequence[Array]) -> float:
-    """A factor for the residuals: terms that dwarf every source would hide a mismatch."""
+def source_scaling(sources: Sequence[Array]) -> float:
+    """A factor for relative residuals, from each source over its terms, as `scale` gives them.
+
+    In u″ + π²u = 1, a multiple 1e9 of sin πx ignores the source, and yet has a relative residual
+    of about 1e-10. So the terms count as at most source / LEAST_SOURCE.
+    """
     largest = max(float(each.max()) for each in sources)
-    return max(1, DWARFED / largest) if largest > 0 else 1.0
+    return max(1, LEAST_SOURCE / largest) if largest > 0 else 1.0
 
 
 def relative_residuals(
@@ -196,11 +210,11 @@ def relative_residuals(
 ) -> tuple[Magnitudes, Array]:
     """The magnitudes, and each block's relative residual: infinite if it is undefined."""
     F, x = [block.inputs(model, constants) for block in blocks], blocks[0].points.x
-    within = Points(x[np.random.default_rng(0).choice(len(x), 3000)])
+    within = Points(x[np.random.default_rng(0).choice(len(x), SIZE_POINTS)])
     sizes = measure(equations, blocks, F, model, within, np.zeros(len(equations.fields)))
     scales = [scale(b, values, by_term(b, sizes)) for b, values in zip(blocks, F, strict=True)]
     figures = [rms(b.value(v) / s) for b, v, (s, _) in zip(blocks, F, scales, strict=True)]
-    factor = dwarfing([source for _, source in scales])
+    factor = source_scaling([source for _, source in scales])
     return sizes, np.nan_to_num(factor * np.array(figures), nan=np.inf, posinf=np.inf)
 
 

@@ -19,6 +19,9 @@ from minipinn.problem.residual import Residual
 
 BARE_FACE, BARE_CURVE = 0.02, 0.2  # the shares of an edge that may lack a condition,
 STRAY = 4  # besides this many points, as where two edges meet
+NODES, SAMPLES = 9, 500  # coefficients are read on this grid; or at NODES × SAMPLES of its nodes
+RANGE = 1e10  # one that is this many times its median is infinite, and this share of its peak, zero
+ABSENT = -1000  # the order of a field that an equation lacks, so that the two are never paired
 
 
 def missing_condition(equations: Equations) -> str:
@@ -39,15 +42,19 @@ def missing_condition(equations: Equations) -> str:
                 "Add what is missing."
             )
     space = [orders[l] for l in region.space]
-    if len(space) > 1 and min(space) >= 2:
-        for name, edge in _edges(equations):
-            x = pieces.points(edge)
-            for piece in range(pieces.count):
-                own = x[pieces.of(x) == piece]
-                bare = own[_holding(equations, own) == 0]
-                if len(bare) > (BARE_FACE if edge.at else BARE_CURVE) * len(own) + STRAY:
-                    place = pieces.name(piece) or f" near {region.name(bare[len(bare) // 2])}"
-                    return f"The problem is under-determined: {name} needs a condition{place}."
+    is_like_laplacian = len(space) > 1 and min(space) >= 2
+    return _bare_edge(equations, pieces) if is_like_laplacian else ""
+
+
+def _bare_edge(equations: Equations, pieces: Components) -> str:
+    for name, edge in _edges(equations):
+        x = pieces.points(edge)
+        for piece in range(pieces.count):
+            on_piece = x[pieces.of(x) == piece]
+            bare = on_piece[_holding(equations, on_piece) == 0]
+            if len(bare) > (BARE_FACE if edge.at else BARE_CURVE) * len(on_piece) + STRAY:
+                place = pieces.name(piece) or f" near {pieces.region.name(bare[len(bare) // 2])}"
+                return f"The problem is under-determined: {name} needs a condition{place}."
     return ""
 
 
@@ -119,28 +126,28 @@ def _orders(equations: Equations) -> list[int]:
     from scipy.optimize import linear_sum_assignment
 
     region, count = equations.region, len(equations.fields)
-    axes = np.linspace(region.low, region.high, 9).T
+    axes = np.linspace(region.low, region.high, NODES).T
     if region.d > GRID_LIMIT:  # some of the grid's nodes
-        x = np.random.default_rng(0).permuted(np.tile(axes, 500), axis=1).T
+        x = np.random.default_rng(0).permuted(np.tile(axes, SAMPLES), axis=1).T
     else:
         x = tensor_product(list(axes))
     known = region.values(x) | {
         coordinate(n): np.float64(g or 1) for n, g in equations.constants.items()
     }
-    table = np.full((region.d, count, count), -1000)  # axis, equation, field; −1000 is "absent"
+    table = np.full((region.d, count, count), ABSENT)  # by axis, equation and field
     for equation, formula in enumerate(equations.formulas):
         for term in sorted(terms_of(formula), key=lambda term: sum(term.orders)):
             slope = formula.diff(term)
             is_known = slope.free_symbols <= known.keys()
             values = evaluate(slope, known, len(x)) if is_known else np.zeros(1)
             sizes = np.abs(values)
-            if not sizes.max() <= 1e10 * (np.median(sizes) or sizes.max()) < np.inf:
+            if not sizes.max() <= RANGE * (np.median(sizes) or sizes.max()) < np.inf:
                 return [0] * region.d
-            firm = (values * np.sign(values[0]) > 1e-10 * sizes.max()).all()
+            keeps_its_sign = (values * np.sign(values[0]) > sizes.max() / RANGE).all()
             entry = table[:, equation, equations.fields.index(term.field)]
             entry[:] = np.maximum(entry, 0)
             if np.count_nonzero(term.orders) == 1:
-                entry[np.argmax(term.orders)] = firm * sum(term.orders)
+                entry[np.argmax(term.orders)] = keeps_its_sign * sum(term.orders)
     return [max(0, int(t[linear_sum_assignment(t, maximize=True)].sum())) for t in table]
 
 

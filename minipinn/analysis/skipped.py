@@ -2,7 +2,7 @@
 
 Where they lie is known only after the fit. Between two neighbouring points of a rule, each
 coordinate and each field stays about between its two values. If interval arithmetic then allows a
-function much more than all the points saw, halve that segment until a point confirms it.
+function much more than all the points saw, search that segment for a point that confirms it.
 """
 
 import functools
@@ -18,10 +18,10 @@ from minipinn.notation.terms import Integrated, UnknownFunction, coordinate
 from minipinn.problem.blocks.block import FormulaBlock, Model
 from minipinn.problem.blocks.subdivision import SHOWN
 from minipinn.problem.equations import Equations
+from minipinn.problem.narrow import branch_and_bound
 from minipinn.problem.residual import Residual
 
 FLAT = 1e-6  # a function that varies by a smaller share of its size is constant but for rounding
-HALVINGS, MOST_SEGMENTS = 30, 256  # the segments with the widest bounds are kept
 PERSISTS = 0.75  # of its bounds, as a peak's segment is halved. Loose ones, as of u − x, halve too.
 
 
@@ -39,9 +39,9 @@ def gaps(
         inputs = functools.partial(_inputs, function, model, c, equations)
         for l in integral.axes:
             with np.errstate(all="ignore"):
-                missed = _missed(function, inputs, x, _neighbours(x, l))
+                missed = _missed(function, inputs, x, l)
             if len(missed):
-                yield l, x[missed]
+                yield l, missed
 
 
 def _inputs(
@@ -53,34 +53,31 @@ def _inputs(
     return {symbol: np.broadcast_to(values[symbol], len(x)) for symbol in function.free_symbols}
 
 
-def _missed(
-    function: sympy.Expr, inputs: Callable[[Array], Values], x: Array, pairs: np.ndarray
-) -> np.ndarray:
-    """Those of the pairs (m, 2) of rows of x between which `function` leaves its range by far."""
-    values = inputs(x)
+def _missed(function: sympy.Expr, inputs: Callable[[Array], Values], x: Array, axis: int) -> Array:
+    """The pairs (m, 2, d) of neighbours in x between which `function` leaves its range by far."""
+    values, pairs = inputs(x), _neighbours(x, axis)
     seen = evaluate(function, values, len(x))
     margin = max(np.ptp(seen), FLAT * np.abs(seen).max()) / SHOWN
-    segments, owners, before = pairs, np.arange(len(pairs)), np.zeros(len(pairs))
-    found = np.zeros(len(pairs), dtype=bool)
-    for _ in range(HALVINGS):
-        between = {symbol: Interval(*np.sort(v[segments]).T) for symbol, v in values.items()}
-        low, high = enclosure(function)(between)
-        spread = np.nan_to_num(high - low, posinf=0)  # a singularity shows from afar
-        kept = np.flatnonzero((spread > np.maximum(margin, PERSISTS * before)) & ~found[owners])
-        kept = kept[np.argsort(-spread[kept], kind="stable")[:MOST_SEGMENTS]]
-        if not len(kept):
-            break
-        middles = x[segments[kept]].mean(axis=1)
-        there = inputs(middles)
-        is_far = np.abs(evaluate(function, there, len(kept)) - seen.mean()) > margin
-        found[owners[kept[is_far]]] = True
 
-        (starts, ends), rows = segments[kept].T, len(x) + np.arange(len(kept))
-        segments = np.concatenate([np.c_[starts, rows], np.c_[rows, ends]])
-        owners, before = np.tile(owners[kept], 2), np.tile(spread[kept], 2)
-        x = np.concatenate([x, middles])
-        values = {symbol: np.concatenate([v, there[symbol]]) for symbol, v in values.items()}
-    return pairs[found]
+    def deviation(x: Array) -> Array:
+        return np.nan_to_num(np.abs(evaluate(function, inputs(x), len(x)) - seen.mean()))
+
+    def spread(values: Values, pairs: np.ndarray) -> Array:
+        between = {symbol: Interval(*np.sort(v[pairs]).T) for symbol, v in values.items()}
+        low, high = enclosure(function)(between)
+        return np.nan_to_num(high - low, posinf=0)  # a singularity shows from afar
+
+    def persisting(segments: Array) -> Array:
+        ends = inputs(np.concatenate([segments[:, 0], segments.mean(axis=1), segments[:, 1]]))
+        rows = np.arange(3 * len(segments)).reshape(3, -1).T
+        whole, *halves = (spread(ends, rows[:, pair]) for pair in ([0, 2], [0, 1], [1, 2]))
+        return whole * (np.maximum(*halves) > PERSISTS * whole)
+
+    if not len(suspects := x[pairs[spread(values, pairs) > margin]]):
+        return suspects
+    least = np.full(len(suspects), margin)
+    _, places = branch_and_bound(deviation, persisting, suspects, [axis], least)
+    return suspects[deviation(places) > margin]
 
 
 def _functions_of_unknowns(integrand: sympy.Expr, equations: Equations) -> Iterator[sympy.Expr]:

@@ -24,15 +24,14 @@ from minipinn.problem.narrow import Narrow, features
 from minipinn.problem.residual import Residual
 
 SURVEY = {2: 17, 3: 9, 4: 7}  # points an axis with which a box is searched for curves
+CORNER_SURVEY = 9  # and the region for corners
 MARGIN = 0.1  # a piece's frame exceeds its sampled points by this share, to hold what they miss
 HOLE = 0.2  # a box is split if a curve spans less than this share of it,
 TURN = 0.5  # and yet a component of its unit normal changes by this much
 CLOSED = 1.2  # if two components change by this much, the curve is well over half closed
-PROJECTIONS = 40  # steps of Newton's method onto a curve; each halves the distance to a small hole
-CORNER_STEPS = 8  # and onto the point where two curves meet
-SAME = 1e4  # such points are one if they are within this many rounding steps
+CORNER_STEPS = 8  # of Newton's method: enough where two curves cross, but not where they touch
+SAME = 1e4  # corners are one if they are within this many rounding steps
 SLIVER = 1e-7  # a piece thinner than this share of its box is left out
-ARRIVED = 1e-10  # a step this short, as a share of the box, means that it is on the curve
 FILLS = (0.1, 0.99)  # the least and the most that a cut piece is taken to fill of its frame
 
 
@@ -58,11 +57,11 @@ class Geometry:
         region = self.region = equations.region
         planes, curves = equations.edges
         if characteristics:  # they take the place of the planes from the conditions
-            own = [level for f in equations.formulas for level in switches.levels(f, region)]
-            planes = switches.surfaces(own, region)[0]
+            levels = [level for f in equations.formulas for level in switches.levels(f, region)]
+            planes = switches.surfaces(levels, region)[0]
         self.nudge = 10 * region.rounding  # (d,) a step that surely crosses an interface
         self.planes = switches.inner(planes, region)
-        self.curves = [*curves, *characteristics]
+        self.interfaces, self.curves = curves, [*curves, *characteristics]
         self._joins: dict[int | sympy.Expr, list[Residual]] = {}
         self.surfaces = {
             r.level: switches.surfaces([r.level], region)
@@ -88,10 +87,10 @@ class Geometry:
     def narrow(self) -> list[Narrow]:
         """Narrow features, and the two sides of any curve too small for its outline to be found."""
         found = features(self.equations)
-        for curve, (x, _) in zip(self.curves, self.outlines, strict=False):
-            for side in (curve > 0, curve < 0) if not len(x) else ():
-                signal = sympy.Piecewise((1, side), (0, True))
-                found.append(Narrow(signal, 1.0, (), False, f"{curve} = 0"))
+        for curve, (x, _) in zip(self.interfaces, self.outlines, strict=True):
+            if not len(x):
+                signals = [sympy.Piecewise((1, side), (0, True)) for side in (curve > 0, curve < 0)]
+                found += [Narrow(signal, 1.0, (), False, f"{curve} = 0") for signal in signals]
         return found
 
     @functools.cached_property
@@ -129,87 +128,70 @@ class Geometry:
     def corners(self) -> Array:
         """In two coordinates, the points (n, 2) where a curve meets another surface."""
         region, found = self.region, np.empty((0, self.region.d))
-        curves = [curve for curve in self.curves if curve not in self.characteristics]
         planes = [coordinate(region.names[l]) - value for l, value in self.planes]
-        pairs = [*itertools.combinations(curves, 2), *itertools.product(curves, planes)]
+        pairs = list(itertools.combinations(self.interfaces, 2))
+        pairs += itertools.product(self.interfaces, planes)
         for pair in pairs if region.d == 2 else ():
-            starts = tensor_product(list(np.linspace(region.low, region.high, SURVEY[3]).T))
-            x = self._meeting(pair, starts, region.box)[0]
+            x = self._onto(pair, _grid(region.box, CORNER_SURVEY), region.box, CORNER_STEPS)
             for point in x[region.contains(x)]:
                 if not (np.abs(point - found) < SAME * region.rounding).all(axis=1).any():
                     found = np.vstack([found, point])
         return found
 
-    def _meeting(self, pair: Sequence[sympy.Expr], x: Array, box: Array) -> tuple[Array, Array]:
-        """Where two curves meet in a box, by Newton's method from the points x (n, 2).
+    def _onto(self, curves: Sequence[sympy.Expr], x: Array, box: Array, steps: int) -> Array:
+        """The points that Newton's method reaches from x, on all these curves and in the box."""
+        x = switches.onto(curves, self.region, x, box, range(self.region.d), steps)
+        return x[~np.isnan(x[:, 0])]
 
-        With those points come four around each, one on each side of both curves.
-        """
-        region = self.region
-        for _ in range(CORNER_STEPS):
-            (a, b), (c, d) = (region.gradient(level, x).T for level in pair)
-            f, g = (region.evaluate(level, x) for level in pair)
-            step = np.c_[d * f - b * g, a * g - c * f] / (a * d - b * c)[:, None]
-            x = np.clip(x - step, *box)
-        met = (np.abs(step) < region.rounding).all(axis=1)
-        tangents = np.array([np.c_[-b, a], np.c_[-d, c]])[:, met]
-        first, second = tangents / np.abs(tangents / self.nudge).max(axis=2, keepdims=True)
-        around = [x[met] + 5 * (i * first + j * second) for i in (-1, 1) for j in (-1, 1)]
-        return x[met], np.concatenate(around)
+    # Holes.
+
+    @functools.cached_property
+    def outlines(self) -> list[tuple[Array, Array]]:
+        """Points (n, d) on each interface however small it is, and its unit normals there."""
+        region, result = self.region, []
+        for curve in self.interfaces:
+            starts = _grid(region.box, SURVEY[region.d] + 1)
+            x = self._onto([curve], starts, region.box, switches.STEPS)
+            gradient = region.gradient(curve, x) * region.lengths
+            result.append((x, gradient / np.linalg.norm(gradient, axis=1, keepdims=True)))
+        return result
 
     def around_holes(self, box: Array, time: int | None) -> list[Array]:
         """The box, halved until it encircles no hole, and no curve bends in a small part of it."""
         sides, region = np.ptp(box, axis=0), self.region
+        divisible = (sides > SAME * region.rounding) & (np.arange(region.d) != time)
         for x, normals in self.outlines:
-            own = ((box[0] <= x) & (x <= box[1])).all(axis=1)
-            if not own.any() or (turns := np.ptp(normals[own], axis=0)).max() < TURN:
-                continue
-            outside = x[own] + MARGIN * (x[own] - x[own].mean(axis=0))
-            encircled = np.sort(turns)[-2] > CLOSED and region.contains(outside).all()
-            small = (np.ptp(x[own], axis=0) < HOLE * sides) | encircled
-            small &= (turns > 0) & (sides > SAME * region.rounding) & (np.arange(region.d) != time)
-            if small.any():
-                l = np.argmax(np.where(small, sides / np.ptp(x, axis=0), 0))
-                halves = cut(box, int(l), box[:, l].mean())
+            in_box = ((box[0] <= x) & (x <= box[1])).all(axis=1)
+            wanted = divisible & self._too_long(sides, x[in_box], normals[in_box])
+            if wanted.any():  # take the axis that is longest beside the curve
+                l = int(np.argmax(np.where(wanted, sides / np.ptp(x, axis=0), 0)))
+                halves = cut(box, l, box[:, l].mean())
                 return [part for half in halves for part in self.around_holes(half, time)]
         return [box]
 
-    @functools.cached_property
-    def outlines(self) -> list[tuple[Array, Array]]:
-        """Points (n, d) on each curve however small it is, and its normals there.
+    def _too_long(self, sides: Array, x: Array, normals: Array) -> np.ndarray:
+        """Which sides (d,) of a box are too long for the arc in it, with the points x (n, d)."""
+        if not len(x) or (turns := np.ptp(normals, axis=0)).max() < TURN:
+            return np.zeros(len(sides), dtype=bool)
+        is_closed = np.sort(turns)[-2] > CLOSED
+        is_encircled = is_closed and self.region.contains(x + MARGIN * (x - x.mean(axis=0))).all()
+        is_small = np.ptp(x, axis=0) < HOLE * sides
+        return (is_small | is_encircled) & (turns > 0)
 
-        Newton's method, x ← x − φ·∇φ/|∇φ|², carries the points of a grid onto the curve φ = 0.
-        """
-        region, result = self.region, []
-        for curve in (c for c in self.curves if c not in self.characteristics):
-            x = tensor_product(list(np.linspace(region.low, region.high, SURVEY[region.d] + 1).T))
-            for _ in range(PROJECTIONS):
-                gradient = region.gradient(curve, x) * region.lengths
-                squares = (gradient**2).sum(axis=1, keepdims=True)
-                step = region.evaluate(curve, x)[:, None] * gradient / squares
-                x = np.clip(x - step * region.lengths, region.low, region.high)
-                arrived = np.abs(step).max(axis=1) < ARRIVED
-                if (arrived | np.isnan(x[:, 0])).all():
-                    break
-            result.append((x[arrived], (gradient / np.sqrt(squares))[arrived]))
-        return result
+    # The pieces of a box.
 
     def pieces(self, box: Array) -> list[Piece]:
-        region, (low, high) = self.region, box
+        if not self.curves:
+            piece = Piece(box, box.mean(axis=0), np.zeros(0, dtype=bool), 1.0)
+            return [piece] if self.region.contains(piece.anchor[None]).item() else []
         x, on_grid = self._survey(box)
-        inside, sides, found = region.contains(x), region.sides(self.curves, x), []
-        for side in np.unique(sides[inside], axis=0) if self.curves else sides[inside]:
-            own = inside & (sides == side).all(axis=1)
-            first, last = x[own].min(axis=0), x[own].max(axis=0)
-            if own.all():
+        inside, sides, found = self.region.contains(x), self.region.sides(self.curves, x), []
+        for side in np.unique(sides[inside], axis=0):
+            member = inside & (sides == side).all(axis=1)
+            if member.all():
                 found.append(Piece(box, box.mean(axis=0), side, 1.0))
-            elif (last - first > SLIVER * (high - low)).all():
-                margin = MARGIN * (last - first)
-                frame = np.clip([first - margin, last + margin], low, high)
-                share = own[:on_grid].mean() / np.prod(np.ptp(frame, axis=0) / (high - low))
-                deep = x[:on_grid][own[:on_grid]] if own[:on_grid].any() else x[own]
-                anchor = deep[np.argmin(np.abs(deep - frame.mean(axis=0)).sum(axis=1))]
-                found.append(Piece(frame, anchor, side, float(np.clip(share, *FILLS))))
+            elif (np.ptp(x[member], axis=0) > SLIVER * np.ptp(box, axis=0)).all():
+                found.append(_cut_piece(box, side, x, member, on_grid))
         return [piece for piece in found if piece.fill == 1 or self._has_room(piece)]
 
     def _has_room(self, piece: Piece) -> bool:
@@ -221,8 +203,6 @@ class Geometry:
 
     def _survey(self, box: Array) -> tuple[Array, int]:
         """Points in every piece of a box: first so many on a grid, then more beside its curves."""
-        if not self.curves:
-            return box.mean(axis=0, keepdims=True), 1
         region, (low, high) = self.region, box
         inset = np.minimum(2 * self.nudge, (high - low) / 100)
         axes = list(np.linspace(low + inset, high - inset, SURVEY[region.d]).T)
@@ -232,9 +212,29 @@ class Geometry:
             x += self.astride(curve, on)[:2]
         # A small piece between several curves may lie between the lines of the grid.
         for pair in itertools.combinations(crossed, 2) if region.d == 2 else ():
-            _, around = self._meeting(pair, crossed[pair[0]], box)
+            around = self._quadrants(pair, self._onto(pair, crossed[pair[0]], box, CORNER_STEPS))
             x.append(around[((low < around) & (around < high)).all(axis=1)])
         return np.concatenate(x), len(x[0])
+
+    def _quadrants(self, pair: Sequence[sympy.Expr], x: Array) -> Array:
+        """Four points around each of x (n, 2), where two curves cross: one on each side of both."""
+        tangents = np.array([self.region.gradient(curve, x)[:, ::-1] * [-1, 1] for curve in pair])
+        first, second = tangents / np.abs(tangents / self.nudge).max(axis=2, keepdims=True)
+        return np.concatenate([x + 5 * (i * first + j * second) for i in (-1, 1) for j in (-1, 1)])
+
+
+def _cut_piece(box: Array, sides: np.ndarray, x: Array, member: np.ndarray, on_grid: int) -> Piece:
+    """The piece that holds x[member]. The first `on_grid` of x fill the box evenly."""
+    first, last = x[member].min(axis=0), x[member].max(axis=0)
+    frame = np.clip([first - MARGIN * (last - first), last + MARGIN * (last - first)], *box)
+    fill = member[:on_grid].mean() / np.prod(np.ptp(frame, axis=0) / np.ptp(box, axis=0))
+    deep = x[:on_grid][member[:on_grid]] if member[:on_grid].any() else x[member]
+    anchor = deep[np.argmin(np.abs(deep - frame.mean(axis=0)).sum(axis=1))]
+    return Piece(frame, anchor, sides, float(np.clip(fill, *FILLS)))
+
+
+def _grid(box: Array, n: int) -> Array:
+    return tensor_product(list(np.linspace(box[0], box[1], n).T))
 
 
 def cut(box: Array, l: int, value: float) -> tuple[Array, Array]:

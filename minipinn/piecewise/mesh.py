@@ -63,8 +63,8 @@ class Mesh:
         self.equations, self.geometry = equations, geometry
         known = earlier.by_cell if earlier else {}
         found = {cell: known.get(cell) or _patches(cell, geometry) for cell in cells}
-        self.by_cell: dict[Cell, list[Patch]] = {c: own for c, own in found.items() if own}
-        self.patches = [patch for own in self.by_cell.values() for patch in own]
+        self.by_cell: dict[Cell, list[Patch]] = {cell: found[cell] for cell in cells if found[cell]}
+        self.patches = [patch for patches in self.by_cell.values() for patch in patches]
         if not self.patches:
             require_usable(equations, [])
         self.frames = np.array([p.frame for p in self.patches]).reshape(-1, 2, geometry.region.d)

@@ -59,33 +59,38 @@ class Nodes:
         self.system = System(self.blocks, mesh.space)
 
     def _of(self, residual: Residual) -> Iterator[Run]:
+        """Its measurements; or a run on each patch that its planes or curves may reach."""
         if residual.x is not None:
             yield Run(residual.x, np.zeros(len(residual.x)), 0, 0)
             return
-        mesh, slack = self.mesh, self.mesh.region.rounding
-        planes, curves = mesh.geometry.surfaces.get(residual.level, ([], []))
-        # Residuals at one place share their points.
-        where = residual.level, residual.part, id(residual) * bool(residual.unless)
-        for place in (
-            [residual.at] if residual.level is None else [(*residual.at, p) for p in planes]
-        ):
-            reached = np.ones(len(mesh.patches), dtype=bool)
-            for l, value in place:
-                reached &= np.abs(np.clip(value, *mesh.frames[:, :, l].T) - value) <= slack[l]
-            for k in np.flatnonzero(reached).tolist():
-                yield Run(
-                    *self._kept(k, (place, where), self.placer.on_plane, residual, place), k, k
-                )
+        mesh, planes, curves = self.mesh, [residual.at], list[Any]()
+        if residual.level is not None:
+            found, curves = mesh.geometry.surfaces[residual.level]
+            planes = [(*residual.at, plane) for plane in found]
+        # Residuals that hold at one place share their points, unless they give way to others.
+        place = residual.at, residual.level, residual.part, id(residual) if residual.unless else 0
+        for plane in planes:
+            for k in self._touching(plane):
+                placed = self._kept(k, (plane, place), self.placer.on_plane, residual, plane)
+                yield Run(*placed, k, k)
         for curve, (k, patch) in itertools.product(curves, enumerate(mesh.patches)):
             if patch.is_cut or curve not in mesh.geometry.curves:
-                key = curve, residual.at, where
-                yield Run(*self._kept(k, key, self.placer.on_curve, residual, curve), k, k)
+                placed = self._kept(k, (curve, place), self.placer.on_curve, residual, curve)
+                yield Run(*placed, k, k)
+
+    def _touching(self, plane: Place) -> list[int]:
+        frames, slack = self.mesh.frames, self.mesh.region.rounding
+        touches = np.ones(len(frames), dtype=bool)
+        for l, value in plane:
+            touches &= np.abs(np.clip(value, frames[:, 0, l], frames[:, 1, l]) - value) <= slack[l]
+        return np.flatnonzero(touches).tolist()
 
     def _across_faces(self, l: int) -> Iterator[Run]:
-        """The joins of each patch with those just above it on axis l."""
+        """The joins of each patch with those just above it on axis l, or across its period."""
         region, (low, high) = self.mesh.region, self.mesh.frames.swapaxes(0, 1)
         wraps = region.periodic[l] & (high[:, l] == region.high[l]) & (low[:, l] > region.low[l])
-        i, j = np.nonzero(np.where(wraps, region.low[l], high[:, l])[:, None] == low[:, l])
+        tops = np.where(wraps, region.low[l], high[:, l])
+        i, j = np.nonzero(tops[:, None] == low[:, l])  # the top of patch i is level with j's bottom
         overlap = np.minimum(high[i], high[j]) > np.maximum(low[i], low[j])
         for k, other in np.c_[i, j][np.delete(overlap, l, axis=1).all(axis=1)].tolist():
             above = self.mesh.patches[other]
@@ -97,15 +102,13 @@ class Nodes:
     def _across_curve(self, which: int) -> Iterator[Run]:
         """The joins between the patches of one cell that lie on the two sides of a curve."""
         geometry, index = self.mesh.geometry, {p: k for k, p in enumerate(self.mesh.patches)}
-        curve = geometry.curves[which]
+        curve, place = geometry.curves[which], self.placer.on_interface
         for siblings in self.mesh.by_cell.values():
-            for patch, other in itertools.permutations(siblings, 2):
-                if other.piece.sides[which] and not patch.piece.sides[which]:
-                    k = index[patch]
-                    x, quadrature = self._kept(
-                        k, (curve, other), self.placer.on_interface, other, curve
-                    )
-                    yield Run(x, quadrature, k, index[other], x, geometry.astride(curve, x)[2])
+            negative = [patch for patch in siblings if not patch.piece.sides[which]]
+            positive = [patch for patch in siblings if patch.piece.sides[which]]
+            for k, other in itertools.product(map(index.__getitem__, negative), positive):
+                x, quadrature = self._kept(k, (curve, other), place, other, curve)
+                yield Run(x, quadrature, k, index[other], x, geometry.astride(curve, x)[2])
 
     def _kept(self, k: int, key: Any, place: Callable[..., Placed], *arguments: Any) -> Placed:
         """place(patch k, …), computed once for as long as that patch lasts."""
@@ -115,42 +118,46 @@ class Nodes:
         return patch.points[key]
 
     def _add(self, residual: Residual, runs: list[Run]) -> None:
+        """Make one block of these runs."""
         if not (runs := [run for run in runs if len(run.x)]):
             return
-        region, x = self.mesh.region, np.concatenate([run.x for run in runs])
+        x = np.concatenate([run.x for run in runs])
         index = np.repeat(np.arange(len(runs)), [len(run.x) for run in runs])
         patches = np.array([(run.patch, run.other) for run in runs])
         quadrature = np.concatenate([run.quadrature for run in runs])
         if len({term.at for term in terms_of(residual.formula)} - {BEYOND}) > 1:
             quadrature[:] = 0  # its other end, as in u(x=0) = u(x=1), may lie in several patches
 
-        known, far = {}, x
-        if residual.kind == "join":  # a coefficient that jumps is read just on each side
+        # Where a term is read at the run's points, their patch is known. Otherwise, search.
+        located, known = dict[Place, MeshPoints](), dict[Any, Array]()
+        if residual.x is None:
+            located[()] = located[residual.at] = MeshPoints(x, patch=patches[index, 0])
+        if residual.kind == "join":
             far = np.concatenate([run.far for run in runs])
-            normals = np.concatenate([run.normals for run in runs])
-            nudge = self.mesh.geometry.nudge * np.sign(normals)
-            for l, name in enumerate(region.names):
-                known[coordinate(name)] = x[:, l] - nudge[:, l]
-                known[beyond(name)], known[normal(l)] = far[:, l] + nudge[:, l], normals[:, l]
+            located[BEYOND] = MeshPoints(far, patch=patches[index, 1])
+            known = self._on_both_sides(x, far, np.concatenate([run.normals for run in runs]))
 
         @functools.cache
         def locate(at: Place) -> MeshPoints:
-            if at in ((), residual.at, BEYOND) and residual.x is None:
-                where, owners = (far, patches[index, 1]) if at == BEYOND else (x, patches[index, 0])
-                return MeshPoints(where, patch=owners)
-            return self._located(x, at)
+            return located[at] if at in located else self._located(x, at)
 
-        equations = self.mesh.equations
-        self.blocks.append(
-            FormulaBlock(residual, Points(x), equations, False, locate, known, self._make_rule)
-        )
+        equations, make_rule = self.mesh.equations, self._make_rule
+        block = FormulaBlock(residual, Points(x), equations, False, locate, known, make_rule)
+        self.blocks.append(block)
         self.runs.append(Runs(index, quadrature, patches))
 
+    def _on_both_sides(self, x: Array, far: Array, normals: Array) -> dict[Any, Array]:
+        """The symbols of a join. A coefficient that jumps is read just on each side of it."""
+        known, nudge = dict[Any, Array](), self.mesh.geometry.nudge * np.sign(normals)
+        for l, name in enumerate(self.mesh.region.names):
+            known[coordinate(name)] = x[:, l] - nudge[:, l]
+            known[beyond(name)] = far[:, l] + nudge[:, l]
+            known[normal(l)] = normals[:, l]
+        return known
+
     def _located(self, x: Array, at: Place) -> MeshPoints:
-        where = Points(x).moved(dict(at)).x
-        return MeshPoints(
-            where, patch=self.mesh.model(np.zeros(self.mesh.space.size)).locate(where)
-        )
+        x, zero = Points(x).moved(dict(at)).x, self.mesh.model(np.zeros(self.mesh.space.size))
+        return MeshPoints(x, patch=zero.locate(x))
 
     def _make_rule(self, integral: Integrated, through: Array) -> tuple[Rule, Locator]:
         """Quadrature cell by cell. The check has other points, so it shows the rule's error too."""

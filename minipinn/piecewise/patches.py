@@ -69,11 +69,11 @@ class Patches:
         levels = np.reshape(
             [self.region.evaluate(c, x) for c in self.curves], (len(self.curves), len(x))
         ).T
-        own_sides = self.region.sides(self.curves, self.anchors)
+        piece_sides = self.region.sides(self.curves, self.anchors)
         found, least = np.full(len(x), -1), np.full(len(x), np.inf)
         for k, inside in self._search(x, np.flatnonzero(wanted), 0, len(self.pieces)):
             # Rounding can put a point of an edge outside every piece. Take the one it misses least.
-            wrong = (levels[inside] > 0) != own_sides[k]
+            wrong = (levels[inside] > 0) != piece_sides[k]
             miss = np.nansum(wrong * (np.abs(levels[inside]) + np.finfo(float).tiny), axis=1)
             better = (miss < least[inside]) | (found[inside] < 0)
             found[inside[better]], least[inside[better]] = k, miss[better]

@@ -15,7 +15,7 @@ import sympy
 from minipinn.analysis.accuracy import CHECK_AXIS
 from minipinn.kernels import Array, Points, tensor_product
 from minipinn.notation.terms import Place
-from minipinn.piecewise.basis import BALL
+from minipinn.piecewise.basis import BALL, odd
 from minipinn.piecewise.mesh import Mesh, Patch
 from minipinn.problem.residual import Residual
 
@@ -23,11 +23,12 @@ from minipinn.problem.residual import Residual
 # curve as they do towards a face, so a patch that a curve cuts needs more.
 DENSITY = {"alone": (1.15, 1.5), "among others": (1.0, 1.0), "cut": (1.6, 3.0), "1-D": (2.0, 2.0)}
 THIN = 0.4  # a piece that fills less of its frame than this gets a denser grid
-ROWS_PER_FEATURE = (3, 1.5)  # past two coordinates, a random part of a grid will do; less on a join
+ROWS_PER_FEATURE, SPARE_ROWS = 3, 20  # past two coordinates, a random part of a grid will do;
+JOIN_ROWS_PER_FEATURE = 1.5  # on a join, a smaller part
 ZOOMS, FILLED = 4, 0.8  # a grid is drawn again, so often, until its points fill this share of it
 CHECK_MORE = 4 / 3  # the check has this many times the points of the fit, on each axis
 LEAST_CHECKED = (9, 5)  # and at least those of this many features: up to 2-D, and beyond
-MOST_CHECKED = 20_000  # points in one run
+MOST_POINTS = 20_000  # in one run
 
 Placed = tuple[Array, Array]
 
@@ -39,6 +40,10 @@ class Placer:
     mesh: Mesh
     checking: bool
 
+    @property
+    def alone(self) -> bool:
+        return len(self.mesh.patches) == 1
+
     def on_plane(self, patch: Patch, residual: Residual, place: Place) -> Placed:
         """Where the coordinates in `place` are fixed: with none, that is all of the patch."""
         geometry, inside = self.mesh.geometry, residual.kind == "equation"
@@ -46,8 +51,8 @@ class Placer:
         def keep(x: Array) -> np.ndarray:
             return geometry.holds(patch.piece, x) & residual.covers(self.mesh.region, x)
 
-        x, quadrature = self._placed([patch], patch.frame, dict(place), keep, inside)
-        if inside and patch.is_cut and len(self.mesh.patches) > 1:  # add points beside its curves
+        x, quadrature = self._placed([patch], dict(place), keep, inside)
+        if inside and patch.is_cut and not self.alone:  # add points beside its curves
             axes = [axis for axis, _ in self._axes([patch], patch.frame, {}, inside)]
             for curve, side in zip(geometry.curves, patch.piece.sides, strict=True):
                 beside = geometry.astride(curve, geometry.region.crossings(curve, axes))[int(side)]
@@ -62,7 +67,7 @@ class Placer:
             held = geometry.holds(patch.piece, near) | geometry.holds(patch.piece, far)
             return held & residual.covers(self.mesh.region, x)
 
-        return self._placed([patch], patch.frame, dict(residual.at), keep, curve=curve)
+        return self._placed([patch], dict(residual.at), keep, curve=curve)
 
     def on_face(self, patch: Patch, other: Patch, l: int) -> Placed:
         """The join with a patch just above it on axis l."""
@@ -73,8 +78,7 @@ class Placer:
             far = Points(x).moved({l: other.frame[0, l]}).x
             return geometry.holds(patch.piece, x - nudge) & geometry.holds(other.piece, far + nudge)
 
-        face = np.clip(patch.frame, *other.frame)
-        return self._placed([patch, other], face, {l: patch.frame[1, l]}, keep)
+        return self._placed([patch, other], {l: patch.frame[1, l]}, keep)
 
     def on_interface(self, patch: Patch, other: Patch, curve: sympy.Expr) -> Placed:
         """The join with a patch of the same cell, on the curve's positive side."""
@@ -84,88 +88,85 @@ class Placer:
             near, far, _ = geometry.astride(curve, x)
             return geometry.holds(patch.piece, near) & geometry.holds(other.piece, far)
 
-        return self._placed(
-            [patch, other], np.clip(patch.frame, *other.frame), {}, keep, curve=curve
-        )
+        return self._placed([patch, other], {}, keep, curve=curve)
 
     def _placed(
         self,
         patches: Sequence[Patch],
-        box: Array,
         fixed: dict[int, float],
         keep: Callable[[Array], np.ndarray],
         inside: bool = False,
         curve: sympy.Expr | None = None,
     ) -> Placed:
-        """The points of a grid in `box`, or where its lines cross a curve, that pass `keep`.
+        """The points of a grid that pass `keep`; or those where its lines cross a curve.
 
-        A short edge would get few of them, so the grid is drawn again around those that it has.
+        The grid spans what the frames of the one or two patches share, and has some axes `fixed`.
+        A short edge would get few of its points, so it is drawn again around those that it has.
         """
-        region, alone = self.mesh.region, len(self.mesh.patches) == 1
+        region, box = self.mesh.region, np.clip(patches[0].frame, *patches[-1].frame)
         free = [l for l in range(region.d) if l not in fixed]
-        for _ in range(1 if inside or alone else ZOOMS):
+        for _ in range(1 if inside or self.alone else ZOOMS):
             axes, weights = zip(*self._axes(patches, box, fixed, inside), strict=True)
-            if curve is None:
-                x = tensor_product(axes)
-                if whole := bool((kept := keep(x)).all()):
-                    break
-            lines = [np.union1d(x, box[:, l]) if l in free else x for l, x in enumerate(axes)]
-            if curve is not None:
-                crossed = region.axes_of(curve)
-                x = region.crossings(
-                    curve, [(lines if l in crossed else axes)[l] for l in range(region.d)]
-                )
-                whole, kept = False, keep(x)
-            if not kept.any():
+            x = tensor_product(axes) if curve is None else self._crossings(curve, axes, box, free)
+            kept = keep(x)
+            is_whole_grid = curve is None and bool(kept.all())
+            if is_whole_grid or not kept.any():
                 break
-            last, box = box, box.copy()
-            for l in free:  # out to the next line of the grid
-                box[0, l] = np.max(lines[l], where=lines[l] < x[kept, l].min(), initial=last[0, l])
-                box[1, l] = np.min(lines[l], where=lines[l] > x[kept, l].max(), initial=last[1, l])
+            last, box = box, _tightened(box, axes, x[kept])
             if (np.ptp(box, axis=0) > FILLED * np.ptp(last, axis=0))[free].any():
                 break
         x = x[kept]
-        quadrature = (
-            functools.reduce(np.multiply.outer, weights).ravel()[kept]
-            if curve is None
-            else _along_curve(x)
-        )
+        if curve is None:
+            quadrature = functools.reduce(np.multiply.outer, weights).ravel()[kept]
+        else:
+            quadrature = _along_curve(x)
 
-        most: float = MOST_CHECKED
-        if not self.checking and region.d > 2 and (alone or not whole):
-            basis, on_interface = patches[0].basis, curve is not None and len(patches) > 1
-            sizes = np.sort((basis.lattice if inside else basis.widest)[free])[int(on_interface) :]
-            rows = ROWS_PER_FEATURE[len(patches) > 1]
-            most = rows * BALL[len(sizes)] * np.prod(sizes + 1.0) + 20
-        if inside and not self.checking and patches[0].basis.is_complex:
-            most = ROWS_PER_FEATURE[0] * len(patches[0].basis.w)
+        most = self._most(patches, free, inside, curve is not None, is_whole_grid)
         if len(x) > most:  # the same choice for the same grid, so that its factors can be reused
-            chosen = np.random.default_rng([len(x), *fixed]).choice(
-                len(x), int(most), replace=False
-            )
+            rng = np.random.default_rng([len(x), *fixed])
+            chosen = rng.choice(len(x), int(most), replace=False)
             x, quadrature = x[chosen], quadrature[chosen]
         return x, quadrature / (quadrature.sum() or 1)
+
+    def _crossings(
+        self, curve: sympy.Expr, axes: Sequence[Array], box: Array, free: list[int]
+    ) -> Array:
+        """A curve may pass between the grid and a face, so the lines run on to the faces."""
+        extended = set(free) & set(self.mesh.region.axes_of(curve))
+        lines = [np.union1d(x, box[:, l]) if l in extended else x for l, x in enumerate(axes)]
+        return self.mesh.region.crossings(curve, lines)
+
+    def _most(
+        self, patches: Sequence[Patch], free: list[int], inside: bool, curved: bool, whole: bool
+    ) -> float:
+        """How many points to keep. Past two coordinates, a grid has far more than the features."""
+        basis, is_join = patches[0].basis, len(patches) > 1
+        if self.checking:
+            return MOST_POINTS
+        if inside and basis.is_complex:
+            return ROWS_PER_FEATURE * len(basis.w)
+        if self.mesh.region.d <= 2 or (whole and not self.alone):  # a patch's whole grid is sparse
+            return MOST_POINTS
+        sizes = np.sort((basis.lattice if inside else basis.widest)[free])
+        if is_join and curved:  # it has one dimension less
+            sizes = sizes[1:]
+        rows = JOIN_ROWS_PER_FEATURE if is_join else ROWS_PER_FEATURE
+        return rows * BALL[len(sizes)] * np.prod(sizes + 1.0) + SPARE_ROWS
 
     def _axes(
         self, patches: Sequence[Patch], box: Array, fixed: dict[int, float], inside: bool
     ) -> Iterator[Placed]:
-        """Points and weights on each axis: an odd number to fit, and an even number to check."""
-        basis, d, alone = patches[0].basis, box.shape[1], len(self.mesh.patches) == 1
+        """Points and weights on each axis of the box."""
+        basis, d = patches[0].basis, box.shape[1]
         # The equation does not see the features on the zero set, unless it must pair their parts.
         inside = inside and not basis.is_complex
         n = np.max([p.basis.lattice if inside else p.basis.widest for p in patches], axis=0)
-        if self.checking and not alone:
+        if self.checking and not self.alone:
             n = np.maximum(n, LEAST_CHECKED[d > 2])
-        is_cut = any(patch.is_cut for patch in patches)
-        kind = "1-D" if d == 1 else "cut" if is_cut else "alone" if alone else "among others"
-        density = DENSITY[kind][not inside and (alone or (basis.on_zero_set and not fixed))]
-        if inside:
-            density *= max(1, THIN / patches[0].piece.fill) ** (1 / d)
-        counts = np.ceil(density * n).astype(int) + 2 | 1
-        if len(patches) > 1 and not basis.on_zero_set and (not is_cut or d > 2):
-            counts = n  # a join's rows are the dearest, and this many fix the values on it
-        if self.checking:
-            counts = np.maximum(CHECK_MORE * counts, alone * CHECK_AXIS[d] * 2 // 3).astype(int)
+        counts = self._to_fit(patches, n, inside, bool(fixed))
+        if self.checking:  # an even number, so that no point is one of the fit's
+            least = CHECK_AXIS[d] * 2 // 3 if self.alone else 0
+            counts = np.maximum(CHECK_MORE * counts, least).astype(int)
             counts += counts % 2
         for l, (count, T) in enumerate(zip(counts, basis.extension(n), strict=True)):
             if l in fixed:
@@ -173,6 +174,31 @@ class Placer:
             else:
                 s, weights = _rule(int(count), float(T))
                 yield box[0, l] + (box[1, l] - box[0, l]) * s, weights
+
+    def _to_fit(
+        self, patches: Sequence[Patch], n: np.ndarray, inside: bool, on_a_plane: bool
+    ) -> np.ndarray:
+        """The odd number of points (d,) on each axis, for n (d,) features."""
+        d, on_zero_set = len(n), patches[0].basis.on_zero_set
+        is_cut, is_join = any(patch.is_cut for patch in patches), len(patches) > 1
+        if is_join and not on_zero_set and (not is_cut or d > 2):
+            return n  # a join's rows are the dearest, and this many fix the values on it
+        kind = "1-D" if d == 1 else "cut" if is_cut else "alone" if self.alone else "among others"
+        density, on_edge = DENSITY[kind]
+        if inside:
+            density *= max(1, THIN / patches[0].piece.fill) ** (1 / d)
+        elif self.alone or (on_zero_set and not on_a_plane):
+            density = on_edge
+        return odd(np.ceil(density * n) + 2)
+
+
+def _tightened(box: Array, axes: Sequence[Array], x: Array) -> Array:
+    """The box (2, d), shrunk to the nearest lines of the grid around the points x (n, d)."""
+    box = box.copy()
+    for l, lines in enumerate(axes):
+        box[0, l] = np.max(lines, where=lines < x[:, l].min(), initial=box[0, l])
+        box[1, l] = np.min(lines, where=lines > x[:, l].max(), initial=box[1, l])
+    return box
 
 
 def _along_curve(x: Array) -> Array:

@@ -11,6 +11,9 @@ two. A join's square is the minimum over one more unknown, λ, the value on whic
    sum of the blocks' I − Q_k·Q_kᵀ on their shared rows: the Schur complement.
 3. K is factored by the multifrontal method: merge two neighbours, eliminate the λ between them by
    Cholesky, and repeat. Iterative refinement wins back the digits that forming K has cost.
+
+SciPy's SuperLU could do step 3, but whole solves then take about 1.5 times as long, and it does not
+say beforehand how much memory it will need.
 """
 
 import heapq
@@ -108,8 +111,8 @@ class Substructured:
         self.work = sum((2 * inner + COPY) * (inner + outer) ** 2 for *_, inner, outer in merges)
         floats = sum(inner * (inner + outer) for *_, inner, outer in merges)
         floats += 3 * max((outer**2 for *_, outer in merges), default=0)
-        for J, own in zip(blocks, self.traces, strict=True):
-            floats += 2 * (J.size + J.shape[1] ** 2 + len(own) ** 2)
+        for J, traces in zip(blocks, self.traces, strict=True):
+            floats += 2 * (J.size + J.shape[1] ** 2 + len(traces) ** 2)
         if 8 * floats > memory or self.work > work:
             raise TooLarge
 
@@ -199,13 +202,13 @@ class Substructured:
         first = last = np.inf
         for count in range(refinements + 1):
             g = np.zeros(self.size)
-            for local, part, own, signs in zip(
+            for local, part, traces, signs in zip(
                 self.factors, parts, self.traces, self.signs, strict=True
             ):
                 left = local.remainder(part)
                 if count:  # again, since most of a small remainder is rounding error
                     left = local.remainder(left)
-                g[own] -= signs * left[local.shared]
+                g[traces] -= signs * left[local.shared]
             step = self._inverse(g)
             size = np.abs(step).max(initial=0)
             first = size if count == 0 else first
@@ -226,10 +229,11 @@ class Substructured:
             for local, rows in zip(self.factors, self.rows, strict=True)
         ]
 
-    def _with_traces(self, parts: list[Array], traces: Array) -> list[Array]:
+    def _with_traces(self, parts: list[Array], values: Array) -> list[Array]:
+        """The blocks' right sides, with these values of λ added."""
         return [
-            part + np.bincount(local.shared, signs * traces[own], len(part))
-            for part, local, own, signs in zip(
+            part + np.bincount(local.shared, signs * values[traces], len(part))
+            for part, local, traces, signs in zip(
                 parts, self.factors, self.traces, self.signs, strict=True
             )
         ]

@@ -39,17 +39,6 @@ def refuse_time_as_space(equations: Equations) -> None:
             )
 
 
-def _warn_if_time_has_another_name(equations: Equations) -> None:
-    for l in _named_like_time(equations):
-        if _evolves(equations, l):
-            warnings.warn(
-                f"The coordinate {equations.region.names[l]!r} acts as a time, but only one named "
-                "t is taken for time. Rename it to t, so that solve can step through it and check "
-                "for growth. As a direction in space it can take much longer.",
-                stacklevel=4,
-            )
-
-
 def _named_like_time(equations: Equations) -> list[int]:
     """The axes with a name such as time or tau, if there is no t and there are other axes."""
     region = equations.region
@@ -73,8 +62,14 @@ def _evolves(equations: Equations, l: int) -> bool:
 
 def warn_if_t_is_no_time(equations: Equations) -> None:
     """Warn if t does not act as a time, or if another coordinate does in its place."""
-    _warn_if_time_has_another_name(equations)
     region = equations.region
+    for l in (l for l in _named_like_time(equations) if _evolves(equations, l)):
+        warnings.warn(
+            f"The coordinate {region.names[l]!r} acts as a time, but only one named t is taken for "
+            "time. Rename it to t, so that solve can step through it and check for growth. As a "
+            "direction in space it can take much longer.",
+            stacklevel=3,
+        )
     if "t" not in region.names or not region.space:
         return
     t = region.names.index("t")

@@ -5,7 +5,7 @@ take each function in the text, such as exp or tanh, alone, and search for its s
 search is branch and bound: halve the boxes where interval arithmetic allows more than was found.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -119,22 +119,40 @@ def bounds_on(formula: sympy.Expr, region: Domain, boxes: Array) -> Interval:
 
 
 def largest(formula: sympy.Expr, region: Domain, boxes: Array, least: Array) -> tuple[Array, Array]:
-    """In each of the boxes (n, 2, d): at least half the largest |formula|, and its place (n, d).
+    """`branch_and_bound` for the size of a formula in the coordinates."""
 
-    Values below `least` (n,) are not looked for. The result is infinite if there is no bound.
+    def bound(boxes: Array) -> Array:
+        low, high = bounds_on(formula, region, boxes)
+        return np.nan_to_num(np.maximum(-low, high), nan=np.inf)
+
+    axes = region.axes_of(formula)
+    return branch_and_bound(lambda x: size(formula, region, x), bound, boxes, axes, least)
+
+
+def branch_and_bound(
+    f: Callable[[Array], Array],
+    bound: Callable[[Array], Array],
+    boxes: Array,
+    axes: Sequence[int],
+    least: Array,
+) -> tuple[Array, Array]:
+    """In each of the boxes (n, 2, d): at least half the largest f(x), and its place (n, d).
+
+    `bound` gives an upper limit of f in each of some boxes, which are halved along `axes`. Values
+    below `least` (n,) are not looked for. The result is infinite if the limit never comes down.
     """
     best, places, owners = np.zeros(len(boxes)), boxes.mean(axis=1), np.arange(len(boxes))
-    halved = np.isin(np.arange(region.d), region.axes_of(formula))
+    d = boxes.shape[2]
+    halved = np.isin(np.arange(d), axes)
     halved &= np.ptp(boxes, axis=1).any(axis=0)  # lines have no breadth to halve
     uppers = tensor_product([np.arange(1 + h) for h in halved]) > 0  # (children, d)
     for _ in range(HALVINGS):
         middles = boxes.mean(axis=1)
-        values = size(formula, region, middles)
+        values = f(middles)
         np.maximum.at(best, owners, values)
         places[owners[values == best[owners]]] = middles[values == best[owners]]
 
-        low, high = bounds_on(formula, region, boxes)
-        bounds = np.nan_to_num(np.maximum(-low, high), nan=np.inf)
+        bounds = bound(boxes)
         kept = np.flatnonzero(bounds > np.maximum(2 * best, least)[owners])
         kept = kept[np.argsort(-bounds[kept], kind="stable")[: MOST_BOXES // len(uppers)]]
         if not len(kept):
@@ -142,7 +160,7 @@ def largest(formula: sympy.Expr, region: Domain, boxes: Array, least: Array) -> 
 
         (low, high), middles = boxes[kept, :, None].swapaxes(0, 1), middles[kept, None]
         children = np.where(uppers, middles, low), np.where(halved & ~uppers, middles, high)
-        boxes = np.stack(children, axis=2).reshape(-1, 2, region.d)
+        boxes = np.stack(children, axis=2).reshape(-1, 2, d)
         owners = np.repeat(owners[kept], len(uppers))
     best[owners] = np.inf
     return best, places

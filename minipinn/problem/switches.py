@@ -6,19 +6,21 @@ curve. A Python function has no text, and its level functions come from a scan.
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import sympy
 
 from minipinn.kernels import Array
-from minipinn.notation.functions import AsReal, Floor
+from minipinn.notation.functions import AsReal, Floor, bind
 from minipinn.notation.python import scanned
 from minipinn.notation.terms import coordinate
 from minipinn.problem.domain import Domain
 
 SCAN = 20_001  # points along an axis at which the sign of a level function is read
 APART = 1e-11  # planes closer than this share of the axis are one plane
+STEPS = 50  # of Newton's method onto a curve; towards a small hole each only halves the distance
+ARRIVED = 1e-10  # it ends with a step below this share of the box
 
 Plane = tuple[int, float]  # an axis, and a value on it
 
@@ -78,6 +80,42 @@ def inner(planes: Iterable[Plane], region: Domain) -> list[Plane]:
     """Those that are not faces of the box."""
     low, high = region.low + APART * region.lengths, region.high - APART * region.lengths
     return [(l, value) for l, value in planes if low[l] < value < high[l]]
+
+
+def onto(
+    system: Sequence[sympy.Expr],
+    region: Domain,
+    x: Array,
+    boxes: Array,
+    axes: Sequence[int],
+    steps: int = STEPS,
+    known: Mapping[sympy.Symbol, Array] = {},
+) -> Array:
+    """The points x (n, d), moved to where all these level functions vanish; or else NaN.
+
+    This is Newton's method, x ← x − J⁺φ, along `axes` and within the boxes (n, 2, d). With fewer
+    functions than axes, J⁺ gives the shortest step. `known` holds any other symbols, as (n,).
+    """
+    x, axes, moving = x.copy(), list(axes), np.arange(len(x))
+    low, high = np.broadcast_to(boxes, (len(x), 2, region.d))[:, :, axes].swapaxes(0, 1)
+    negligible = np.maximum(ARRIVED * (high - low), region.rounding[axes])
+    functions, units = [bind(level, {}) for level in system], region.lengths[axes]
+    is_square = len(system) == len(axes)
+    for _ in range(steps):
+        values = region.values(x[moving]) | {name: at[moving] for name, at in known.items()}
+        J = np.stack([region.gradient(level, x[moving])[:, axes] for level in system], axis=1)
+        with np.errstate(all="ignore"):
+            phi = np.array([function(values) for function in functions]).T[..., None]
+            directions = np.eye(len(axes)) if is_square else (J * units**2).swapaxes(1, 2)
+            usable = np.abs(np.linalg.det(A := J @ directions)) > 0
+            A[~usable], phi[~usable] = np.eye(len(system)), np.nan
+            step = (directions @ np.linalg.solve(A, phi))[..., 0]
+        at = moving[:, None], axes
+        x[at] = np.clip(x[at] - step, low[moving], high[moving])
+        if not len(moving := moving[(np.abs(step) >= negligible[moving]).any(axis=1)]):
+            break
+    x[moving] = x[np.isnan(x).any(axis=1)] = np.nan
+    return x
 
 
 def _roots(level: sympy.Expr, l: int, region: Domain) -> Array:

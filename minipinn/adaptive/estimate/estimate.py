@@ -89,7 +89,7 @@ def examine(
     if march and several:  # a shorter window would not cure a residual that comes from space
         orders = mesh.patches[0].basis.orders
         tail[:, march.time.axis] /= c.per_order ** (orders.max() - orders[march.time.axis])
-    dwarfing = 1.0 if before or several else accuracy.dwarfing(rows.sources)
+    dwarfing = 1.0 if before or several else accuracy.source_scaling(rows.sources)
     found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
     spread = np.maximum(found.rms, c.rounding)
     roughness = tail

@@ -18,16 +18,14 @@ from scipy.sparse import csr_array
 
 from minipinn.checks import ProblemError, check_memory
 from minipinn.kernels import Array, tensor_product
-from minipinn.notation.functions import bind
 from minipinn.notation.terms import coordinate
 from minipinn.problem.blocks.subdivision import Boxes, nested_planes, subdivided
 from minipinn.problem.domain import Domain
-from minipinn.problem.switches import Plane
+from minipinn.problem.switches import Plane, onto
 
 COUNTS = {1: 64, 2: 32, 3: 16, 4: 8}  # default points on each axis, by the number of axes
 STARTS = {1: 17, 2: 7, 3: 3, 4: 2}  # on each axis, for Newton's method, by its number of unknowns
-STEPS = 50  # of that method; towards a small hole each only halves the distance
-ARRIVED = 1e-10  # it ends with a step below this share of the box
+OFF_CENTRE = 0.382  # a start lies here in its cell, since ∇φ often vanishes at a middle
 APART = (1e-13, 1e-7)  # closer breaks are one: on the inner axis, and where curves may be tangent
 
 Cell = tuple[Array, Sequence[int]]  # a box (2, d), and its number of points on each axis
@@ -97,7 +95,7 @@ def _along(
     axes: Sequence[int],
     count: int,
 ) -> tuple[np.ndarray, Array, Array]:
-    """Points on the first of `axes`, through each of x (m, d), in its own of the boxes (m, 2, d).
+    """Points on the first of `axes`, through each of x (m, d), within its box of (m, 2, d).
 
     It returns which of x each belongs to, their values, and their weights.
     """
@@ -152,25 +150,10 @@ def _solutions(
     region: Domain, system: tuple[sympy.Expr, ...], boxes: Array, x: Array, axes: Sequence[int]
 ) -> Array:
     """For each of x (m, d), roots (m, starts, d) in its box, by Newton's method; or NaN."""
-    own = list(axes)
-    unit = tensor_product([(np.arange(STARTS[len(own)]) + 0.382) / STARTS[len(own)]] * len(own))
-    roots, boxes = x.repeat(len(unit), axis=0), boxes.repeat(len(unit), axis=0)
-    low, high = boxes[:, 0, own], boxes[:, 1, own]
-    roots[:, own] = low + np.tile(unit, (len(x), 1)) * (high - low)
-    arrived = np.maximum(ARRIVED * (high - low), region.rounding[own])
+    n, axes = STARTS[len(axes)], list(axes)
+    unit = np.tile(tensor_product([(np.arange(n) + OFF_CENTRE) / n] * len(axes)), (len(x), 1))
+    starts, boxes = x.repeat(n ** len(axes), axis=0), boxes.repeat(n ** len(axes), axis=0)
+    starts[:, axes] = boxes[:, 0, axes] + unit * np.ptp(boxes, axis=1)[:, axes]
     faces = {face: boxes[:, end, m] for m in axes[1:] for end, face in enumerate(_faces(m))}
-    functions, moving = [bind(f, {}) for f in system], np.arange(len(roots))
-    for _ in range(STEPS):
-        known = region.values(roots[moving]) | {face: at[moving] for face, at in faces.items()}
-        slopes = np.stack([region.gradient(f, roots[moving])[:, own] for f in system], axis=1)
-        with np.errstate(all="ignore"):
-            values = np.array([function(known) for function in functions]).T
-            usable = np.abs(np.linalg.det(slopes)) > 0
-        roots[moving[~usable]], moving = np.nan, moving[usable]
-        step = np.linalg.solve(slopes[usable], values[usable, :, None])[..., 0]
-        at = np.ix_(moving, own)
-        roots[at] = np.clip(roots[at] - step, low[moving], high[moving])
-        if not len(moving := moving[~(np.abs(step) < arrived[moving]).all(axis=1)]):
-            break
-    roots[moving] = np.nan
-    return roots.reshape(len(x), len(unit), region.d)
+    roots = onto(system, region, starts, boxes, axes, known=faces)
+    return roots.reshape(len(x), n ** len(axes), region.d)
