@@ -128,18 +128,19 @@ def _compare(arguments: argparse.Namespace) -> None:
 def _starts(problem: Problem, name: str, width: int, steps: int) -> dict[str, Any]:
     """The two set-ups of `compare`, announced."""
     heading = f"{name}: width {width}, Adam,"
-    setups: dict[str, Any]
-    if settings := catalog._entries().get(name, {}).get("adam"):
-        setups = starts.setups(settings, width, steps)
-        print(heading, "minipinn's" if "ours" in settings else "Paper A's", "settings")
-        for label in setups:
-            print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(label, **settings[label.lower()]))
+    if not (settings := catalog._entries().get(name, {}).get("adam")):
+        setups: dict[str, Any] = starts.untuned(problem, width, steps)
+        print(heading, "untuned settings")
+        print(f'  Gaussian: sigma {setups["Gaussian"].network.init.sigma:.3g}, Adam("auto")')
+        print('  informed: Informed(), Adam("auto")')
         return setups
-    setups = starts.untuned(problem, width, steps)
-    print(heading, "untuned settings")
-    gaussian: Any = setups["Gaussian"].network
-    print(f'  Gaussian: sigma {gaussian.init.sigma:.3g}, Adam("auto")')
-    print('  informed: Informed(), Adam("auto")')
+    setups = {}
+    for start in starts.STARTS:  # step 0 is recorded, for its frequencies
+        setup = starts.paper_setup(start, "Adam", settings[start.lower()], width, steps)
+        setups[start] = setup.replace(record=(0,))
+    print(heading, "minipinn's" if "ours" in settings else "Paper A's", "settings")
+    for start in setups:
+        print("  {}: sigma {sigma:.3g}, lr {lr:.3g}".format(start, **settings[start.lower()]))
     return setups
 
 

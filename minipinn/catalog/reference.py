@@ -3,7 +3,8 @@
 They are for reporting errors only. Each runs when it is first asked for a value.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -17,6 +18,7 @@ from minipinn.notation.terms import coordinate, linear_part, terms_of
 from minipinn.problem.problem import Problem
 
 FINER = 128  # how many times more points sample the start than carry the solution
+KEPT = 1000  # about this many steps are kept, to interpolate between
 
 
 @dataclass
@@ -40,9 +42,8 @@ class Evolution:
 
     @property
     def _z(self) -> np.ndarray:
-        return (
-            2j * np.pi * np.arange(self.points // 2 + 1) / self.problem.equations.region.lengths[1]
-        )
+        period = self.problem.equations.region.lengths[1]
+        return 2j * np.pi * np.arange(self.points // 2 + 1) / period
 
     @cached_property
     def _modes(self) -> Callable[[Array], np.ndarray]:
@@ -67,32 +68,35 @@ class Evolution:
             values = dict(zip(terms, np.fft.irfft(symbols * v), strict=True))
             return np.fft.rfft(pointwise(values) + np.zeros(n))
 
-        # The weights cancel badly near hL = 0, so average them round a circle (Kassam, Trefethen).
-        h = region.lengths[0] / self.steps
-        s = h * L[:, None] + np.exp(2j * np.pi * (np.arange(64) + 0.5) / 64)
-        whole, half, e = np.exp(h * L), np.exp(h * L / 2), np.exp(s)
-        q = h * np.mean((np.exp(s / 2) - 1) / s, axis=1)
-        f1 = h * np.mean((-4 - s + e * (4 - 3 * s + s**2)) / s**3, axis=1)
-        f2 = h * np.mean((2 + s + e * (s - 2)) / s**3, axis=1)
-        f3 = h * np.mean((-4 - 3 * s - s**2 + e * (4 - s)) / s**3, axis=1)
-
         # A kink in the start has modes that fall only as 1/k², and on n points they would alias
         # onto the low ones for good. So take the start's modes from a much finer grid.
         first = -bind(start, grid(FINER * n))(dict.fromkeys(terms_of(start), 0.0))
         v = np.fft.rfft(first)[: len(z)] / FINER
-        every, kept = max(1, self.steps // 1000), [v]
-        for step in range(1, self.steps + 1):
-            Nv = N(v)
-            a = half * v + q * Nv
-            Na = N(a)
-            Nb = N(half * v + q * Na)
-            v = whole * v + f1 * Nv + 2 * f2 * (Na + Nb) + f3 * N(half * a + q * (2 * Nb - Nv))
-            if step % every == 0:
-                kept.append(v)
+        h, every = region.lengths[0] / self.steps, max(1, self.steps // KEPT)
+        kept = list(itertools.islice(etdrk4(L, N, v, h), 0, self.steps + 1, every))
         twice = np.r_[1, np.full(len(z) - 2, 2), 1] / n  # for the negative frequencies
-        return make_interp_spline(
-            region.low[0] + h * every * np.arange(len(kept)), twice * kept, k=7
-        )
+        times = region.low[0] + h * every * np.arange(len(kept))
+        return make_interp_spline(times, twice * kept, k=7)
+
+
+def etdrk4(
+    L: np.ndarray, N: Callable[[np.ndarray], np.ndarray], v: np.ndarray, h: float
+) -> Iterator[np.ndarray]:
+    """v at the times 0, h, 2h, … for v' = L·v + N(v), with L (modes,) diagonal."""
+    # The weights cancel badly near hL = 0, so average them round a circle (Kassam, Trefethen).
+    s = h * L[:, None] + np.exp(2j * np.pi * (np.arange(64) + 0.5) / 64)
+    whole, half, e = np.exp(h * L), np.exp(h * L / 2), np.exp(s)
+    q = h * np.mean((np.exp(s / 2) - 1) / s, axis=1)
+    f1 = h * np.mean((-4 - s + e * (4 - 3 * s + s**2)) / s**3, axis=1)
+    f2 = h * np.mean((2 + s + e * (s - 2)) / s**3, axis=1)
+    f3 = h * np.mean((-4 - 3 * s - s**2 + e * (4 - s)) / s**3, axis=1)
+    while True:
+        yield v
+        Nv = N(v)
+        a = half * v + q * Nv
+        Na = N(a)
+        Nb = N(half * v + q * Na)
+        v = whole * v + f1 * Nv + 2 * f2 * (Na + Nb) + f3 * N(half * a + q * (2 * Nb - Nv))
 
 
 @dataclass
@@ -140,15 +144,8 @@ class Cavity:
             residual = T2 @ w @ T0.T + T0 @ w @ T2.T + self.reynolds * carried
             return -lu_solve(stokes, residual.ravel()).reshape(n, n)
 
-        c = anderson(
-            correction,
-            np.zeros((n, n)),
-            alpha=0.5,
-            M=10,
-            f_tol=1e-10,
-            line_search=None,
-            maxiter=500,
-        )
+        first = np.zeros((n, n))
+        c = anderson(correction, first, alpha=0.5, M=10, f_tol=1e-10, line_search=None, maxiter=500)
         return clamped @ c @ clamped.T
 
 

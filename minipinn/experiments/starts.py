@@ -11,11 +11,12 @@ from minipinn.fourier import response
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.fourier.symbol import symbol
-from minipinn.optim.first_order import Adam
+from minipinn.optim.first_order import GD, Adam
 from minipinn.problem.problem import Problem
 from minipinn.solution import slicing
 
-Settings = Mapping[str, Mapping[str, float]]  # "gaussian" and "informed", each with sigma and lr
+STARTS = {"Gaussian": Gaussian, "informed": Informed}
+ON_EDGE = 100  # points on each condition: those of the paper's 100 x 100 grid
 
 
 def untuned(problem: Problem, width: int, steps: int) -> dict[str, Setup]:
@@ -35,18 +36,13 @@ def untuned(problem: Problem, width: int, steps: int) -> dict[str, Setup]:
     return {label: Setup(net, Adam("auto"), steps, record=(0,)) for label, net in networks.items()}
 
 
-def setups(settings: Settings, width: int, steps: int) -> dict[str, Setup]:
-    """Adam with Paper A's decay (section 6.4.2). Step 0 is kept, for its frequencies."""
-    return {
-        label: Setup(
-            FourierNet(width, init(settings[label.lower()]["sigma"])),
-            Adam(settings[label.lower()]["lr"], decay=0.9, every=50),
-            steps,
-            condition_points=100,  # as on Paper A's grid
-            record=(0,),
-        )
-        for label, init in (("Gaussian", Gaussian), ("informed", Informed))
-    }
+def paper_setup(
+    start: str, optimizer: str, printed: Mapping[str, float], width: int, steps: int
+) -> Setup:
+    """One of the STARTS with its printed sigma and lr, under "GD" or "Adam" (section 6.4.2)."""
+    rule = GD(printed["lr"]) if optimizer == "GD" else Adam(printed["lr"], decay=0.9, every=50)
+    network = FourierNet(width, STARTS[start](printed["sigma"]))
+    return Setup(network, rule, steps, condition_points=ON_EDGE)
 
 
 def draw(comparison: Comparison) -> np.ndarray:

@@ -142,7 +142,7 @@ def operations(xp: Any, special: Any) -> dict[type, Callable[..., Any]]:
     }
 
 
-_NUMPY = operations(np, scipy.special) | {sympy.besselj: scipy.special.jv}
+NUMPY = operations(np, scipy.special) | {sympy.besselj: scipy.special.jv}
 
 
 def _constant(_: sympy.Basic, value: Any) -> Bound:
@@ -152,7 +152,7 @@ def _constant(_: sympy.Basic, value: Any) -> Bound:
 def bind(
     formula: sympy.Basic,
     known: Values,
-    table: Mapping[type, Callable[..., Any]] = _NUMPY,
+    table: Mapping[type, Callable[..., Any]] = NUMPY,
     keep: Callable[[sympy.Basic, Any], Bound] = _constant,
 ) -> Bound:
     """`formula` as a function of its other symbols. This is partial evaluation.
@@ -186,7 +186,7 @@ def bind(
 
 
 def _numpy_operation(node: sympy.Basic) -> Callable[..., Any]:
-    operation = getattr(node, "numeric", None) or _NUMPY.get(node.func)
+    operation = getattr(node, "numeric", None) or NUMPY.get(node.func)
     if operation is None:
         raise ProblemError(
             f"A formula simplifies to one with {node.func.__name__}, which has no real values "

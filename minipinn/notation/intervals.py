@@ -12,7 +12,7 @@ import numpy as np
 import scipy.special
 import sympy
 
-from minipinn.notation.functions import AsReal, Bound, Floor, bind
+from minipinn.notation.functions import NUMPY, AsReal, Bound, Floor, bind
 
 
 class Interval(NamedTuple):
@@ -120,6 +120,14 @@ def _cases(*cases: tuple[Interval, Interval]) -> Interval:
     return result
 
 
+# The monotone functions, each with the interval on which it is defined.
+_MONOTONE = {
+    **dict.fromkeys((sympy.exp, sympy.sinh, sympy.tanh, sympy.atan, sympy.asinh), ANYTHING),
+    **dict.fromkeys((sympy.erf, sympy.erfc, sympy.sign, Floor), ANYTHING),
+    **dict.fromkeys((sympy.asin, sympy.acos, sympy.atanh), Interval(-1, 1)),
+    sympy.log: Interval(0, np.inf),
+    sympy.acosh: Interval(1, np.inf),
+}
 _TRUE, _PERHAPS = Interval(1.0, 1.0), Interval(0.0, 1.0)
 _TABLE: dict[type, Callable[..., Any]] = {
     sympy.Add: _rising(np.add),
@@ -134,28 +142,15 @@ _TABLE: dict[type, Callable[..., Any]] = {
     sympy.coth: lambda a: _power(_monotone(np.tanh)(a), _hull(-1.0)),
     sympy.atan2: _angle,
     sympy.besselj: _bessel,
-    sympy.exp: _monotone(np.exp),
-    sympy.log: _monotone(np.log, 0),
-    sympy.sinh: _monotone(np.sinh),
-    sympy.tanh: _monotone(np.tanh),
-    sympy.asin: _monotone(np.arcsin, -1, 1),
-    sympy.acos: _monotone(np.arccos, -1, 1),
-    sympy.atan: _monotone(np.arctan),
-    sympy.asinh: _monotone(np.arcsinh),
-    sympy.acosh: _monotone(np.arccosh, 1),
-    sympy.atanh: _monotone(np.arctanh, -1, 1),
-    sympy.erf: _monotone(scipy.special.erf),
-    sympy.erfc: _monotone(scipy.special.erfc),
-    sympy.sign: _monotone(np.sign),
-    Floor: _monotone(np.floor),
+    **{f: _monotone(NUMPY[f], *defined_on) for f, defined_on in _MONOTONE.items()},
     sympy.Heaviside: lambda a, _: _less(_hull(0.0), a),
-    AsReal: lambda a: a,
     **dict.fromkeys((sympy.re, sympy.im, sympy.arg), lambda _: ANYTHING),
     **dict.fromkeys((sympy.Min, sympy.And), _rising(np.minimum)),
     **dict.fromkeys((sympy.Max, sympy.Or), _rising(np.maximum)),
     **dict.fromkeys((sympy.Lt, sympy.Le), _less),
     **dict.fromkeys((sympy.Gt, sympy.Ge), lambda a, b: _less(b, a)),
     **dict.fromkeys((sympy.Eq, sympy.Ne), lambda *_: _PERHAPS),
+    AsReal: lambda a: a,
     sympy.Not: _not,
     sympy.Piecewise: _cases,
     sympy.ITE: lambda test, yes, no: _cases((yes, test), (no, _TRUE)),

@@ -19,16 +19,11 @@ SHRINKINGS = 16  # quarterings of that step, until seven points fit between two 
 AT_ONCE = 2**14  # points in one call during a scan, since a function may need much memory for each
 ON_CURVE = 1e-11  # the misfit of points that lie on a quadric, relative to their spread
 
-# Row m holds the weights of f(0), …, f(6) in f'(m). They are exact for polynomials of degree 6.
-WEIGHTS = np.array(
-    [
-        [-147, 360, -450, 400, -225, 72, -10],
-        [-10, -77, 150, -100, 50, -15, 2],
-        [2, -24, -35, 80, -30, 8, -1],
-        [-1, 9, -45, 0, 45, -9, 1],
-    ]
-)
-WEIGHTS = np.vstack([WEIGHTS, -WEIGHTS[2::-1, ::-1]]) / 60
+# Row m of W holds the weights of f(0), …, f(6) in f'(m). They are exact for each power xᵏ up to 6:
+# Σ_j W_mj·jᵏ = k·mᵏ⁻¹. They are sixtieths, so rounding them removes the error of solving.
+_POWERS = np.vander(np.arange(7.0), increasing=True)
+_SLOPES = np.arange(7) * np.roll(_POWERS, 1, axis=1)
+WEIGHTS = np.round(60 * _SLOPES @ np.linalg.inv(_POWERS)) / 60
 
 
 class Switches(NamedTuple):

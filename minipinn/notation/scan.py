@@ -125,9 +125,9 @@ def _scan(f: Sampler, box: Array, samples: int) -> Findings:
 
     densest = sampled([round(samples ** (1 / d))] * d)
     found = Findings(lengths / densest[1].shape, lengths.copy())
-    levels = np.unique(densest[1][np.isfinite(densest[1])])
-    size = np.abs(levels).max()
-    is_single = len(levels) > MOST_JUMPS and (levels.astype(np.float32) == levels).all()
+    distinct = np.unique(densest[1][np.isfinite(densest[1])])
+    size = np.abs(distinct).max()
+    is_single = len(distinct) > MOST_JUMPS and (distinct.astype(np.float32) == distinct).all()
     faint = size * (FAINT_SINGLE if is_single else FAINT)
     for l in range(d):
         grids = [densest]

@@ -40,7 +40,7 @@ def tokenise(text: str) -> list[Token]:
             f"The text is too long: the limit is {MAX_LENGTH} characters. "
             "Name parts of it in `parameters`.",
         )
-    tokens, unclosed = [], []
+    tokens = []
     for match in _TOKEN.finditer(text.translate(_TYPESET)):
         kind, word, position = str(match.lastgroup), match.group(), match.start()
         word = _SPELLINGS.get(word, word)
@@ -56,17 +56,20 @@ def tokenise(text: str) -> list[Token]:
                 f"The character {word!r} is not part of the notation, which has names, numbers, "
                 "round brackets and + - * / ^ =.",
             )
-        elif word == "(":
-            unclosed.append(position)
-        elif word == ")":
-            if not unclosed:
-                raise error_at(
-                    text, position, "Unbalanced brackets: this ')' has no '(' before it."
-                )
-            unclosed.pop()
         tokens.append(Token(kind, word, position))
-    if unclosed:
-        raise error_at(
-            text, unclosed[-1], "Unbalanced brackets: this '(' is never closed by a ')'."
-        )
+    _check_brackets(text, tokens)
     return [*tokens, Token("end", "", len(text))]
+
+
+def _check_brackets(text: str, tokens: list[Token]) -> None:
+    unclosed = []
+    for _, word, position in tokens:
+        if word == "(":
+            unclosed.append(position)
+        elif word == ")" and unclosed:
+            unclosed.pop()
+        elif word == ")":
+            raise error_at(text, position, "Unbalanced brackets: this ')' has no '(' before it.")
+    if unclosed:
+        message = "Unbalanced brackets: this '(' is never closed by a ')'."
+        raise error_at(text, unclosed[-1], message)

@@ -7,13 +7,12 @@ from minipinn import catalog
 from minipinn.experiments import Setup, figures
 from minipinn.experiments.densities import InverseSymbol, Mistaken
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
+from minipinn.experiments.starts import ON_EDGE, STARTS, paper_setup
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.starts import Gaussian, Informed, Initialiser
-from minipinn.optim.first_order import GD, Adam
+from minipinn.optim.first_order import GD
 
 WIDTH = 2000
-ON_EDGE = 100  # points on each condition: those of the paper's 100 x 100 grid
-STARTS = {"Gaussian": Gaussian, "informed": Informed}
 TABLE_1 = [
     *("helmholtz", "transport-gaussian", "heat-single", "wave-gaussian"),
     *("laplace", "transport-multiscale", "heat-multiscale", "wave-multiscale"),
@@ -27,15 +26,12 @@ def printed(problem: str, start: str, optimizer: str = "GD") -> dict[str, float]
     return catalog._entry(problem)[optimizer.lower()][start.lower()]
 
 
-def printed_start(problem: str, start: str, optimizer: str = "GD") -> Initialiser:
-    return STARTS[start](printed(problem, start, optimizer)["sigma"])
+def printed_start(problem: str, start: str) -> Initialiser:
+    return STARTS[start](printed(problem, start)["sigma"])
 
 
 def as_printed(problem: str, start: str, optimizer: str, steps: int) -> Setup:
-    lr = printed(problem, start, optimizer)["lr"]
-    rule = GD(lr) if optimizer == "GD" else Adam(lr, decay=0.9, every=50)
-    network = FourierNet(WIDTH, printed_start(problem, start, optimizer))
-    return Setup(network, rule, steps, condition_points=ON_EDGE)
+    return paper_setup(start, optimizer, printed(problem, start, optimizer), WIDTH, steps)
 
 
 def stable_gd(init: Initialiser, steps: int, **options: Any) -> Setup:

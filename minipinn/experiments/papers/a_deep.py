@@ -10,8 +10,9 @@ from typing import Any
 
 from minipinn.deep import MLP
 from minipinn.experiments import Setup, figures
-from minipinn.experiments.papers.a_basic import STARTS, printed
+from minipinn.experiments.papers.a_basic import printed
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
+from minipinn.experiments.starts import STARTS
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.optim.first_order import GD, Adam

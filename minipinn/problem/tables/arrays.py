@@ -33,18 +33,13 @@ def read_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> Colum
     listed = sorted(names, key=titles.index)
     try:
         arrays = _as_columns({name: data[key] for name, key in key_of.items()}, names, listed)
-        not_real = [name for name, a in arrays.items() if np.iscomplexobj(a) and a.imag.any()]
-        values = {
-            name: np.ma.filled(a if name in not_real else a.real.astype(float), np.nan)
-            for name, a in arrays.items()
-        }
+        values = {name: _numbers(array) for name, array in arrays.items()}
     except ProblemError:
         raise
     except (TypeError, ValueError, OverflowError) as error:
-        raise ProblemError(
-            f"`data` must hold arrays of numbers, all of one length: {error}"
-        ) from None
-    for name in set(not_real) & set(names):
+        message = f"`data` must hold arrays of numbers, all of one length: {error}"
+        raise ProblemError(message) from None
+    for name in (name for name in names if np.iscomplexobj(values[name])):
         raise ProblemError(
             f"`data` has complex values of {name!r}, but a coordinate is real. Pass its real part."
         )
@@ -52,6 +47,12 @@ def read_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> Colum
     values = {n: c if n in names else np.where(nowhere, np.nan, c) for n, c in values.items()}
     units = {name: unit_in(str(key), names) for name, key in key_of.items()}
     return Columns(values, data.units if isinstance(data, Columns) else units)
+
+
+def _numbers(array: np.ma.MaskedArray) -> np.ndarray:
+    """Floats, unless there is an imaginary part. A masked entry becomes NaN."""
+    is_complex = np.iscomplexobj(array) and array.imag.any()
+    return np.ma.filled(array if is_complex else array.real.astype(float), np.nan)
 
 
 def _as_columns(
