@@ -20,6 +20,7 @@ from minipinn.optim.soap import SOAP
 from minipinn.problem.problem import Problem
 from minipinn.problem.tables.table import Table
 from minipinn.solution.solution import Solution
+from minipinn.training.objective import Objective
 from minipinn.training.train import train
 
 __version__ = "0.1.0"
@@ -36,6 +37,7 @@ __all__ = [
     "GaussNewton",
     "Gaussian",
     "Informed",
+    "Objective",
     "Optimizer",
     "Problem",
     "ProblemError",

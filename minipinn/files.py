@@ -8,9 +8,14 @@ from minipinn.solution.files import saving, storage
 from minipinn.solution.solution import Solution
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read the Solution, or the fitted operator, that its `save` wrote."""
+def load(path: str | os.PathLike[str], network: Any = None) -> Any:
+    """Read the Solution, or the fitted operator, that its `save` wrote.
+
+    network: if it was trained with your own deep.Network, that network. Otherwise it is not used.
+    """
     with storage.reading(path) as contents:
         if "operator" in contents:
             return result.rebuild(contents)
-        return Solution(**saving.attributes_from(contents))
+        if not saving.needs_network(contents):
+            return Solution(**saving.attributes_from(contents))
+    return Solution(**saving.attributes_from(contents, network))  # a fault here is no damage

@@ -31,8 +31,7 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.spectral import dynamics
 from minipinn.training import backend as backends
-from minipinn.training import objective
-from minipinn.training.techniques import Techniques
+from minipinn.training.preparing import Options, Prepared
 from minipinn.training.train import train
 
 if TYPE_CHECKING:
@@ -208,20 +207,21 @@ def predict(
     return Prediction(np.array(list(errors)), w[shown], bounded, measured, run)
 
 
-def _sampling(solution: Solution, points: PointCount | None = None) -> Sampling:
+def _sampling(solution: Solution) -> Sampling:
     if not isinstance(solution, Solution) or "points" not in solution._run:
         raise TypeError(
             "Pass a result of train. For the start of training, that is "
             "train(problem, network, optimizer, steps=0)."
         )
     run = solution._run
-    return Sampling.asked(solution.problem.equations.region, points, None, run["seed"], run)
+    return Sampling.asked(solution.problem.equations.region, None, None, run["seed"], run)
 
 
 @contextlib.contextmanager
 def _loss(solution: Solution, points: PointCount | None = None) -> Iterator[tuple[Any, Array]]:
     """The loss that `solution` was trained on, and its θ."""
-    sampling, techniques = _sampling(solution, points), Techniques()
-    backend = backends.choose(None, objective.width(solution), techniques)
-    with backends.precision(backend, techniques.dtype):
-        yield objective.build(solution.problem, solution, sampling, backend, techniques)
+    seed = _sampling(solution).seed
+    options = Options.read(solution.problem, solution, points, seed=seed)
+    with backends.precision(options.backend, options.techniques.dtype):
+        prepared = Prepared(solution.problem, options)
+        yield prepared.loss, prepared.theta

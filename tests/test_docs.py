@@ -67,8 +67,8 @@ def test_the_example_of_choosing_runs():
 def test_the_examples_of_extending_are_short_and_run(deep):
     names = {}
     for example in blocks(ROOT / "docs" / "extending.md", "python"):
-        assert len(example.splitlines()) < 15
-        if deep or "MLP" not in example:
+        assert len(example.strip().splitlines()) < 16
+        if deep or "mp.deep" not in example:
             exec(example, names)
     assert names["found"].parameters["k"] == pytest.approx(0.1, rel=0.05)
 

@@ -67,6 +67,11 @@ def derivatives_of(equations: Equations, name: str) -> list[tuple[int, ...]]:
     return sorted({lower for orders in used for lower in np.ndindex(*(k + 1 for k in orders))})
 
 
+def highest_order(equations: Equations) -> int:
+    """Of any derivative in the equations and conditions."""
+    return max(sum(alpha) for name in equations.fields for alpha in derivatives_of(equations, name))
+
+
 def field_sizes(magnitudes: Magnitudes) -> Array:
     return np.array([size for (_, orders), size in magnitudes.items() if not any(orders)])
 

@@ -47,15 +47,19 @@ def check(text: str) -> None:
 
 
 def missing_order(text: str, order: int) -> int | None:
-    """The lowest derivative up to `order` that does not exist, because the one before it jumps.
+    """The lowest derivative up to `order` that does not exist."""
+    return first_jump([_sampled(text, k) for k in range(order + 1)], SAMPLES[1] - SAMPLES[0])
+
+
+def first_jump(derivatives: Any, gap: float) -> int | None:
+    """From samples of f, f′, … that are `gap` apart: the first whose predecessor jumps.
 
     Between neighbouring samples, a continuous function changes by about its slope times their gap.
     """
-    gap = SAMPLES[1] - SAMPLES[0]
-    for k in range(1, order + 1):
-        f, slope = _sampled(text, k - 1), np.abs(_sampled(text, k))
+    for k in range(1, len(derivatives)):
+        f, slope = derivatives[k - 1], np.abs(derivatives[k])
         allowed = 2 * gap * (slope[1:] + slope[:-1]) + NEGLIGIBLE_JUMP * np.abs(f).max()
-        if not (np.isfinite(allowed) & (np.abs(np.diff(f)) <= allowed)).all():
+        if not (np.isfinite(allowed) & (np.abs(np.diff(f, axis=0)) <= allowed)).all():
             return k
     return None
 

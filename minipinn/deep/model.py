@@ -163,6 +163,11 @@ class Deep:
             xi @ axes[:, ~self.periodic], phase.through(cosine), phase.through(sine)
         )
 
+    @property
+    def formula(self) -> Any:
+        """What networks have in common if they can share compiled code."""
+        return repr((sorted(self.describe()["network"].items()), self.time))
+
     def describe(self) -> dict[str, Any]:
         """Plain data, for a saved file. The frequencies of `features` are among the arrays."""
         settings = vars(self.network) | {"kind": type(self.network).__name__, "features": None}

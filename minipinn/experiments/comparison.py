@@ -105,7 +105,7 @@ class Comparison(Table):
         if all(len(each[0].error) for each in histories.values()):
             draw(lambda h: (h.error_step, h.error), "relative L² error", right)
         else:
-            draw(lambda h: (h.step, h.terms["equation"]), "mean squared residual", right)
+            draw(lambda h: (h.step, next(iter(h.terms.values()))), "mean squared residual", right)
         return np.array([left, right])
 
 

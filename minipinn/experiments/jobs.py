@@ -10,6 +10,7 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -17,10 +18,12 @@ import numpy as np
 import sympy
 
 from minipinn import operators
+from minipinn.deep import Network
 from minipinn.experiments.setup import Fit, Setup, fields_of
+from minipinn.files import load
 from minipinn.fourier import own_start
 from minipinn.fourier.network import FourierNet
-from minipinn.kernels import Array
+from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import PythonFunction
 from minipinn.operators.result import FittedOperator
 from minipinn.optim.base import Optimizer
@@ -46,6 +49,9 @@ class Job(NamedTuple):
 
     def name(self) -> str:
         return digest(self.description().encode())
+
+    def loaded(self, file: Path) -> Solution:
+        return self.restored(load(file, self.setup.network))
 
     def restored(self, result: Solution) -> Solution:
         """The result, with the Python functions that it lost in a file."""
@@ -79,6 +85,10 @@ class Job(NamedTuple):
             return [repr(value), _instructions(value.step.__code__)]  # so an edit counts
         if isinstance(value, FourierNet) and own_start.is_own(value.init):
             return vars(value) | {"init": value.init.sample(self.problem, value.width, self.seed)}
+        if isinstance(value, Network):  # its functions are known by its first values
+            first = value._unchecked(self.problem, self.seed)
+            identity = Operators.derivatives((0,) * x.shape[1])
+            return [first.apply(k, identity, Points(x)) for k in range(len(self.problem.fields))]
         return _plain(value, [x])
 
 
@@ -97,6 +107,9 @@ class OperatorJob(NamedTuple):
     def name(self) -> str:
         settings = repr((self.fit, self.seed))
         return digest(self.inputs.tobytes() + self.outputs.tobytes() + settings.encode())
+
+    def loaded(self, file: Path) -> FittedOperator:
+        return load(file)
 
     def restored(self, result: FittedOperator) -> FittedOperator:
         return result

@@ -29,6 +29,7 @@ class Setup:
     backend: str | None = None
     record: int | tuple[int, ...] = ()
     weighting: Weighting = None
+    transform: str | Mapping[str, str] | None = None
     causal: float = 0.0
     batch: int | None = None
     windows: int = 1

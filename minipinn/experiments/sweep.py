@@ -15,7 +15,6 @@ from minipinn import kernels
 from minipinn.checks import ConvergenceWarning, file_path
 from minipinn.experiments.jobs import Task
 from minipinn.experiments.migrate import migrate
-from minipinn.files import load
 from minipinn.solution.files.outputs import check_folder
 from minipinn.solution.status import Status
 
@@ -42,7 +41,7 @@ def sweep(
     done: dict[Key, Outcome] = {}
     for key, file in files.items():
         with contextlib.suppress(OSError, ValueError):  # a missing or damaged run is done again
-            done[key] = jobs[key].restored(load(migrate(file, jobs[key])))
+            done[key] = jobs[key].loaded(migrate(file, jobs[key]))
     waiting = {key: job for key, job in jobs.items() if key not in done}
     if kept and waiting:
         check_folder(kept)

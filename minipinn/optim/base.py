@@ -22,7 +22,7 @@ def pieces(vector: Any, shapes: Shapes) -> list[Any]:
     return [vector[a:b].reshape(shape) for a, b, shape in zip(ends, ends[1:], shapes, strict=False)]
 
 
-class Objective(Differentiable, Protocol):
+class TrainedLoss(Differentiable, Protocol):
     """A loss, with what the optimisers beyond GD and Adam need to know of it."""
 
     linear: bool  # are the residuals linear in θ?
@@ -82,7 +82,7 @@ class Optimizer:
     def _check_memory(self, n: int, P: int, deep: bool) -> None:
         """Before any work, refuse matrices that are too large, for n points and P parameters."""
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         """The next iterate and state. `state` starts empty, and may be overwritten."""
         copies = {name: np.array(value) for name, value in state.items()}
         result = self.step(np.array(now.theta, float), np.array(now.gradient, float), copies)

@@ -9,7 +9,7 @@ import numpy as np
 from minipinn.checks import whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Chain(Optimizer):
         self.first._check_memory(n, P, deep)
         self.then._check_memory(n, P, deep)
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
         inner = {name.removeprefix("."): value for name, value in state.items() if name != "done"}
         if done < self.after:

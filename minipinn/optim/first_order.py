@@ -8,7 +8,7 @@ import numpy as np
 from minipinn.checks import positive_number, whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State, adam, gd, stable_rate
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class GD(FirstOrder):
     _CUT = 0.8
     _MAX_CUTS = 30  # in one step
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         done, auto = int(state.get("done", 0)), self.lr == "auto"
         lr = self.lr
         if auto:
@@ -93,7 +93,7 @@ class Adam(FirstOrder):
         positive_number("beta2", self.beta2, most=0.999999, zero=True)
         positive_number("eps", self.eps)
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         done = int(state.get("done", 0))
         if self.lr != "auto":
             lr = self.lr * self._decayed(done)

@@ -15,7 +15,7 @@ import numpy as np
 from minipinn.checks import check_memory, positive_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 from minipinn.optim.geodesic import geodesic_step
 from minipinn.optim.least_squares import RIDGE, LeastSquares
 
@@ -49,7 +49,7 @@ class GaussNewton(Optimizer):
             "Use a smaller network, frozen=True, fewer points, Adam or SOAP",
         )
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         if objective.deep:
             return geodesic_step(objective, np.asarray(now.theta, dtype=float), state, self.lr)
         r, J = objective.linearise(now.theta)

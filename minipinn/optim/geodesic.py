@@ -18,7 +18,7 @@ from scipy.linalg import LinAlgError, blas, cho_factor, cho_solve
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
 from minipinn.kernels import Array
-from minipinn.optim.base import Finished, Objective
+from minipinn.optim.base import Finished, TrainedLoss
 
 # These come from experiment. λ is measured against the trace of JᵀJ, which has the loss's units.
 FIRST_DAMPING = 1e-2
@@ -76,7 +76,7 @@ class NormalEquations:
 
 
 def geodesic_step(
-    objective: Objective, theta: Array, state: State, lr: float
+    objective: TrainedLoss, theta: Array, state: State, lr: float
 ) -> tuple[Iterate, State]:
     """Raise λ until a gentle step lowers the loss. `lr` is the part of the parabola to follow."""
     r, J = objective.linearise(theta)

@@ -14,13 +14,13 @@ from minipinn.checks import check_memory, whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
 from minipinn.kernels import Array
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 
 
 class QuasiNewton(Optimizer):
     """The line search that all the methods share. They differ in how they keep H."""
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         g = now.gradient
         if not g @ g > 0:
             raise Finished("the gradient is zero")
@@ -45,7 +45,7 @@ class QuasiNewton(Optimizer):
 
 
 def line_search(
-    objective: Objective, now: Iterate, direction: Array
+    objective: TrainedLoss, now: Iterate, direction: Array
 ) -> tuple[Iterate, float] | None:
     """The iterate θ + α·direction and its α, or None if no trial lowers the loss.
 

@@ -18,7 +18,7 @@ import numpy as np
 from minipinn.checks import check_memory, whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
-from minipinn.optim.base import Objective, Shapes, pieces
+from minipinn.optim.base import Shapes, TrainedLoss, pieces
 from minipinn.optim.first_order import Adam
 
 
@@ -41,7 +41,7 @@ class SOAP(Adam):
         whole_number("refresh", self.refresh)
         whole_number("largest", self.largest)
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         t, shapes = int(state.get("done", 0)) + 1, objective.shapes
         memory = {name: value for name, value in state.items() if name != "done"}
         memory = memory or self._first(shapes, np.asarray(now.gradient))

@@ -1,6 +1,6 @@
 """The equation and every condition become the same thing: a residual that should be zero."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,6 +57,10 @@ class Residual:
     def as_typed(self) -> sympy.Expr:
         """The formula with any delta functions still in it."""
         return self.formula if self.divergence_form is None else self.divergence_form
+
+    def term(self, lines: Container[str]) -> str:
+        """Its term of the loss, if the texts in `lines` have terms of their own."""
+        return self.text if self.text in lines else self.kind
 
     def covers(self, region: Domain, x: Array) -> np.ndarray:
         """At which of the points x (n, d) the residual applies, as (n,) of bool."""

@@ -17,9 +17,11 @@ class History:
     """Entry i of each array describes the state after i steps.
 
     loss:  the weighted total
-    terms: each part of the loss before weighting: "equation", "initial", "boundary", "data"
+    terms: each part of the loss before weighting: "equation", "initial", "boundary", "data";
+           and by its text, any line that was given a weight of its own
     error, error_step: the relative L² error against `exact`, and the steps at which it was taken
     parameters: each inferred constant, by name
+    weights: after `train`, the weight that each of the terms had
 
     For `solve`, a step is one fit, the terms are relative residuals, and `loss` is their largest.
     """
@@ -29,6 +31,7 @@ class History:
     error: Array = field(default_factory=lambda: np.empty(0))
     error_step: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
     parameters: dict[str, Array] = field(default_factory=dict)
+    weights: dict[str, Array] = field(default_factory=dict)
 
     @property
     def step(self) -> np.ndarray:
@@ -59,6 +62,7 @@ class History:
             np.r_[self.error[earlier], later.error],
             np.r_[self.error_step[earlier], done + later.error_step],
             joined(self.parameters, later.parameters),
+            joined(self.weights, later.weights),
         )
 
     def __repr__(self) -> str:

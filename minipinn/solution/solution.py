@@ -32,6 +32,7 @@ from minipinn.solution.files import export, saving, storage
 from minipinn.solution.history import History
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.status import Status
+from minipinn.solution.transform import raw
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -155,7 +156,7 @@ class Solution:
 
         `solve` also uses complex ones: exp(2πi w·x) then grows or decays.
         """
-        series = self._model.pieces[-1]
+        series = raw(self._model.pieces[-1])
         if isinstance(series, Deep):
             if "w" not in series.arrays:
                 raise AttributeError("A deep network has frequencies only if it has `features`.")

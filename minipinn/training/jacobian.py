@@ -12,14 +12,13 @@ import numpy as np
 
 from minipinn.checks import check_memory
 from minipinn.core.block import Probe
-from minipinn.core.loss import Weights
 from minipinn.core.network import Layout, Series
 from minipinn.kernels import Array, Operators, Points
 from minipinn.problem.blocks.block import FormulaBlock
 
 
 def linearised(
-    blocks: Sequence[FormulaBlock], beta: Weights, layout: Layout, f: Series, c: Array
+    blocks: Sequence[FormulaBlock], beta: Sequence[float], layout: Layout, f: Series, c: Array
 ) -> tuple[Array, Array]:
     """r (n,) and J (n, P) at the network f and the constants c, such that the loss is ‖r‖²."""
     (fields, m), d = f.a.shape, f.w.shape[1]
@@ -32,9 +31,9 @@ def linearised(
     by_ab, by_w, by_c = np.split(transposed, [2 * fields * m, P - len(c)])
     by_ab, by_w = by_ab.reshape(fields, 2 * m, n), by_w.reshape(len(by_w) // d, d, n)
     rows = slice(0, 0)
-    for block in blocks:
+    for block, of_block in zip(blocks, beta, strict=True):
         rows = slice(rows.stop, rows.stop + len(block.points))
-        weight = np.sqrt(beta[block.residual.kind] / len(block.points))
+        weight = np.sqrt(of_block / len(block.points))
         inputs = block.inputs(f, c)
         r[rows], slopes = weight * block.value(inputs), block.linearised(inputs, weight)
         by_c[:, rows] = block.by_constants(slopes, len(c)).T

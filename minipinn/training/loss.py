@@ -1,7 +1,7 @@
 """The loss of core/ for a typed problem. Its unknown constants c follow the network in θ."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,16 @@ from minipinn.training.jacobian import linearised
 
 
 class FourierLoss:
-    """Call it on θ. It has what optim/base.py asks of an Objective."""
+    """Call it on θ. It has what optim/base.py asks of a TrainedLoss."""
 
     deep = False
 
-    def __init__(self, blocks: Sequence[FormulaBlock], layout: Layout) -> None:
-        self.blocks, self.layout = blocks, layout
+    def __init__(
+        self, blocks: Sequence[FormulaBlock], layout: Layout, lines: Container[str] = ()
+    ) -> None:
+        self.blocks, self.layout, self.lines = blocks, layout, lines
         self.kernels, self.frozen = layout.first.kernels, layout.frozen
-        self.weights: Weights = {block.residual.kind: 1.0 for block in blocks}
+        self.weights: Weights = {block.residual.term(lines): 1.0 for block in blocks}
         (fields, m), constants = layout.first.a.shape, blocks[0].unknown_constants
         self.size = len(layout.pack(layout.first))  # of the network's part of θ
         self.linear = self.frozen and not constants and all(block.linear for block in blocks)
@@ -32,7 +34,7 @@ class FourierLoss:
     def __call__(self, theta: Array, weights: Weights | None = None) -> Iterate:
         network, c = np.split(theta, [self.size])
         by_c = np.zeros(len(c))
-        blocks = [core_block(block, c, by_c) for block in self.blocks]
+        blocks = [core_block(b, b.residual.term(self.lines), c, by_c) for b in self.blocks]
         found = Loss(blocks, self.layout)(network, weights or self.weights)
         return found._replace(theta=theta, gradient=np.concatenate([found.gradient, by_c]))
 
@@ -51,10 +53,15 @@ class FourierLoss:
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""
-        return linearised(self.blocks, self.weights, self.layout, *self.unpack(theta))
+        beta = [self.weights[block.residual.term(self.lines)] for block in self.blocks]
+        return linearised(self.blocks, beta, self.layout, *self.unpack(theta))
+
+    def by_block(self, theta: Array) -> list[Array]:
+        """The residuals of each block, before weighting."""
+        return [block.value(block.inputs(*self.unpack(theta))) for block in self.blocks]
 
 
-def core_block(block: FormulaBlock, c: Array, by_c: Array) -> Block:
+def core_block(block: FormulaBlock, term: str, c: Array, by_c: Array) -> Block:
     """`block` at the constants c, as core/ takes it. Its pullback also adds ∂L/∂c to `by_c`."""
     probes = block.all_probes
 
@@ -73,4 +80,4 @@ def core_block(block: FormulaBlock, c: Array, by_c: Array) -> Block:
 
         return block.value(inputs), pullback
 
-    return Block(block.residual.kind, probes, residual)
+    return Block(term, probes, residual)

@@ -1,7 +1,6 @@
 """What `train` does around each step: adapt the loss, keep the history, and detect divergence."""
 
 from collections.abc import Container
-from typing import Any
 
 import numpy as np
 
@@ -10,11 +9,10 @@ from minipinn.checks import ProblemError
 from minipinn.core.loss import Iterate
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.block import Model
-from minipinn.problem.problem import Problem
 from minipinn.solution.history import History
 from minipinn.solution.status import Status
+from minipinn.training.preparing import Prepared
 from minipinn.training.supervise import Run
-from minipinn.training.techniques import Techniques
 
 BLOW_UP = 1e20  # a loss this many times its first value ends the run at once
 DIVERGING = 100  # a run whose last loss is this many times its first has diverged too
@@ -22,21 +20,10 @@ ERROR_SAMPLES = 50  # the error against `exact` is taken about this often in a r
 
 
 class PinnMonitor:
-    """The loop's Monitor for a run of `steps` steps, after `done` steps of earlier runs.
-
-    `loss` is that of loss.py or of deep/jax_backend. The network is kept at the steps in
-    `record`.
-    """
+    """The loop's Monitor for a run of `steps` steps. It keeps the network at those in `record`."""
 
     def __init__(
-        self,
-        problem: Problem,
-        loss: Any,
-        start: Iterate,
-        techniques: Techniques,
-        done: int,
-        steps: int,
-        record: Container[int],
+        self, prepared: Prepared, start: Iterate, steps: int, record: Container[int]
     ) -> None:
         if not start.finite:
             raise ProblemError(
@@ -44,8 +31,10 @@ class PinnMonitor:
                 "signs, so a fractional power, a logarithm or a reciprocal of a field has no value "
                 "there. Write it with abs(u), or solve for the difference from a positive guess."
             )
-        self.loss, self.techniques, self.first_terms = loss, techniques, start.terms
-        self.done, self.steps, self.record = done, steps, record
+        problem, options = prepared.problem, prepared.options
+        self.loss, self.unpack, self.techniques = prepared.loss, prepared.unpack, options.techniques
+        self.first_terms, self.done = start.terms, options.steps_done
+        self.steps, self.record = steps, record
         known = list(problem.exact_formulas)
         self.error = accuracy.Error(problem, known) if known else None
         self.equations = problem.equations
@@ -56,7 +45,7 @@ class PinnMonitor:
 
     def before_step(self, step: int, now: Iterate) -> None:
         if step in self.record:
-            self.snapshots[step] = self.loss.unpack(now.theta)[0]
+            self.snapshots[step] = self.unpack(now.theta)[0]
         if step % max(1, self.steps // ERROR_SAMPLES) == 0:
             self.errors |= self._error_at(step, now)
         self.techniques.update(self.loss, now.theta, self.done + step)
@@ -70,7 +59,7 @@ class PinnMonitor:
     def summary(self) -> str:
         return f"loss={self.rows[-1][0]:.2e}"
 
-    def ending(self, run: Run, optimizer: Optimizer) -> tuple[Status, str]:
+    def ending(self, run: Run, optimizer: Optimizer | None) -> tuple[Status, str]:
         """Why the run ended, for programs and in words."""
         if run.status == Status.DIVERGED:
             return run.status, f"Diverged at step {run.steps + 1}. {_advice(optimizer)}"
@@ -87,16 +76,20 @@ class PinnMonitor:
     def history(self, run: Run) -> History:
         """Up to the last step of this run, which the monitor may have passed since."""
         loss, *others = np.array(self.rows[: run.steps + 1]).T
-        terms = dict(zip(self.first_terms, others, strict=False))
-        constants = dict(zip(self.inferred, others[len(terms) :], strict=True))
+        columns = iter(others)
+        terms, weights, constants = (
+            {name: next(columns) for name in names}
+            for names in (self.first_terms, self.first_terms, self.inferred)
+        )
         errors = {step: error for step, error in self.errors.items() if step < run.steps}
         errors |= self._error_at(run.steps, run.now)
         steps = np.array([*errors], dtype=int)
-        return History(loss, terms, np.array([*errors.values()]), steps, constants)
+        return History(loss, terms, np.array([*errors.values()]), steps, constants, weights)
 
     def _row(self, now: Iterate) -> tuple[float, ...]:
-        constants = self.equations.plain(self.loss.unpack(now.theta)[1]) if self.inferred else {}
-        return (now.loss, *now.terms.values(), *constants.values())
+        constants = self.equations.plain(self.unpack(now.theta)[1]) if self.inferred else {}
+        weights = (self.loss.weights[term] for term in now.terms)
+        return (now.loss, *now.terms.values(), *weights, *constants.values())
 
     def _growth(self, now: Iterate) -> float:
         """The loss as a multiple of the first one, both with the present weights."""
@@ -107,10 +100,10 @@ class PinnMonitor:
         return new / first if first else 0.0
 
     def _error_at(self, step: int, now: Iterate) -> dict[int, float]:
-        return {step: self.error(self.loss.unpack(now.theta)[0])} if self.error else {}
+        return {step: self.error(self.unpack(now.theta)[0])} if self.error else {}
 
 
-def _advice(optimizer: Optimizer) -> str:
+def _advice(optimizer: Optimizer | None) -> str:
     lr = getattr(optimizer, "lr", None)
     smaller = f"{lr / 100:.0e}" if isinstance(lr, int | float) else None
     advice = f" Try a smaller learning rate, such as lr={smaller}." if smaller else ""

@@ -13,7 +13,7 @@ from minipinn.checks import check_memory
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
 from minipinn.kernels import Array, Points
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 from minipinn.problem.blocks.block import FormulaBlock, Model
 from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.equations import Equations
@@ -36,7 +36,7 @@ class Resampled(Optimizer):
         self.optimizer, self.equations, self.techniques = optimizer, equations, techniques
         self.done = done
 
-    def _step(self, objective: Objective, now: Iterate, state: State) -> tuple[Iterate, State]:
+    def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         assert self.techniques.resample
         due = self.done > 0 and self.done % self.techniques.resample == 0
         try:

@@ -10,16 +10,14 @@ import numpy as np
 from minipinn.analysis import accuracy
 from minipinn.analysis.counting import missing_condition
 from minipinn.deep.model import Deep
-from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.collocation import collocate
-from minipinn.problem.blocks.points import Sampling
-from minipinn.problem.problem import Problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
+from minipinn.solution.transform import raw
 from minipinn.training.monitor import PinnMonitor
-from minipinn.training.objective import highest_order
+from minipinn.training.preparing import Prepared
 from minipinn.training.supervise import Run
 
 # These limits on the relative residual come from experiment.
@@ -58,15 +56,11 @@ class Results:
     """Build it before training, so that data with no value somewhere are refused at once."""
 
     def __init__(
-        self,
-        problem: Problem,
-        start: Ansatz | Solution,
-        optimizer: Optimizer,
-        sampling: Sampling,
-        monitor: PinnMonitor,
+        self, prepared: Prepared, optimizer: Optimizer | None, monitor: PinnMonitor
     ) -> None:
-        self.problem, self.optimizer, self.sampling = problem, optimizer, sampling
-        self.monitor, self.loss = monitor, monitor.loss
+        problem, start = prepared.problem, prepared.options.network
+        self.problem, self.optimizer, self.sampling = problem, optimizer, prepared.options.sampling
+        self.monitor, self.loss, self.unpack = monitor, prepared.loss, prepared.unpack
         self.earlier = start if isinstance(start, Solution) else None
         self.first_points = self.loss.blocks[0].points
         self.unseen = collocate(problem.equations, accuracy.unseen(problem.equations.region))
@@ -87,7 +81,7 @@ class Results:
     def _attributes(self, run: Run) -> dict[str, Any]:
         """The network at the end of this run, with all that it takes to continue from there."""
         loss, monitor, sampling = self.loss, self.monitor, self.sampling
-        model, constants = loss.unpack(run.now.theta)
+        model, constants = self.unpack(run.now.theta)
         if loss.blocks[0].points is not self.first_points:
             sampling = replace(sampling, redrawn=loss.blocks[0].points.x)
         rule = {"frozen": loss.frozen, "weights": loss.weights, "optimizer": repr(self.optimizer)}
@@ -105,7 +99,7 @@ class Results:
 
     def _verdict(self, run: Run) -> Verdict:
         equations, unseen = self.problem.equations, self.unseen
-        model, constants = self.loss.unpack(run.now.theta)
+        model, constants = self.unpack(run.now.theta)
         status, message = self.monitor.ending(run, self.optimizer)
         magnitudes, figures = accuracy.relative_residuals(equations, unseen, model, constants)
         if not equations.formulas:
@@ -120,13 +114,16 @@ class Results:
 
         between = (b.value(b.inputs(model, constants)) for b in unseen[: len(equations.formulas)])
         squares = (np.mean(r**2) for r in between)
-        if residual > OVERFIT_RESIDUAL and sum(squares) > OVERFIT_RATIO * run.now.terms["equation"]:
+        terms = {"equation", *(r.text for r in equations.residuals if r.kind == "equation")}
+        on_points = sum(value for term, value in run.now.terms.items() if term in terms)
+        order = accuracy.highest_order(equations)
+        if residual > OVERFIT_RESIDUAL and sum(squares) > OVERFIT_RATIO * on_points:
             status = Status.OVERFITTED
             message += (
                 " That is far more than on the training points. Use more points or lower "
                 "frequencies."
             )
-        elif isinstance(model, Deep) and not model.network._has_order(highest_order(self.problem)):
+        elif isinstance(net := raw(model), Deep) and not net.network._has_order(order):
             message += " That proves nothing: it misses the kinks of the network's activation."
         elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
             status = status if missing_condition(equations) else Status.CONVERGED

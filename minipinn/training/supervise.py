@@ -8,7 +8,7 @@ from tqdm import tqdm
 from minipinn.core.loop import descend
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
-from minipinn.optim.base import Finished, Objective, Optimizer
+from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 from minipinn.solution.status import Status
 
 
@@ -36,7 +36,7 @@ class Run(NamedTuple):
 
 
 def supervised(
-    objective: Objective,
+    objective: TrainedLoss,
     optimizer: Optimizer,
     now: Iterate,
     state: State,

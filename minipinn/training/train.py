@@ -14,20 +14,19 @@ from minipinn.checks import ConvergenceWarning, check_memory, switch, whole_numb
 from minipinn.core.optimisers import State
 from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
-from minipinn.problem.blocks.points import PointCount, Sampling
-from minipinn.problem.problem import Problem, require_problem
+from minipinn.problem.blocks.points import PointCount
+from minipinn.problem.problem import Problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.training import backend as backends
-from minipinn.training import marching, objective
+from minipinn.training import marching
 from minipinn.training.callback import Callback, Watcher
 from minipinn.training.monitor import PinnMonitor
+from minipinn.training.preparing import Options, Prepared, same_loss
 from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
 from minipinn.training.supervise import supervised
-from minipinn.training.techniques import Techniques, Weighting
-
-POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
+from minipinn.training.techniques import Weighting
 
 
 def train(
@@ -45,6 +44,7 @@ def train(
     record: int | Iterable[int] = (),
     callback: Callback | None = None,
     weighting: Weighting = None,
+    transform: str | Mapping[str, str] | None = None,
     causal: float = 0.0,
     batch: int | None = None,
     windows: int = 1,
@@ -64,7 +64,10 @@ def train(
     weighting: of the loss terms. "start" balances their gradients once. It is the default, but for
                GaussNewton on a deep network, which weights the conditions more.
                "grad-norm" and "ntk" adapt them during training. A dict such as {"initial": 100}
-               fixes them, and gives 1 to any that it leaves out.
+               fixes them, and gives 1 to any that it leaves out. A key may also be the text of one
+               equation or condition.
+    transform: a hard constraint, such as "x*(1 - x)*u": the field is this formula, in which its
+               name stands for the network's output. For a system, a dict by field.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt
     batch:     draw this many of the points afresh at each step
     windows:   cut time into this many, each with a new network and `steps` steps of its own
@@ -74,27 +77,33 @@ def train(
     It warns of divergence, of overfitting, and of ending far from a solution, unless the run was
     a short trial.
     """
-    region, earlier = require_problem(problem).equations.region, _earlier_run(network)
-    steps, seed = whole_number("steps", steps, least=0), whole_number("seed", seed, least=0)
-    if batch is not None and points is None and not earlier:
-        points = POOL
-    sampling = Sampling.asked(region, points, condition_points, seed, earlier)
-    techniques = Techniques(weighting, causal, batch, dtype, sampling.seed, resample)
-    plan = Plan(
+    options = Options.read(
+        problem,
         network,
+        points,
+        condition_points,
+        seed,
+        backend,
+        transform,
+        weighting=weighting,
+        causal=causal,
+        batch=batch,
+        dtype=dtype,
+        resample=resample,
+    )
+    steps = whole_number("steps", steps, least=0)
+    plan = Plan(
+        options,
         optimizer,
         steps,
         whole_number("windows", windows),
-        sampling,
-        techniques,
-        backends.choose(backend, objective.width(network), techniques),
         _steps_to_record(record, steps),
-        None if callback is None else Watcher(callback, objective.steps_done(network)),
+        None if callback is None else Watcher(callback, options.steps_done),
         switch("progress", progress),
     )
     plan.check(problem)
 
-    with backends.precision(plan.backend, techniques.dtype), np.errstate(all="ignore"):
+    with backends.precision(options.backend, options.techniques.dtype), np.errstate(all="ignore"):
         solution = plan.fit(problem) if windows == 1 else marching.march(problem, windows, plan.fit)
 
     failed = solution.status in (Status.DIVERGED, Status.OVERFITTED)
@@ -110,34 +119,30 @@ def train(
 class Plan:
     """The arguments of `train`, but for the problem."""
 
-    network: Ansatz | Solution
+    options: Options
     optimizer: Optimizer
     steps: int
     windows: int
-    sampling: Sampling
-    techniques: Techniques
-    backend: str | None
     record: set[int]
     watcher: Watcher | None
     progress: bool
 
     def fit(self, problem: Problem) -> Solution:
         """One run of the loop, on the whole problem or on one of its time windows."""
-        network, techniques, steps = self.network, self.techniques, self.steps
-        loss, theta = objective.build(
-            problem, network, self.sampling, self.backend, techniques, self.optimizer
-        )
+        options, steps, rule = self.options, self.steps, self.optimizer
+        prepared = Prepared(problem, options, self.optimizer)
+        loss, theta = prepared.loss, prepared.theta
         check_memory(
             len(self.record) * len(theta), f"Keeping {len(self.record)} steps", "Record fewer"
         )
-        if shortage := self.sampling.shortage(problem.equations):
+        if shortage := options.sampling.shortage(prepared.equations):
             warnings.warn(shortage, ConvergenceWarning, stacklevel=3)
 
-        start, done, rule = loss(theta), objective.steps_done(network), self.optimizer
-        monitor = PinnMonitor(problem, loss, start, techniques, done, steps, self.record)
-        results = Results(problem, network, self.optimizer, self.sampling, monitor)
-        if techniques.resample:
-            rule = Resampled(rule, problem.equations, techniques, done)
+        start = loss(theta)
+        monitor = PinnMonitor(prepared, start, steps, self.record)
+        results = Results(prepared, self.optimizer, monitor)
+        if options.techniques.resample:
+            rule = Resampled(rule, prepared.equations, options.techniques, options.steps_done)
         watcher, state = self.watcher, self._memory(problem)
         watch = (lambda run: watcher(results.interim(run))) if watcher else None
         run = supervised(loss, rule, start, state, steps, monitor, self.progress, watch)
@@ -145,14 +150,14 @@ class Plan:
 
     def _memory(self, problem: Problem) -> State:
         """The optimiser's state. It carries over from the same optimiser on the same loss."""
-        old = self.network
-        if not isinstance(old, Solution) or not objective.same_loss(old.problem, problem):
+        old = self.options.network
+        if not isinstance(old, Solution) or not same_loss(old.problem, problem):
             return {}
         return copy.deepcopy(old._state) if old._run["optimizer"] == repr(self.optimizer) else {}
 
     def check(self, problem: Problem) -> None:
         """Refuse arguments that do not go together."""
-        optimizer, changing = self.optimizer, self.techniques.changing
+        optimizer, changing = self.optimizer, self.options.techniques.changing
         if not isinstance(optimizer, Optimizer):
             raise TypeError(f"optimizer must be one such as Adam(1e-3); got {optimizer!r}.")
         if changing and optimizer._compares_losses:
@@ -161,24 +166,12 @@ class Plan:
                 "at every step. Use Adam or SOAP, and then continue from that result without it, "
                 "on as many points= as one step can afford."
             )
-        if (self.techniques.causal or self.windows > 1) and "t" not in problem.domain:
+        if (self.options.techniques.causal or self.windows > 1) and "t" not in problem.domain:
             raise ValueError(
                 "causal and windows need a time: a coordinate named t. Leave them out."
             )
-        if self.windows > 1 and (self.record or isinstance(self.network, Solution)):
+        if self.windows > 1 and (self.record or isinstance(self.options.network, Solution)):
             raise ValueError("windows cannot be used with record, or to continue a Solution.")
-
-
-def _earlier_run(network: Any) -> dict[str, Any]:
-    """The settings that a Solution was trained with. A new network has none."""
-    if not isinstance(network, Ansatz | Solution):
-        raise TypeError(f"network must be a FourierNet, MLP, KAN or Solution; got {network!r}.")
-    if isinstance(network, Solution) and "points" not in network._run:
-        raise ValueError(
-            "A result of solve, or one in time windows, cannot be trained on. Pass it to solve as "
-            "guess= instead."
-        )
-    return network._run if isinstance(network, Solution) else {}
 
 
 def _steps_to_record(record: Any, steps: int) -> set[int]:

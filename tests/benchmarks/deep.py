@@ -26,9 +26,7 @@ from minipinn.deep import MLP
 from minipinn.deep.jax_backend.program import compile_once
 from minipinn.kernels import Operators
 from minipinn.optim.geodesic import NormalEquations
-from minipinn.problem.blocks.points import Sampling
-from minipinn.training import backend, objective
-from minipinn.training.techniques import Techniques
+from minipinn.training import backend
 
 WAVE = mp.Problem(
     "u_tt = u_xx", {"t": (0, 1), "x": (0, 1)}, ["u(t=0) = sin(pi*x)", "u = 0 on boundary"]
@@ -110,9 +108,10 @@ def widths():
     for width in (2000, 20_000, 200_000):
         network, times = mp.FourierNet(width, mp.Gaussian(3)), {}
         for name in ("jax", "c"):
-            loss, theta = objective.build(
-                step.PROBLEM, network, Sampling((100, 100)), name, Techniques({})
+            whole = mp.Objective(
+                step.PROBLEM, network, points=(100, 100), backend=name, weighting={}
             )
+            loss, theta = whole._prepared.loss, whole.theta
             times[name] = step.step_time(loss, theta)
         if width <= (20_000 if jax.default_backend() == "gpu" else 2000):  # beyond that, no memory
             net, peer = loss.unpack(theta)[0], jax_peers.nested(loss)
@@ -245,7 +244,8 @@ def parts():
         return (time.process_time() - began) / repeats
 
     problem, network = mp.catalog.get("burgers-shock").replace(exact=None), MLP([20] * 3)
-    loss, theta = objective.build(problem, network, Sampling(2500), "jax", Techniques({}))
+    whole = mp.Objective(problem, network, points=2500, backend="jax", weighting={})
+    loss, theta = whole._prepared.loss, whole.theta
     J = loss.linearise(theta)[1]
     jacobian, gram = map(cpu_seconds, (lambda: loss.linearise(theta), lambda: NormalEquations(J)))
     print(f"J {J.shape}: {1e3 * jacobian:.0f} ms; JᵀJ: {1e3 * gram:.0f} ms")

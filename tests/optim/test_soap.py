@@ -8,7 +8,7 @@ import pytest
 
 import minipinn as mp
 from minipinn.core.loss import Iterate
-from minipinn.training import objective
+from minipinn.training.preparing import Prepared
 
 RNG = np.random.default_rng(0)
 A, B, TARGET = RNG.normal(size=(3, 4, 4))
@@ -91,7 +91,7 @@ def test_windows_hand_over_the_value_and_the_velocity(tmp_path):
 
 
 def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
-    build, calls = objective.build, []
+    build, calls = Prepared.__init__, []
 
     def build_twice(*given):
         calls.append(given)
@@ -99,7 +99,7 @@ def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
             raise KeyboardInterrupt
         return build(*given)
 
-    monkeypatch.setattr(objective, "build", build_twice)
+    monkeypatch.setattr(Prepared, "__init__", build_twice)
     u = train(HEAT, NETWORK, mp.Adam(1e-3), 2, windows=4)
     assert u.status == "interrupted" and "window 2 of 4" in u.message
     assert np.isfinite(u(t=0.4, x=0.5)) and np.isnan(u(t=0.6, x=0.5))

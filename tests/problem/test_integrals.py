@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.problem.blocks.points import Sampling
 from minipinn.problem.blocks.quadrature import rule
-from minipinn.training import objective
-from minipinn.training.techniques import Techniques
+from minipinn.training import backend as backends
 
 LINE, SQUARE = {"x": (0, 1)}, {"x": (-1, 1), "y": (-1, 1)}
 TX = {"t": (0, 1), "x": (0, 1)}
@@ -140,7 +138,8 @@ def loss_of(backend):
         infer={"a": 0.5, "k(x)": "1 + x"},
     )
     net = mp.FourierNet(3, mp.Gaussian(1), sigma_a=0.5)
-    return objective.build(problem, net, Sampling((4, 5)), backend, Techniques({}))
+    prepared = mp.Objective(problem, net, points=(4, 5), backend=backend, weighting={})._prepared
+    return prepared.loss, prepared.theta
 
 
 def test_the_derivatives_of_the_loss_against_finite_differences():
@@ -154,7 +153,7 @@ def test_the_derivatives_of_the_loss_against_finite_differences():
 @pytest.mark.slow
 @pytest.mark.jax
 def test_jax_agrees():
-    with objective.backends.precision("jax", "float64"):
+    with backends.precision("jax", "float64"):
         (ours, theta), (theirs, _) = loss_of(None), loss_of("jax")
         assert theirs(theta).gradient == pytest.approx(ours(theta).gradient, rel=1e-8, abs=1e-8)
         J, other = ours.linearise(theta)[1], theirs.linearise(theta)[1]

@@ -11,8 +11,7 @@ from test_loss import PROBLEMS
 import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
-from minipinn.problem.blocks.points import Sampling
-from minipinn.training import backend, objective
+from minipinn.training import backend
 from minipinn.training.techniques import Techniques
 
 jax = pytest.importorskip("jax")
@@ -111,9 +110,8 @@ def test_float32_is_close_and_the_users_settings_are_untouched():
 )
 def test_a_deep_loss_against_numpy_and_finite_differences(network):
     with backend.precision("jax", "float64"):
-        loss, theta = objective.build(
-            PROBLEMS["inferred"], network, Sampling(30), "jax", Techniques({})
-        )
+        prepared = mp.Objective(PROBLEMS["inferred"], network, points=30, weighting={})._prepared
+        loss, theta = prepared.loss, prepared.theta
         now, v = loss(theta), np.random.default_rng(0).normal(size=len(theta))
         slope = (loss(theta + 1e-6 * v).loss - loss(theta - 1e-6 * v).loss) / 2e-6
         r, J = loss.linearise(theta)
@@ -160,8 +158,8 @@ def test_each_step_gets_a_new_batch():
 def test_the_kernel_traces_are_those_of_the_tangent_kernel():
     start = train(HEAT, MLP([4]), mp.Adam(1e-3), 0, points=(6, 6), weighting={})
     with backend.precision("jax", "float64"):
-        loss, theta = objective.build(HEAT, start, Sampling((6, 6)), "jax", Techniques())
-        traces = loss.kernel_traces(theta)
+        prepared = mp.Objective(HEAT, start)._prepared
+        traces = prepared.loss.kernel_traces(prepared.theta)
     assert sum(traces.values()) == pytest.approx(np.trace(mp.theory.tangent_kernel(start).matrix))
 
 

@@ -9,7 +9,11 @@ import jax.experimental
 
 from minipinn.deep.jax_backend.loss import JaxLoss
 
-__all__ = ["JaxLoss", "precision"]
+__all__ = ["JaxLoss", "is_traced", "precision"]
+
+
+def is_traced(array: Any) -> bool:
+    return isinstance(array, jax.core.Tracer)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ then the unknown constants. It stays on the device for as long as the optimiser 
 This file holds what changes in a run: the weights and the points. program.py has the formulas.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -49,10 +49,12 @@ class JaxLoss(Flat):
         frozen: bool,
         domain: Domain,
         techniques: LossOptions,
+        lines: Container[str] = (),
     ) -> None:
+        self.lines = lines
         self.start, self.frozen, self.domain, self.techniques = start, frozen, domain, techniques
         self.deep = isinstance(start, Deep)
-        self.weights = {block.residual.kind: 1.0 for block in blocks}
+        self.weights = {block.residual.term(lines): 1.0 for block in blocks}
         self.linear = frozen and not self.deep
         self.linear &= all(block.linear and not block.unknown_constants for block in blocks)
         self.names = tuple(name for name in _arrays(start) if not (frozen and name == "w"))
@@ -64,10 +66,10 @@ class JaxLoss(Flat):
 
     def move(self, blocks: Sequence[FormulaBlock]) -> None:
         """Use these blocks. The same residuals at as many other points compile nothing."""
-        self.groups, start, domain = grouped(blocks), self.start, self.domain
+        self.groups, start, domain = grouped(blocks, self.lines), self.start, self.domain
         self.blocks = [block for group in self.groups for block in group.blocks]
         program = Program(
-            Layers.of(start) if isinstance(start, Deep) else None,
+            Layers(start.formula, replace(start, arrays={})) if isinstance(start, Deep) else None,
             tuple((start.periodic if isinstance(start, Deep) else domain.periodic).tolist()),
             self.names,
             self.shapes,
@@ -117,12 +119,16 @@ class JaxLoss(Flat):
         counts = [len(group.blocks) * min(group.n, sample or group.n) for group in self.groups]
         parts = np.split(np.einsum("ij,ij->i", J, J), np.cumsum(counts))
         for group, squares in zip(self.groups, parts, strict=False):
-            traces[group.kind] += float(squares.sum())
+            traces[group.term] += float(squares.sum())
         return traces
 
     def residuals(self, theta: Array) -> Array:
         """r, weighted so that the loss is ‖r‖²."""
         return np.asarray(self.functions.residuals(theta, self._beta, self.inputs), dtype=float)
+
+    def by_block(self, theta: Any) -> list[Any]:
+        """The inputs go as NumPy's arrays, which take on the precision of whoever traces this."""
+        return self.functions.by_block(theta, jax.tree.map(np.asarray, self.inputs))
 
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ. A deep network's J is JAX's own array, and so is read-only."""

@@ -43,42 +43,37 @@ class Inputs(NamedTuple):
 class Layers:
     """A deep network, compared by its formula alone, not by its values or how they were drawn."""
 
-    formula: tuple[type, str]
+    formula: Any
     model: Deep = field(compare=False)
-
-    @classmethod
-    def of(cls, model: Deep) -> "Layers":
-        settings = sorted(model.describe()["network"].items())
-        return cls((type(model.network), repr((settings, model.time))), replace(model, arrays={}))
 
 
 @dataclass(frozen=True)
 class Program:
-    """`beta` holds the weight of each kind, and then that of the network's penalty."""
+    """`beta` holds the weight of each term, and then that of the network's penalty."""
 
     layers: Layers | None  # None for a FourierNet
     periodic: tuple[bool, ...]
     names: tuple[str, ...]  # of the arrays in θ. The unknown constants follow them.
     shapes: Shapes
     groups: tuple[Formulas, ...]
-    kinds: tuple[str, ...]
+    terms: tuple[str, ...]
     causal: float  # the tolerance, or 0
     time: int | None  # the axis that it acts along
 
     def loss(self, theta: Any, beta: Any, inputs: Inputs) -> tuple[Any, Any]:
         """The loss; and again, followed by its terms."""
-        parts, terms = pieces(theta, self.shapes), dict.fromkeys(self.kinds, 0.0)
+        parts, terms = pieces(theta, self.shapes), dict.fromkeys(self.terms, 0.0)
         loss = beta[-1] * (self._penalty(parts) ** 2).sum()
         for g, group in enumerate(self.groups):
             columns, lines = inputs.chosen(g)
             squares = (self._residuals(parts, group, inputs, columns, lines) ** 2).sum(axis=0)
-            terms[group.kind] += squares.mean()
+            terms[group.term] += squares.mean()
             if self.causal and group.kind == "equation":
                 first, last = inputs.domain[:, self.time]
                 progress = (columns[0][:, self.time] - first) / (last - first)
                 c = causal_weights(jnp, progress, squares, self.causal)
                 squares = jax.lax.stop_gradient(c) * squares
-            loss += beta[self.kinds.index(group.kind)] * squares.mean()
+            loss += beta[self.terms.index(group.term)] * squares.mean()
         return loss, jnp.array([loss, *terms.values()])
 
     def residuals(self, theta: Any, beta: Any, inputs: Inputs) -> Any:
@@ -86,14 +81,24 @@ class Program:
         parts, rows = pieces(theta, self.shapes), []
         for g, group in enumerate(self.groups):
             r = self._residuals(parts, group, inputs, *inputs.chosen(g))
-            rows.append(r.ravel() * jnp.sqrt(beta[self.kinds.index(group.kind)] / r.shape[1]))
+            rows.append(r.ravel() * jnp.sqrt(beta[self.terms.index(group.term)] / r.shape[1]))
         return jnp.concatenate([*rows, self._penalty(parts)])
+
+    def by_block(self, theta: Any, inputs: Inputs) -> list[Any]:
+        """The residuals of each block at all its points, before weighting."""
+        parts, groups = (
+            pieces(theta, self.shapes),
+            zip(self.groups, inputs.columns, inputs.lines, strict=True),
+        )
+        return [
+            r for group, *where in groups for r in self._residuals(parts, group, inputs, *where)
+        ]
 
     def jacobian(self, theta: Any, beta: Any, inputs: Inputs) -> Any:
         """∂r/∂θ, for the r of `residuals`."""
         parts = pieces(theta, self.shapes)
         rows = [
-            self._rows(parts, g, beta[self.kinds.index(group.kind)], inputs)
+            self._rows(parts, g, beta[self.terms.index(group.term)], inputs)
             for g, group in enumerate(self.groups)
         ]
         rows.append(jax.jacrev(self._penalty)(parts))
@@ -150,9 +155,11 @@ class Functions(NamedTuple):
     gradient: Callable[..., Any]  # of `loss`, with its value
     residuals: Callable[..., Any]
     jacobian: Callable[..., Any]
+    by_block: Callable[..., Any]
 
 
 @functools.lru_cache(maxsize=KEPT_PROGRAMS)
 def compile_once(program: Program) -> Functions:
     gradient = jax.value_and_grad(program.loss, has_aux=True)
-    return Functions(*map(jax.jit, (gradient, program.residuals, program.jacobian)))
+    methods: list[Any] = [gradient, program.residuals, program.jacobian, program.by_block]
+    return Functions(*map(jax.jit, methods))

@@ -1,7 +1,7 @@
 """The blocks of a problem, as functions that JAX can compile and differentiate."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import jax
@@ -71,13 +71,14 @@ class Formulas:
     """The residuals of a Group without its points. Equal ones can share compiled code."""
 
     def __init__(self, group: "Group", sites: list[list[NamedProbe]]) -> None:
-        self.kind, self.each = group.kind, [Formula(block, sites, group) for block in group.blocks]
+        self.kind, self.term = group.kind, group.term
+        self.each = [Formula(block, sites, group) for block in group.blocks]
         self.requests = [[(probe.field, probe.operators) for probe in site] for site in sites]
         operators = [
             [(field, ops.orders.tolist(), ops.weights.tolist()) for field, ops in site]
             for site in self.requests
         ]
-        self.key = self.kind, repr(operators), *(formula.key for formula in self.each)
+        self.key = self.kind, self.term, repr(operators), *(formula.key for formula in self.each)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formulas) and self.key == other.key
@@ -92,14 +93,15 @@ class Formulas:
 
 
 class Group:
-    """Blocks of one kind at the same points. They share their passes through the network.
+    """Blocks of one term at the same points. They share their passes through the network.
 
     All that depends on the point is in `columns`: first the coordinates of each site (linked ends
     have two), and then the values of sources and coefficients, which NumPy computes once. So any
     choice of rows is a mini-batch, and other points need no other compiled code.
     """
 
-    def __init__(self, blocks: Sequence[FormulaBlock]) -> None:
+    def __init__(self, blocks: Sequence[FormulaBlock], term: str = "") -> None:
+        self.term = term
         self.blocks, self.kind, self.n = blocks, blocks[0].residual.kind, len(blocks[0].points)
         sites: dict[bytes, list[NamedProbe]] = {}
         for probe in (probe for block in blocks for probe in block.probes):
@@ -139,11 +141,11 @@ class Group:
         return operator.itemgetter(self.add(value))
 
 
-def grouped(blocks: Sequence[FormulaBlock]) -> list[Group]:
+def grouped(blocks: Sequence[FormulaBlock], lines: Container[str]) -> list[Group]:
     groups: dict[tuple[str, bytes], list[FormulaBlock]] = {}
     for block in blocks:
-        groups.setdefault((block.residual.kind, block.points.x.tobytes()), []).append(block)
-    return [Group(members) for members in groups.values()]
+        groups.setdefault((block.residual.term(lines), block.points.x.tobytes()), []).append(block)
+    return [Group(members, term) for (term, _), members in groups.items()]
 
 
 def _bound(formula: sympy.Basic, known: Values, keep: Keep) -> Bound:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import sympy
+
 from minipinn.checks import ProblemError
 from minipinn.core.network import Series
-from minipinn.deep import KAN, MLP
+from minipinn.deep import KAN, MLP, own_network
 from minipinn.deep.model import Deep
 from minipinn.kernels import Operators, Points
 from minipinn.notation.functions import PythonFunction
@@ -20,6 +22,7 @@ from minipinn.problem.problem import Problem
 from minipinn.problem.tables.table import Table
 from minipinn.solution.history import History
 from minipinn.solution.status import Status
+from minipinn.solution.transform import Transform, Transformed
 
 # The attributes that are plain data already. In the file they have no underscore.
 PLAIN = ("residual", "message", "parameters", "estimate", "_inferred", "_run", "_state", "_errors")
@@ -38,9 +41,11 @@ def contents_of(attributes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def attributes_from(contents: dict[str, Any]) -> dict[str, Any]:
+def attributes_from(contents: dict[str, Any], network: Any = None) -> dict[str, Any]:
     problem = _problem_from(contents["problem"])._read_from(contents["sources"])
-    model = patches_from(contents["model"], list(map(_piece_from, contents["pieces"])), problem)
+    pieces = [_piece_from(piece, problem, network) for piece in contents["pieces"]]
+    snapshots = {int(k): _piece_from(v, problem, network) for k, v in contents["snapshots"].items()}
+    model = patches_from(contents["model"], pieces, problem)
     region = problem.equations.region
     for index in range(len(problem.equations.fields)):  # this checks that the shapes fit together
         model.apply(index, Operators.derivatives((0,) * region.d), Points(region.low[None]))
@@ -49,7 +54,7 @@ def attributes_from(contents: dict[str, Any]) -> dict[str, Any]:
         "status": Status(contents["status"]),
         "history": History(**contents["history"]),
         "_model": model,
-        "_snapshots": {int(k): _piece_from(kept) for k, kept in contents["snapshots"].items()},
+        "_snapshots": snapshots,
     }
 
 
@@ -68,17 +73,34 @@ def patches_from(layout: dict[str, Any], pieces: Sequence[Any], problem: Problem
     return Patches(tuple(pieces), boxes, anchors, problem.equations.region, curves, reached)
 
 
-def _plain_piece(piece: Series | Deep) -> dict[str, Any]:
+def _plain_piece(piece: Any) -> dict[str, Any]:
+    if isinstance(piece, Transformed):
+        for call in sympy.Tuple(*piece.transform.formulas.values()).atoms(PythonFunction):
+            if call.source.kind != "table":
+                raise ValueError(
+                    f"The transform calls {call.label!r}, which a saved file cannot hold. Write it "
+                    "as a formula or a Table, or use pickle."
+                )
+        return _plain_piece(piece.raw) | {"transform": piece.transform.texts}
     if isinstance(piece, Deep):
         return piece.describe()
     return {"a": piece.a, "b": piece.b, "w": piece.w, "box": getattr(piece, "box", None)}
 
 
-def _piece_from(piece: dict[str, Any]) -> Series | Deep:
+def needs_network(contents: dict[str, Any]) -> bool:
+    return contents["pieces"][0].get("network") == {"kind": "Network"}
+
+
+def _piece_from(piece: dict[str, Any], problem: Problem, network: Any) -> Any:
+    if "transform" in piece:
+        transform = Transform(problem, piece.pop("transform"))
+        return Transformed(_piece_from(piece, problem, network), transform)
     if "network" not in piece:
         a, b, w, box = (piece[key] for key in ("a", "b", "w", "box"))
         return Series(a, b, w) if box is None else BoxSeries(a, b, w, box)
     settings = dict(piece["network"])
+    if settings["kind"] == "Network":
+        return own_network.restored(network, problem, piece["arrays"])
     kind = {"MLP": MLP, "KAN": KAN}[settings.pop("kind")]
     return Deep(**piece | {"network": kind(**settings)})
 
