@@ -309,7 +309,8 @@ class Solution:
         errors = {}
         if any(f.atoms(PythonFunction) for f in self.problem.exact_formulas.values()):
             errors = {name: self.error(name or None) for name in ("", *self.problem.exact_formulas)}
-        storage.write(path, saving.contents_of(vars(self) | {"_errors": errors}), overwrite)
+        attributes = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        storage.write(path, saving.contents_of(attributes | {"_errors": errors}), overwrite)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A formula that calls a Python function cannot be pickled, so the model's go as text."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from minipinn.analysis import accuracy
 from minipinn.analysis.counting import missing_condition
-from minipinn.deep.model import Deep
 from minipinn.optim.base import Optimizer
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.collocation import collocate
@@ -116,14 +115,15 @@ class Results:
         squares = (np.mean(r**2) for r in between)
         terms = {"equation", *(r.text for r in equations.residuals if r.kind == "equation")}
         on_points = sum(value for term, value in run.now.terms.items() if term in terms)
-        order = accuracy.highest_order(equations)
         if residual > OVERFIT_RESIDUAL and sum(squares) > OVERFIT_RATIO * on_points:
             status = Status.OVERFITTED
             message += (
                 " That is far more than on the training points. Use more points or lower "
                 "frequencies."
             )
-        elif isinstance(net := raw(model), Deep) and not net.network._has_order(order):
+        elif self.loss.deep and not raw(model).network._has_order(
+            accuracy.highest_order(equations)
+        ):
             message += " That proves nothing: it misses the kinks of the network's activation."
         elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
             status = status if missing_condition(equations) else Status.CONVERGED

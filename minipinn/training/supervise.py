@@ -57,8 +57,9 @@ def supervised(
             run = run._replace(status=status)
             return True
         run = Run(new, new_state, done, Status.COMPLETED)
-        bar.set_postfix_str(monitor.summary(), refresh=False)
-        bar.update()
+        if progress:
+            bar.set_postfix_str(monitor.summary(), refresh=False)
+            bar.update()
         if watch and (why := watch(run)):
             run = run._replace(status=Status.INTERRUPTED, reason=why)
             return True

@@ -113,7 +113,7 @@ class Sampling:
         if not self.condition_points:
             return ""
         conditions = _conditions(equations)
-        needs = _needs(equations, conditions, UNRESOLVED)
+        needs = resolution.needed(equations, conditions, UNRESOLVED)
         totals = [
             resolution.in_all(equations, *pair) for pair in zip(conditions, needs, strict=False)
         ]
@@ -138,11 +138,13 @@ class Sampling:
             share = round(SHARE * self.count / max(1, len(set(map(_place, conditions)))))
             for r in conditions:
                 counts[_place(r)] = max(FEWEST, min(share, PER_AXIS ** dimension(region, r)))
-        for r, need in zip(conditions, _needs(equations, conditions, RESOLVED), strict=False):
+        for r, need in zip(
+            conditions, resolution.needed(equations, conditions, RESOLVED), strict=False
+        ):
+            if isinstance(self.points, tuple) and (need <= self.points).all():
+                continue
             total = min(resolution.in_all(equations, r, need), MOST)
             if isinstance(self.points, tuple):
-                if (need <= self.points).all():
-                    continue
                 total = max(total, len(on_grid(region, region.axes(self.points))(r)))
             counts[_place(r)] = max(total, counts.get(_place(r), 0))
         return counts
@@ -182,12 +184,6 @@ def _conditions(equations: Equations) -> list[Residual]:
     region, rng = equations.region, np.random.default_rng(0)
     conditions = [r for r in equations.residuals if r.kind != "equation" and r.x is None]
     return [r for r in conditions if dimension(region, r) > 0 and scattered(region, r, 100, rng)]
-
-
-def _needs(equations: Equations, conditions: list[Residual], error: float) -> list[Array]:
-    """There are none in many dimensions, where no affordable count resolves general data."""
-    many = equations.region.d > GRID_LIMIT
-    return [] if many else resolution.needed(equations, conditions, error)
 
 
 def _on_condition(region: Domain, residual: Residual, n: int, rng: np.random.Generator) -> Points:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minipinn.kernels import Array, Points
+from minipinn.kernels import GRID_LIMIT, Array, Points
 from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.blocks.scatter import dimension, scattered
 from minipinn.problem.equations import Equations
@@ -28,6 +28,8 @@ FAINT = 0.01  # data count as at least this share of the largest, so that roundi
 def needed(equations: Equations, conditions: Sequence[Residual], error: float) -> list[Array]:
     """For each condition, the points (d,) along each axis of the box for this relative error."""
     region, rng = equations.region, np.random.default_rng(0)
+    if region.d > GRID_LIMIT:  # there, no affordable count resolves general data
+        return []
     samples = [scattered(region, r, SAMPLES, rng).x for r in conditions]
     sizes = [_rms(_data(equations, r, x)) for r, x in zip(conditions, samples, strict=True)]
     result: list[Array] = []
