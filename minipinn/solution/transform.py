@@ -26,6 +26,7 @@ from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual
 
 SAMPLES = 64  # points at which a condition is tried with random values of the network
+REPEATS = 1e-9  # a periodic formula repeats to this share of its size
 ROUNDING = 1e-12  # a smaller share of a condition's terms counts as zero
 
 
@@ -43,6 +44,24 @@ class Transform:
         self.problem, self.texts = problem, dict(given)
         self.formulas = problem.scope.by_real_field({name: self._read(name) for name in given})
         self.of_term = functools.cache(self._of_term)
+        for axis in np.flatnonzero(problem.equations.region.periodic).tolist():
+            self._require_periodic(axis)
+
+    def _require_periodic(self, axis: int) -> None:
+        """The network repeats along this axis. So the field does too, if T itself repeats."""
+        equations, region = self.problem.equations, self.problem.equations.region
+        x = np.random.default_rng(0).uniform(region.low, region.high, (SAMPLES, region.d))
+        moved = x + region.lengths * (np.arange(region.d) == axis)
+        identity = Operators.derivatives((0,) * region.d)
+        for field in range(len(equations.fields)):
+            here, there = (
+                Transformed(Noise(), self).apply(field, identity, Points(at)) for at in (x, moved)
+            )
+            if not np.abs(here - there).max() <= REPEATS * np.abs(here).max():
+                raise ProblemError(
+                    f"{region.names[axis]} is periodic, but the transform does not repeat along "
+                    f"it. Build it from functions of period {region.lengths[axis]:g}."
+                )
 
     def _read(self, name: str) -> sympy.Expr:
         problem, text = self.problem, self.texts[name]

@@ -159,6 +159,13 @@ def test_a_bad_transform(transform, message):
         train(BAR, WAVES, mp.Adam(1e-3), 1, transform=transform)
 
 
+def test_a_transform_must_keep_a_period():
+    ring = mp.Problem("u_t + u_x = 0", STRIP, "u(t=0) = sin(2*pi*x)", periodic="x")
+    assert train(ring, WAVES, mp.Adam(1e-3), 1, transform="sin(2*pi*x) + t*u")(0, 0.25) == 1
+    with pytest.raises(mp.ProblemError, match="does not repeat"):
+        train(ring, WAVES, mp.Adam(1e-3), 1, transform="sin(2*pi*x) + t*x*u")
+
+
 def first_layers(key, inputs, outputs):
     import jax
 
