@@ -30,7 +30,7 @@ class Estimate:
     faded: bool = False  # is a field that has died away measured against what it once was?
     ill_posed: bool = False
     dispersive: bool = False
-    beyond_help: float = 0.0  # the residual of conditions on unknown functions alone
+    function_residual: float = 0.0  # the residual of conditions on unknown functions alone
     settled: bool = True  # did Gauss-Newton reach a minimum?
     misfit: float = 0.0  # to the data
     data_weight: float = 1.0
@@ -40,6 +40,20 @@ class Estimate:
     @property
     def several(self) -> bool:
         return len(self.indicators) > 1
+
+    @property
+    def d(self) -> int:
+        return self.sizes.shape[1]
+
+    @property
+    def worst_decay(self) -> Array:
+        """The decay (d,) on the patch with the largest part of the error."""
+        return self.decay[np.argmax(self.indicators)]
+
+    @property
+    def pull(self) -> float:
+        """Data of weight w pull the residual up to about w²·misfit."""
+        return self.data_weight**2 * self.misfit
 
 
 @dataclass

@@ -13,6 +13,8 @@ from minipinn.adaptive.newton import Kept, Start
 from minipinn.analysis.accuracy import field_sizes
 from minipinn.piecewise.mesh import Mesh
 
+BELOW_NOISE = 1e-4  # with unknown functions, tol is at least this share of the noise
+
 
 class LeastSquares(Adaptation):
     guess: Start  # to fall back on, after a fit that failed
@@ -40,7 +42,7 @@ class LeastSquares(Adaptation):
         if isinstance(action, Reweight):
             self.start = replace(self.start, data_weight=action.data_weight)
             if self.equations.functions:  # their fits are dear, and noise limits them anyway
-                tol = self.policy.below_noise * now.estimate.misfit
+                tol = BELOW_NOISE * now.estimate.misfit
                 self.policy = replace(self.policy, tol=max(self.policy.tol, tol))
         return action
 

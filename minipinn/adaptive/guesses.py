@@ -39,7 +39,7 @@ class Held:
 def first(problem: Problem, guess: Any, blocks: Sequence[FormulaBlock]) -> Start:
     """The first function, and a first idea of the size of each field, from the first blocks."""
     equations = problem.equations
-    domain, constants = equations.region, equations.guesses
+    constants = equations.guesses
 
     def defined(model: Model) -> bool:
         inputs = [block.inputs(model, constants) for block in blocks]
@@ -59,44 +59,48 @@ def first(problem: Problem, guess: Any, blocks: Sequence[FormulaBlock]) -> Start
             "it has one, such as guess='1 + x'."
         )
 
-    if problem.data and guess is None and model is options[0] and _all_measured(equations):
-        # Derivatives of a fit can be believed only amid the data, so look there.
-        x = np.stack([problem.data[name] for name in domain.names], axis=1)
-        depth = np.argsort(np.abs((x - x.mean(axis=0)) / domain.lengths).max(axis=1))
-        amid = Points(x[depth[: 1 + int(INNER * len(x))]])
-        inner = [
-            FormulaBlock(b.residual, amid, equations) for b in blocks[: len(equations.formulas)]
-        ]
-        matching = _matching_constants(equations, inner, model)
-        magnitudes, _ = accuracy.relative_residuals(equations, inner, model, matching)
-        if all(0 < size < np.inf for size in magnitudes.values()):
-            return Start(model, matching, magnitudes)
+    is_through_data = guess is None and model is options[0]
+    start = _from_data(equations, blocks, model) if is_through_data else None
+    return start or Start(model, constants, _from_sources(equations, blocks, model))
+
+
+def _from_data(equations: Equations, blocks: Sequence[FormulaBlock], model: Model) -> Start | None:
+    """If every field is measured, a `model` through the data shows the constants and the sizes."""
+    data = equations.data
+    if not data or sum(r.kind == "data" for r in equations.residuals) != len(equations.fields):
+        return None
+    # Derivatives of a fit can be believed only amid the data, so look there.
+    x = np.stack([data[name] for name in equations.region.names], axis=1)
+    depth = np.argsort(np.abs((x - x.mean(axis=0)) / equations.region.lengths).max(axis=1))
+    amid = Points(x[depth[: 1 + int(INNER * len(x))]])
+    inner = [FormulaBlock(b.residual, amid, equations) for b in blocks[: len(equations.formulas)]]
+    constants = _matching_constants(equations, inner, model)
+    magnitudes, _ = accuracy.relative_residuals(equations, inner, model, constants)
+    is_usable = all(0 < size < np.inf for size in magnitudes.values())
+    return Start(model, constants, magnitudes) if is_usable else None
+
+
+def _from_sources(
+    equations: Equations, blocks: Sequence[FormulaBlock], model: Model
+) -> accuracy.Magnitudes:
+    """A field must be about as large as the sources that act on it alone make it."""
 
     def sizes(amplitudes: Mapping[str, float]) -> accuracy.Magnitudes:
         return {
-            (name, orders): amplitudes[name] / np.prod(domain.lengths**orders)
+            (name, orders): amplitudes[name] / np.prod(equations.region.lengths**orders)
             for name in equations.fields
             for orders in accuracy.derivatives_of(equations, name)
         }
 
-    # A field must be about as large as the sources that act on it alone make it.
     unit = sizes(dict.fromkeys(equations.fields, 1.0))
     forced: dict[frozenset[str], float] = {}
     for block in blocks:
         fields = frozenset(term.field for term in block.outputs)
-        values = block.inputs(model, constants)
+        values = block.inputs(model, equations.guesses)
         _, (source,) = accuracy.scale(block, values, accuracy.by_term(block, unit))
         forced[fields] = max(forced.get(fields, 0), source)
     overall = max(forced.values()) or 1.0
-    return Start(
-        model,
-        constants,
-        sizes({n: forced.get(frozenset([n])) or overall for n in equations.fields}),
-    )
-
-
-def _all_measured(equations: Equations) -> bool:
-    return sum(r.kind == "data" for r in equations.residuals) == len(equations.fields)
+    return sizes({name: forced.get(frozenset([name])) or overall for name in equations.fields})
 
 
 def _matching_constants(
@@ -148,10 +152,8 @@ def _constant(problem: Problem, values: Sequence[float]) -> Formulas:
 def _from_user(problem: Problem, guess: Any) -> Model:
     """An earlier Solution; or a number, formula or function, or a dict of them by field."""
     if isinstance(guess, Solution):
-        if (list(guess.problem.domain), guess.problem.equations.fields) != (
-            list(problem.domain),
-            problem.equations.fields,
-        ):
+        same_coordinates = list(guess.problem.domain) == list(problem.domain)
+        if not same_coordinates or guess.problem.equations.fields != problem.equations.fields:
             raise ProblemError(
                 "A Solution given as `guess` must have the same coordinates and fields."
             )

@@ -32,6 +32,7 @@ from minipinn.problem.equations import Equations
 from minipinn.solution.status import Status
 
 SHORTEST = 100  # a patch spans at least this many steps that rounding could blur
+HUGE = 1e8  # an answer this many times as large as its sources is near a resonance
 NO_ANSWER = (Status.UNDETERMINED, Status.ILL_POSED)
 Report = Callable[[Result], None]
 
@@ -64,8 +65,8 @@ class Adaptation(ABC):
             spent=spent,
             memory=policy.memory_share * memory_limit(),
         )
-        self.limits = marking.limits(equations.region.d, self.situation, policy)
-        self.cells = refine.first_cells(plan, self.situation.time, self.limits, policy)
+        self.limits = marking.limits(equations.region.d, self.situation)
+        self.cells = refine.first_cells(plan, self.situation.time, self.limits[0])
         self.windows: list[Result] = []  # the best fit of each window; the last may be unfinished
         self.status = Status.INTERRUPTED  # until it ends by itself
         self.checked: float | None = None  # the error, if a second opinion has been had
@@ -168,10 +169,10 @@ class Adaptation(ABC):
         return EachField.of(self.windows, errors, measured=bool(self.differences))
 
     @property
-    def dwarfs_its_sources(self) -> bool:
+    def far_exceeds_its_sources(self) -> bool:
         """It does near a resonance, and then a large condition number is no missing condition."""
         ratios = field_sizes(self.windows[0].magnitudes) / field_sizes(self.first.magnitudes)
-        return bool(ratios.max() > self.policy.dwarfing)
+        return bool(ratios.max() > HUGE)
 
     def overall(self, errors: Array) -> float:
         """The relative L² error of the whole, from that of each window."""

@@ -29,6 +29,15 @@ from minipinn.piecewise.system import Values
 from minipinn.problem.blocks.block import CONSTANTS, Model
 from minipinn.problem.blocks.collocation import require_usable
 
+STEPS, FACTORISATIONS, BACKTRACKS = 60, 12, 10  # at most; the last are halvings of one step
+STALL = 0.9  # it has converged if a step would leave this share of the residual,
+STALL_WITH_DATA = 0.9999  # or this, where most of the residual is noise
+NEARLY_LINEAR = 1e-3  # below this residual, an old Jacobian is as good as a new one
+AT_ROUNDING = 1e-10  # below this one, a failed step is put down to rounding
+ROUGH_SOLVE = 0.1  # the relative accuracy to which an inherited error is carried on
+DAMPING = 0.3  # of the unknown constants
+RIDGE = 1e-3  # of the fields, with data, per unit of the equations' residual
+SIMILAR = 30.0  # factors are reused while the fields' sizes stay within this factor
 SAME = 1e-12  # matrices that agree this closely differ only by the rounding of their points
 
 
@@ -85,7 +94,7 @@ class Newton:
         if last and self._repeats(last):
             self.rows, self.factors = last.rows, last.factors
         else:
-            self.rows = Rows(nodes, self.first, start.magnitudes, start.data_weight, policy)
+            self.rows = Rows(nodes, self.first, start.magnitudes, start.data_weight)
 
     def _repeats(self, last: "Newton") -> bool:
         """Is the matrix the last fit's? In equal windows it is, unless a coefficient varies."""
@@ -93,15 +102,14 @@ class Newton:
         if old.mesh.space.widths != new.mesh.space.widths or len(old.blocks) != len(new.blocks):
             return False
         sizes = np.divide([*last.rows.magnitudes.values()], [*self.start.magnitudes.values()])
-        if np.abs(np.log(sizes)).max() > np.log(self.policy.similar):
+        if np.abs(np.log(sizes)).max() > np.log(SIMILAR):
             return False
 
         def parts(newton: "Newton") -> Iterator[Array]:
             mesh, blocks = newton.nodes.mesh, newton.nodes.blocks
             yield mesh.lengths
-            for block, slopes in zip(
-                blocks, newton.system.slopes(newton.first, [1.0] * len(blocks)), strict=True
-            ):
+            all_slopes = newton.system.slopes(newton.first, [1.0] * len(blocks))
+            for block, slopes in zip(blocks, all_slopes, strict=True):
                 yield 1 + (block.points.x - mesh.region.low) / mesh.region.lengths
                 yield from map(np.asarray, slopes.values())
 
@@ -109,15 +117,15 @@ class Newton:
         return all(a.shape == b.shape and np.allclose(a, b, rtol=SAME, atol=0) for a, b in pairs)
 
     def fit(self) -> Fit:
-        policy, F, constants = self.policy, self.first, self.system.space.constants
+        F, constants = self.first, self.system.space.constants
         if not np.isfinite(self.residual(F)).all():
-            require_usable(self.nodes.mesh.equations, self.nodes.blocks)
+            require_usable(self.equations, self.nodes.blocks)
         # With measured data the least residual is noise, and the minimum must be found closely.
         # The way there curves, so the line search is non-monotone: a small residual may rise.
-        measured = bool(self.nodes.mesh.equations.data)
-        enough = policy.stall_with_data if measured else policy.stall
+        measured = bool(self.equations.data)
+        enough = STALL_WITH_DATA if measured else STALL
         factors, factorisations, settled, G = self.factors, 0, False, self.slopes(F)
-        for remaining in reversed(range(policy.newton_steps)):
+        for remaining in reversed(range(STEPS)):
             r = self.residual(F)
             if fresh := factors is None:
                 G = self.slopes(F)
@@ -135,15 +143,15 @@ class Newton:
 
             # 2. Stop if even the linear model promises little, and is recent enough to believe.
             size, promised = self.cost(F, r), self.cost(new, r + self.times(G, step))
-            stalled = promised > enough * size and self.cost(new) < 2 * promised
-            near = size < policy.nearly_linear and not len(self.typical)
+            stalled = promised > enough * size
+            near = size < NEARLY_LINEAR and not len(self.typical)
             blocked = self.crosses_a_pole(F, new)
             if settled := stalled and not blocked and (fresh or near):
                 break
 
             # 3. Shorten the step until the residual falls.
-            allowed = max(size, policy.nearly_linear * measured)
-            lengths = 0.5 ** np.arange(policy.backtracks if fresh else 1)
+            allowed = max(size, NEARLY_LINEAR * measured)
+            lengths = 0.5 ** np.arange(BACKTRACKS if fresh else 1)
             trials = (_plus(F, alpha, step) for alpha in lengths)
             better = next((trial for trial in trials if self.improves(F, trial, allowed)), None)
             if fresh and not better:
@@ -154,11 +162,11 @@ class Newton:
 
             # 4. Factor again if the step gave less than half of what it promised.
             if stalled or not self.cost(F) < (size + promised) / 2:
-                if factorisations == policy.factorisations or not remaining:
+                if factorisations == FACTORISATIONS or not remaining:
                     break
                 factors = None
         assert factors is not None
-        settled = settled or norm(self.residual(F)) < policy.at_rounding
+        settled = settled or norm(self.residual(F)) < AT_ROUNDING
         factors.damp(self.prior)  # so that it shows how well the constants are determined
         if self.system.linear and self.nodes.mesh.region is not self.nodes.mesh.geometry.region:
             self.factors, self.kept.last = factors, self
@@ -172,7 +180,7 @@ class Newton:
         G, last = self.slopes(self.inputs(fit.theta)), np.inf
         while True:
             defect = y - self.times(G, self.inputs(theta))
-            if not self.policy.rough_solve * norm(y) < norm(defect) < self.policy.stall * last:
+            if not ROUGH_SOLVE * norm(y) < norm(defect) < STALL * last:
                 return theta
             theta, last = theta + fit.factors.solve(defect), norm(defect)
 
@@ -206,11 +214,11 @@ class Newton:
         """
         if isinstance(factors, Dense) and self.equations.data and not self.system.linear:
             rows = self.system.starts[len(self.equations.formulas)]
-            factors.damp(self.damping(factors, norm(r)), self.policy.ridge * norm(r[:rows]))
+            factors.damp(self.damping(norm(r)), RIDGE * norm(r[:rows]))
         if self.of_function.any():
             sizes = prior.likeliest(prior.families(self.equations, factors, self.target(G, F, r)))
             self.prior = self.of_function / sizes
-            factors.damp(np.where(self.of_function, self.prior, self.damping(factors, norm(r))))
+            factors.damp(np.where(self.of_function, self.prior, self.damping(norm(r))))
 
     def slopes(self, F: Values) -> Values:
         return self.system.slopes(F, self.rows.weights)
@@ -242,16 +250,13 @@ class Newton:
             sparse = Substructured(J.rows, blocks, floors, self.kept.locals, *self.allowed)
             self.kept.locals = sparse.locals
             factors = Bordered(sparse, self.rows.conserving(J.constants))
-        factors.damp(self.damping(factors, size))
+        factors.damp(self.damping(size))
         self.work += factors.work
         return factors
 
-    def damping(self, factors: Dense | Bordered, size: float) -> Array:
-        """Tripling a constant costs about as much as the whole residual, `size`.
-
-        One that is far too small to matter yet gets Marquardt's damping instead.
-        """
-        return size * np.minimum(self.policy.damping / self.typical, factors.constant_norms)
+    def damping(self, size: float) -> Array:
+        """Tripling a constant costs about as much as the whole residual, `size`."""
+        return size * (DAMPING / self.typical)
 
 
 def _plus(F: Values, alpha: float, step: Values) -> Values:

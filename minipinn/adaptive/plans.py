@@ -91,25 +91,17 @@ def _first_sizes(equations: Equations) -> np.ndarray:
     if not equations.data:
         return sizes
     per_axis = len(equations.data[region.names[0]]) ** (1 / region.d)
-    sizes = np.maximum(
-        sizes, np.minimum(PER_LENGTH / lengths(equations) + LEAST_LATTICE, MOST_FOR_DATA)
-    )
-    return np.maximum(sizes, min(PER_MEASUREMENT * per_axis, MOST_FOR_DATA ** (1 / region.d) + 7))
+    by_length = np.minimum(PER_LENGTH / lengths(equations) + LEAST_LATTICE, MOST_FOR_DATA)
+    by_count = min(PER_MEASUREMENT * per_axis, MOST_FOR_DATA ** (1 / region.d) + 7)
+    return np.maximum(sizes, np.maximum(by_length, by_count))
 
 
 def _zero_set(equations: Equations, sizes: np.ndarray) -> Basis | None:
     """For a single linear equation with constant coefficients; a source adds a small lattice."""
-    region, formulas, (parts, analytic) = (
-        equations.region,
-        equations.formulas,
-        equations.linear_parts,
-    )
-    if (
-        len(parts) > 1
-        or len(equations.fields) > len(formulas)
-        or equations.constants
-        or not analytic
-    ):
+    region, formulas = equations.region, equations.formulas
+    parts, analytic = equations.linear_parts
+    is_single = len(parts) <= 1 and len(equations.fields) <= len(formulas)
+    if not (is_single and analytic) or equations.constants:
         return None
     if not all(is_linear(f) and not integrals_of(f) for f in formulas):
         return None

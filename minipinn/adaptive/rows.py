@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from minipinn.adaptive.constants import Constants
 from minipinn.analysis import accuracy
 from minipinn.analysis.accuracy import Magnitudes
 from minipinn.kernels import Array
@@ -18,13 +17,14 @@ from minipinn.piecewise.nodes import Nodes
 from minipinn.piecewise.system import Values, on_mesh
 from minipinn.problem.tables.data import SIGMA
 
+CONSERVATION = 100.0  # the weight of a run's mean residual
+COLUMN_FLOOR = 0.1  # a feature's column counts as at least this, per unit of its field
+
 
 class Rows:
     """The scales of the rows of `nodes`, where the fields have the values F."""
 
-    def __init__(
-        self, nodes: Nodes, F: Values, magnitudes: Magnitudes, data_weight: float, policy: Constants
-    ) -> None:
+    def __init__(self, nodes: Nodes, F: Values, magnitudes: Magnitudes, data_weight: float) -> None:
         mesh, self.several = nodes.mesh, len(nodes.mesh.patches) > 1
         self.magnitudes = magnitudes
         self.amplitudes = accuracy.field_sizes(magnitudes)[None]  # U, as (patches, fields)
@@ -44,13 +44,13 @@ class Rows:
             (data_weight if block.residual.kind == "data" else 1) * share / scale
             for block, share, scale in zip(nodes.blocks, self.shares, self.scales, strict=True)
         ]
-        self.floor = mesh.space.by_field(policy.column_floor / self.amplitudes)
+        self.floor = mesh.space.by_field(COLUMN_FLOOR / self.amplitudes)
 
         firsts = np.cumsum([0, *(len(runs.patches) for runs in nodes.runs)])
         self.run = np.concatenate(
             [n + runs.run for n, runs in zip(firsts, nodes.runs, strict=False)]
         )
-        self.quadrature = policy.conservation * np.concatenate([r.quadrature for r in nodes.runs])
+        self.quadrature = CONSERVATION * np.concatenate([r.quadrature for r in nodes.runs])
 
     def relative_to(self, other: "Rows") -> float:
         """How much larger these scales are than the `other`'s, at most."""

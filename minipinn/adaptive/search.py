@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minipinn.adaptive import guesses, plans, poles
+from minipinn.adaptive.constants import SECOND
 from minipinn.adaptive.evolution.windows import Marching
 from minipinn.adaptive.fitting import LeastSquares
 from minipinn.adaptive.loop import Adaptation, Report
@@ -21,6 +22,8 @@ from minipinn.piecewise.nodes import Nodes
 from minipinn.problem.blocks.collocation import require_usable
 from minipinn.problem.problem import Problem
 from minipinn.solution.status import Status
+
+SECOND_TRY = 10 * SECOND  # no run is tried again if it cost more than this
 
 
 def search(
@@ -42,7 +45,7 @@ def search(
     if any(poles.denominators(formula) for formula in problem.equations.formulas):
         ways.append((None, replace(policy, keeps_signs=False)))
     for other_guess, other_policy in ways:
-        if not all(_lost(run) for run in runs) or runs[-1].spent > policy.second_try:
+        if not all(_lost(run) for run in runs) or runs[-1].spent > SECOND_TRY:
             return
         retried: list[Adaptation] = []
         with contextlib.suppress(ProblemError):  # the equation has no value at zero
@@ -81,12 +84,11 @@ def _each_plan(
             blocks = Nodes(Mesh(equations, plan.geometry, run.cells), checking=True).blocks
             require_usable(equations, blocks)
             first = guesses.first(problem, guess, blocks)
-        to_beat = min(map(own_error, runs), default=np.inf)
+        to_beat = min(map(window_error, runs), default=np.inf)
         runs.append(run)
         run.run(first, to_beat)
-        ended = run.status == Status.CONVERGED or (
-            run.status == Status.EXHAUSTED and plan.divisible
-        )
+        is_out_of_budget = run.status == Status.EXHAUSTED and plan.divisible
+        has_ended = run.status == Status.CONVERGED or is_out_of_budget
         if _amplified(run):
             stricter = policy.stricter(run.error)
             again = new_run(equations, plan, stricter, rng, report, run.spent)
@@ -97,21 +99,19 @@ def _each_plan(
             runs[-2:] = [run]
         if not run.situation.determined or run.missed or run.status == Status.ILL_POSED:
             return
-        if run.complete and (ended or own_error(run) <= run.policy.tol):
+        if run.complete and (has_ended or window_error(run) <= run.policy.tol):
             return
 
 
 def _amplified(run: Adaptation) -> bool:
     """Did small errors grow too large in a cheap march? Then smaller ones may do."""
-    if not run.windows or run.march is None or run.spent > run.policy.second_try:
+    if not run.windows or run.march is None or run.spent > SECOND_TRY:
         return False
-    if len(run.equations.fields) > 1 and run.complete:  # one field may magnify another's error
-        return run.error > run.policy.unstable * run.policy.tol
     grows = any(window.estimate.rate > 0 for window in run.windows)
-    own = max(window.estimate.error for window in run.windows)
-    return grows and run.error > run.policy.unstable * max(own, run.policy.tol)
+    made = max(window.estimate.error for window in run.windows)
+    return grows and run.error > run.policy.unstable * max(made, run.policy.tol)
 
 
-def own_error(run: Adaptation) -> float:
-    """The worst window's own error, which compares runs even where the problem is ill-posed."""
+def window_error(run: Adaptation) -> float:
+    """The largest error that one window made. It compares runs even if they are ill-posed."""
     return max(window.estimate.error for window in run.windows) if run.complete else np.inf

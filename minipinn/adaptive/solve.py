@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.inference import inverse, uncertainty
 from minipinn.adaptive.inference.regression import through_data
 from minipinn.adaptive.inference.restarts import Rivals
-from minipinn.adaptive.loop import Adaptation
+from minipinn.adaptive.loop import Adaptation, Report
 from minipinn.adaptive.policy import Policy
-from minipinn.adaptive.search import own_error, search
+from minipinn.adaptive.search import search, window_error
 from minipinn.adaptive.verdict import verdict
 from minipinn.adaptive.verdict.enriched import second_opinion
 from minipinn.analysis.accuracy import TOLERANCE
@@ -62,29 +63,21 @@ def solve(
             "train(problem, deep.MLP([20, 20]), GaussNewton(), 200, points=3000)."
         )
     progress = switch("progress", progress)
-    tol = positive_number("tol", tol, most=0.1)
-    rng = np.random.default_rng(whole_number("seed", seed, least=0))
+    policy, rng = options(problem, tol, seed)
     if problem.infer and not problem.data and not problem.conditions:
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
     if not problem.equation:
         return _plain_fit(problem)
-    policy = Policy(max(tol, TABLE_SHARE * problem.equations.accuracy))
     runs: list[Adaptation] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
     inferred: list[np.ndarray] = []  # and the constants
 
-    # Overflow and NaN are expected on the way, and are caught in the residual.
-    with (
-        np.errstate(all="ignore"),
-        few_threads(),
-        tqdm(desc="solve", unit=" fits", disable=not progress) as bar,
-    ):
+    with running("solve", progress) as show:
 
         def report(fit: Result) -> None:
             figures.append(fit.figures)
             inferred.append(fit.constants)
-            bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
-            bar.update()
+            show(fit)
 
         try:
             method = inverse.locate if inverse.narrow_parts(problem.equations) else search
@@ -97,7 +90,7 @@ def solve(
                 "Even the first patches would need more memory than the limit. Simplify the shape, "
                 "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
             )
-        best = min((run for run in runs[::-1] if run.windows), key=own_error)
+        best = min((run for run in runs[::-1] if run.windows), key=window_error)
         interrupted, rivals = runs[-1].status == Status.INTERRUPTED, Rivals()
         if problem.infer and problem.data and not interrupted:
             try:
@@ -114,20 +107,42 @@ def solve(
     message += units_note(problem.data)
     if status != Status.CONVERGED:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    kinds = dict.fromkeys(kind for row in figures for kind in row)
-    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
-    by_fit = problem.equations.plain(np.array(inferred).T)
     return Solution(
         problem,
         best.residual,
         status,
         message,
         problem.equations.plain(found.c.tolist()),
-        History(np.array([max(row.values()) for row in figures]), terms, parameters=by_fit),
+        history_of(figures, problem.equations.plain(np.array(inferred).T)),
         model,
         estimate=estimate,
         _inferred=(found.c, spread),
     )
+
+
+def options(problem: Problem, tol: float, seed: int) -> tuple[Policy, np.random.Generator]:
+    tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
+    return Policy(tol), np.random.default_rng(whole_number("seed", seed, least=0))
+
+
+@contextlib.contextmanager
+def running(name: str, progress: bool) -> Iterator[Report]:
+    """Show the progress. Overflow and NaN are expected on the way, and show in the residual."""
+    bar = tqdm(desc=name, unit=" fits", disable=not progress)
+
+    def show(fit: Result) -> None:
+        bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
+        bar.update()
+
+    with bar, np.errstate(all="ignore"), few_threads():
+        yield show
+
+
+def history_of(figures: Sequence[dict[str, float]], parameters: dict[str, Any]) -> History:
+    """A step for each fit, from its largest residual of each kind."""
+    kinds = dict.fromkeys(kind for row in figures for kind in row)
+    terms = {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds}
+    return History(np.array([max(row.values()) for row in figures]), terms, parameters=parameters)
 
 
 def _plain_fit(problem: Problem) -> Solution:

@@ -8,16 +8,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from minipinn.adaptive import marking
+from minipinn.adaptive import marking, policy
 from minipinn.adaptive.actions import Estimate, Grade, Refine, Reweight, Situation, Stop
+from minipinn.adaptive.evolution import next_window
 from minipinn.adaptive.policy import Policy
 from minipinn.solution.status import Status
 
 POLICY = Policy(1e-8)
 STEADY = Situation(shortest=np.full(2, 1e-12))
 MARCHING = replace(STEADY, time=0, remaining=1.0)
-LEAST, MOST = marking.limits(2, STEADY, POLICY)
-SMOOTH, ROUGH = POLICY.smooth / 100, 0.9  # decays of the coefficients
+LEAST, MOST = marking.limits(2, STEADY)
+SMOOTH, ROUGH = marking.SMOOTH / 100, 0.9  # decays of the coefficients
 NOTHING = 1e-9  # the tail of an axis, or the share of a patch, that needs no work
 
 
@@ -48,7 +49,7 @@ def two_patches(error=1e-3, **others):
 
 def crawling(**others):
     """Three fits on one patch. Each makes progress, but too little for enriching to pay."""
-    step = np.sqrt(POLICY.gain / POLICY.pays[0])
+    step = np.sqrt(POLICY.gain / marking.PAYS)
     return [estimate(1e-3 * step**k, **others) for k in range(3)]
 
 
@@ -97,14 +98,14 @@ def test_it_stalls_when_nothing_can_be_split():
 
 
 def test_a_residual_that_stays_in_a_resolved_fit_is_a_contradiction():
-    fit = estimate(0.1, tails=POLICY.resolved / 100)
+    fit = estimate(0.1, tails=policy.RESOLVED / 100)
     assert decide(fit, fit) == Stop(Status.CONTRADICTORY)
     assert isinstance(decide(fit), Refine)
     assert isinstance(decide(estimate(0.1), estimate(0.1)), Refine)
 
 
 def test_noise_or_a_long_window_is_no_contradiction():
-    fit = estimate(0.1, tails=POLICY.resolved / 100)
+    fit = estimate(0.1, tails=policy.RESOLVED / 100)
     noisy = replace(fit, misfit=0.1)
     assert not isinstance(decide(noisy, noisy), Stop)
     assert not isinstance(decide(fit, fit, situation=MARCHING), Stop)
@@ -112,7 +113,7 @@ def test_noise_or_a_long_window_is_no_contradiction():
 
 def test_a_huge_condition_number_is_undetermined_unless_refining_cures_it():
     loose = estimate(residual=1e-12, condition=10 * POLICY.singular)
-    looser = replace(loose, condition=10 * POLICY.cured * loose.condition)
+    looser = replace(loose, condition=10 * policy.CURED * loose.condition)
     assert decide(loose, loose) == Stop(Status.UNDETERMINED)
     assert isinstance(decide(loose), Refine)
     assert isinstance(decide(looser, loose), Refine)
@@ -191,7 +192,7 @@ def test_a_smooth_patch_with_the_most_features_is_split_into_smaller_ones():
 
 def test_a_singularity_is_approached_faster_when_the_aim_is_far():
     fit = two_patches(decay=ROUGH, lengths=[[1e-3] * 2, [1] * 2])
-    near, far = (marking.by_patch(fit, excess, STEADY, POLICY).changes[0] for excess in (2, 1e8))
+    near, far = (marking.by_patch(fit, excess, STEADY).changes[0] for excess in (2, 1e8))
     assert 1 <= near.depth < far.depth
 
 
@@ -221,19 +222,18 @@ def test_a_residual_that_the_data_cannot_explain_is_refined():
 
 
 def test_a_possible_thin_layer_is_graded_to_before_splitting_and_only_once():
-    width = POLICY.thin[0] / 1e4
+    width = policy.THIN[0] / 1e4
     history = crawling(decay=ROUGH, layers=np.array([1, width]))
     action = decide(*history)
     assert isinstance(action, Grade) and list(action.widths) == [1]
-    assert width <= action.widths[1] < POLICY.thin[0]
+    assert width <= action.widths[1] < policy.THIN[0]
     assert isinstance(decide(*history, situation=replace(STEADY, graded=True)), Refine)
     assert isinstance(decide(history[0]), Refine)  # enriching may yet do
 
 
-def test_a_possible_thin_layer_is_tried_before_a_contradiction_is_declared():
-    fit = estimate(0.1, tails=POLICY.resolved / 100, layers=np.full(2, POLICY.thin[0] / 1e4))
-    assert list(decide(fit, fit).widths) == [0, 1]
-    assert decide(fit, fit, situation=replace(STEADY, graded=True)) == Stop(Status.CONTRADICTORY)
+def test_a_thin_layer_is_never_graded_to_in_time():
+    fit = estimate(layers=np.full(2, policy.THIN[0] / 1e4))
+    assert list(POLICY.layers(fit, STEADY).widths) == [0, 1]
     assert list(POLICY.layers(fit, MARCHING).widths) == [1]  # time has windows instead
 
 
@@ -278,14 +278,19 @@ def test_a_window_at_its_shortest_stalls():
 
 
 def plan(done, met=True, late=False, situation=MARCHING):
-    return POLICY.next_window(done, met, late, situation)
+    return next_window.planned(done, met, late, situation, POLICY)
 
 
 def test_the_next_window_is_longer_the_easier_this_one_was_within_bounds():
     errors = np.logspace(-30, -2, 57)
     lengths = np.array([plan(estimate(error, lengths=[0.01, 1])).length for error in errors]) / 0.01
     assert (np.diff(lengths) <= 1e-12).all() and lengths[0] > 1 >= lengths[-1]
-    assert POLICY.stretch[0] - 1e-12 <= lengths.min() <= lengths.max() <= POLICY.stretch[1] + 1e-12
+    assert (
+        next_window.STRETCH[0] - 1e-12
+        <= lengths.min()
+        <= lengths.max()
+        <= next_window.STRETCH[1] + 1e-12
+    )
     assert 1 in lengths  # a small change is declined, so that the factors can be reused
 
 

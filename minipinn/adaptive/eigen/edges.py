@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from minipinn.adaptive.evolution.stability import companion
 from minipinn.kernels import Array, Points
 from minipinn.notation.terms import Place, normal
 from minipinn.piecewise.joins import BEYOND
@@ -131,16 +132,14 @@ def _symbol(
     for i, block in enumerate(blocks):
         for term in (term for term in block.outputs if term.at == at):
             powers = np.zeros_like(result[:, :, 0, 0])  # a polynomial in ∂/∂z, lowest power first
-            powers[..., 0] = np.broadcast_to(block.slopes[term]({}), len(block.points))[
-                chosen, None
-            ]
+            slope = np.broadcast_to(block.slopes[term]({}), len(block.points))
+            powers[..., 0] = slope[chosen, None]
             for l in np.repeat(range(len(term.orders)), term.orders):  # ∂/∂x = ik·t + n·∂/∂z
                 raised = np.pad(powers[..., :-1], [(0, 0), (0, 0), (1, 0)])
                 powers = along[..., l, None] * powers + inward[:, None, l, None] * raised
             result[:, :, i, fields.index(term.field)] += powers
-    return np.nan_to_num(
-        result[..., np.arange(orders.max() + 1) <= orders[:, None]], False, 0, 0, 0
-    )
+    up_to_top = np.arange(orders.max() + 1) <= orders[:, None]
+    return np.nan_to_num(result[..., up_to_top], posinf=0, neginf=0)
 
 
 class Waves(NamedTuple):
@@ -161,14 +160,8 @@ def _decaying(nodes: Nodes, side: Side, along: Array) -> Waves:
     symbol = _symbol(nodes, blocks, np.arange(len(inside)), (), side.inward, along)
 
     # 1. Solve for the top derivatives. The states v = (u, u_z, …) then have v′ = C·v.
-    tops = np.cumsum(orders + 1) - 1
-    states = np.delete(np.arange(tops[-1] + 1), tops)
-    sizes = np.abs(symbol[..., tops]).max(axis=3, keepdims=True)
-    symbol /= np.where(sizes > 0, sizes, 1)
-    columns = np.zeros((*along.shape[:2], tops[-1] + 1, len(states)), dtype=complex)
-    columns[:, :, states] = identity = np.eye(len(states))
-    columns[:, :, tops] = -np.linalg.pinv(symbol[..., tops]) @ symbol[..., states]
-    C, m = columns[:, :, states + 1], len(states) // 2
+    C, columns, leading = companion(symbol, np.cumsum(orders + 1) - 1)
+    identity, m = np.eye(C.shape[2]), C.shape[2] // 2
     s: np.ndarray = np.linalg.eigvals(C)
     s = np.take_along_axis(s, np.argsort(s.real), axis=2)
 
@@ -181,7 +174,7 @@ def _decaying(nodes: Nodes, side: Side, along: Array) -> Waves:
         product = product @ (C * units / units.mT - root * identity) / largest
     span = np.linalg.svd(product * np.ones_like(C))[0][..., :m]
     decay = (s[..., :m].real < -np.abs(s[..., :m]) / 100).all(axis=2)
-    regular = np.linalg.cond(symbol[..., tops]) < REGULAR
+    regular = np.linalg.cond(leading) < REGULAR
     return Waves(s[..., :m], span, columns * units @ span, decay & regular)
 
 

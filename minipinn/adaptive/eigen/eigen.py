@@ -3,26 +3,21 @@
 import warnings
 
 import numpy as np
-from tqdm import tqdm
 
 from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.eigen.modes import Mode, modes_of
 from minipinn.adaptive.eigen.pencil import Pencil
 from minipinn.adaptive.eigen.spectrum import Search, Spectrum
-from minipinn.adaptive.estimate.estimate import Result
-from minipinn.adaptive.policy import Policy
-from minipinn.adaptive.solve import TABLE_SHARE
+from minipinn.adaptive.solve import history_of, options, running
 from minipinn.adaptive.verdict import verdict
 from minipinn.analysis.accuracy import TOLERANCE
 from minipinn.checks import (
     ConvergenceWarning,
     ProblemError,
-    positive_number,
     switch,
     whole_number,
 )
 from minipinn.kernels import GRID_LIMIT
-from minipinn.optim.least_squares import few_threads
 from minipinn.piecewise.substructuring import TooLarge
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.history import History
@@ -31,9 +26,7 @@ from minipinn.solution.status import Status
 
 MOST = 200  # modes in one call. Arnoldi's method costs the fourth power of their number.
 ROUNDS = 3  # of adapting and confirming, if the two meshes disagree
-UNSHARED = (
-    4  # the error is this many times the meshes' difference; at a corner they share most of it
-)
+UNSHARED = 4  # the error is this many times the meshes' difference; at a corner they share most
 DISTANT = 1e3  # from a guess this many times an eigenvalue, its neighbours look much the same
 SKEW = 1e-6  # modes are not orthogonal if a product exceeds this, and a hundred estimates
 
@@ -62,21 +55,11 @@ def eigen(
         )
     count = require_count(count)
     progress = switch("progress", progress)
-    tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
-    rng = np.random.default_rng(whole_number("seed", seed, least=0))
+    policy, rng = options(problem, tol, seed)
     pencil = Pencil(problem.equations)
 
-    with (
-        np.errstate(all="ignore"),
-        few_threads(),
-        tqdm(desc="eigen", unit=" fits", disable=not progress) as bar,
-    ):
-
-        def report(fit: Result) -> None:
-            bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
-            bar.update()
-
-        run = Search(pencil, count, Policy(tol), rng, report)
+    with running("eigen", progress) as report:
+        run = Search(pencil, count, policy, rng, report)
         try:
             found, modes = _search(run)
             _require_real(pencil, modes)
@@ -85,7 +68,7 @@ def eigen(
             if run.spectrum is None:
                 raise
             run.status, found = Status.INTERRUPTED, run.spectrum
-            modes = modes_of(pencil, run.count, tol, found, None)
+            modes = modes_of(pencil, run.count, policy.tol, found, None)
             solutions = _solutions(problem, run, found, modes)
 
     failed = sorted((s for s in solutions if not s.converged), key=lambda s: s.estimate)
@@ -152,67 +135,78 @@ def _require_real(pencil: Pencil, modes: list[Mode]) -> None:
 
 
 def _solutions(problem: Problem, run: Search, found: Spectrum, modes: list[Mode]) -> list[Solution]:
-    """Put a mixture of the final modes before the verdict. Each has the source w = (λ − σ)·u."""
+    """Each mode, judged as a result of `solve` is."""
+    propagated, name, solutions = _examine_together(run, found, modes), run.pencil.name, []
+    for number, mode in enumerate(modes, start=1):
+        run.checked = propagated
+        if found is not run.spectrum:  # there is a second opinion, as in enriched.py
+            run.checked = max(UNSHARED * mode.change, propagated / run.policy.caution)
+        status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED)
+        if doubt := _doubt_of_order(run, found, modes, mode, status):
+            status = Status.EXHAUSTED
+            message = f"Not converged (estimated error {estimate:.0e}). {doubt}"
+        message += f" Mode {number} of {len(modes)}, with {name} = {mode.value.real:.10g}"
+        message += _remarks(mode, estimate) if status == Status.CONVERGED else "."
+        solution = Solution(
+            problem,
+            run.residual,
+            status,
+            message,
+            {name: mode.value.real},
+            _history(run, mode),
+            found.mesh.model(mode.theta),
+            estimate=estimate,
+            _inferred=(np.array([mode.value.real]), np.array([[estimate * mode.scale]])),
+        )
+        solutions.append(solution)
+    return solutions
+
+
+def _examine_together(run: Search, found: Spectrum, modes: list[Mode]) -> float:
+    """Make a random mixture of the modes the run's result, and return its propagated error.
+
+    A mode u solves (A − σB)·u = B·w for w = (λ − σ)·u, and so does a sum of such pairs.
+    """
     signs = run.rng.choice([-1, 1], len(modes)) / np.sqrt(len(modes))
     parts = signs[:, None] * np.array([mode.theta / mode.size for mode in modes])
     w = np.array([mode.lam - found.sigma for mode in modes]) @ parts
-    run.equations, run.windows = found.mesh.equations, [run.examined(found, w, parts.sum(axis=0))]
-    run.fits = run.fits or [(run.windows[0].figures, found.values)]  # if the first was interrupted
-    return [_solution(problem, run, found, modes, k) for k in range(len(modes))]
+    mixture = run.examined(found, w, parts.sum(axis=0))
+    run.equations, run.windows = found.mesh.equations, [mixture]
+    run.fits = run.fits or [(mixture.figures, found.values)]  # if the first was interrupted
+    # A field may vanish in a mode, so the error is relative to all the fields together.
+    error = np.linalg.norm(mixture.errors) / np.linalg.norm(mixture.norms)
+    return max(float(error), mixture.estimate.residual)
 
 
-def _solution(
-    problem: Problem, run: Search, found: Spectrum, modes: list[Mode], k: int
-) -> Solution:
-    """Mode k, judged as a result of `solve` is."""
-    mode, pencil, (mixture,) = modes[k], run.pencil, run.windows
-    # A field may vanish in a mode, so an error is relative to all the fields together.
-    error = np.linalg.norm(mixture.sample.norms(mixture.propagated))
-    size = np.linalg.norm(mixture.sample.norms(mixture.model))
-    run.checked = propagated = max(float(error / size), mixture.estimate.residual)
-    if found is not run.spectrum:  # there is a second opinion, as in enriched.py
-        run.checked = max(UNSHARED * mode.change, propagated / run.policy.caution)
-    status, message, estimate = verdict.judge(run, run.status == Status.INTERRUPTED)
-
-    # A mode that is right may still be in the wrong place in the list.
-    doubt = ""
+def _doubt_of_order(
+    run: Search, found: Spectrum, modes: list[Mode], mode: Mode, status: Status
+) -> str:
+    """Why a mode, though it may be right, may be in the wrong place in the list."""
+    if status not in (Status.CONVERGED, Status.STALLED, Status.EXHAUSTED, Status.SENSITIVE):
+        return ""  # the verdict has found a more basic fault
     is_distant = abs(mode.lam - found.sigma) > DISTANT * abs(mode.lam)
     if not found.settled or (is_distant and status != Status.CONVERGED):
-        doubt = "The eigenvalues are too close together, as seen from the guess. Move it nearer."
-    elif run.doubtful:
-        doubt = "Nearer modes, inside or along an edge, may have too many waves for the limit on "
-        doubt += "memory. Lower count."
-    elif status == Status.CONVERGED and max(m.change for m in modes) > promised(0.1):
-        doubt = "Another mode is so poor that one may be missing from the list. Lower count."
-    if doubt and status in (Status.CONVERGED, Status.STALLED, Status.EXHAUSTED, Status.SENSITIVE):
-        status = Status.EXHAUSTED
-        message = f"Not converged (estimated error {estimate:.0e}). {doubt}"
+        return "The eigenvalues are too close together, as seen from the guess. Move it nearer."
+    if run.doubtful:
+        return (
+            "Nearer modes, inside or along an edge, may have too many waves for the limit on "
+            "memory. Lower count."
+        )
+    if status == Status.CONVERGED and max(other.change for other in modes) > promised(0.1):
+        return "Another mode is so poor that one may be missing from the list. Lower count."
+    return ""
 
-    message += f" Mode {k + 1} of {len(modes)}, with {pencil.name} = {mode.value.real:.10g}"
-    repeated = status == Status.CONVERGED and mode.repeats > 1
-    message += f", which {mode.repeats} modes share at this tol." if repeated else "."
-    if status == Status.CONVERGED and mode.skew > max(SKEW, ALLOWED * estimate):
-        message += " It is not orthogonal to the others: as typed, the problem is not self-adjoint."
-    return Solution(
-        problem,
-        run.residual,
-        status,
-        message,
-        {pencil.name: mode.value.real},
-        _history(run, mode),
-        found.mesh.model(mode.theta),
-        estimate=estimate,
-        _inferred=(np.array([mode.value.real]), np.array([[estimate * mode.scale]])),
-    )
+
+def _remarks(mode: Mode, estimate: float) -> str:
+    """The end of a converged mode's message."""
+    text = f", which {mode.repeats} modes share at this tol." if mode.repeats > 1 else "."
+    if mode.skew > max(SKEW, ALLOWED * estimate):
+        text += " It is not orthogonal to the others: as typed, the problem is not self-adjoint."
+    return text
 
 
 def _history(run: Search, mode: Mode) -> History:
     """For each fit, the residuals of its mixture, and its eigenvalue nearest to the mode's."""
-    figures = [row for row, _ in run.fits]
-    kinds = dict.fromkeys(kind for row in figures for kind in row)
-    nearest = np.array([values[np.abs(values - mode.lam).argmin()] for _, values in run.fits])
-    return History(
-        np.array([max(row.values()) for row in figures]),
-        {kind: np.array([row.get(kind, np.nan) for row in figures]) for kind in kinds},
-        parameters={run.pencil.name: run.pencil.constant(nearest).real},
-    )
+    figures, spectra = zip(*run.fits, strict=True)
+    nearest = np.array([values[np.abs(values - mode.lam).argmin()] for values in spectra])
+    return history_of(figures, {run.pencil.name: run.pencil.constant(nearest).real})

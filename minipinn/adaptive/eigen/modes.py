@@ -17,9 +17,7 @@ from minipinn.problem.blocks.quadrature import rule
 
 SPARE = 6  # points an axis in the quadrature, besides one for each feature
 NIL = 1e-10  # no part of an eigenvalue is known better than to this share of its scale
-DISTINCT = (
-    10  # eigenvalues are one if they differ by less than this many errors, or than is promised
-)
+DISTINCT = 10  # eigenvalues are one if they differ by fewer errors, or by less than is promised
 
 
 class Mode(NamedTuple):
@@ -40,6 +38,7 @@ def modes_of(
 
     Like the spectra, `count` has a complex mode twice, as u and i·u. The result has it once.
     """
+    # 1. Group the eigenvalues that cannot be told apart.
     values, product, other = found.values, Product(pencil, found.mesh), other or found
     scales = np.maximum(np.abs(values), found.gap)  # an eigenvalue may be zero
     changes = _changes(pencil, count, values, other.values)
@@ -48,9 +47,11 @@ def modes_of(
         np.abs(values[:, None] - values) < np.maximum.outer(blur, blur)
     )
 
+    # 2. Give each group orthonormal modes, and compare them with the other mesh's.
     gram, ours = product.gram(found), product.values(found)
     theirs = ours if other is found else product.values(other)
-    roots, ranked = np.sqrt(product.weights).repeat(len(product.fields)), {}
+    roots = np.sqrt(product.weights).repeat(len(product.fields))
+    ranked, combinations = {}, {}  # by place in `values`: a mode, and its parts of `found.thetas`
     for label in dict.fromkeys(labels[:count].tolist()):
         members = np.flatnonzero(labels == label)
         members = members[np.argsort(values[members].real)]
@@ -62,22 +63,22 @@ def modes_of(
         for k, y in zip(members[:: pencil.copies], Y, strict=False):
             u = y @ ours * roots
             norm, missing = np.linalg.norm(u), np.linalg.norm(u - span @ (u @ span))
-            ranked[k] = (
-                y,
-                Mode(
-                    lam=values[k].real,
-                    value=_constant(pencil, values[k], max(NIL * scales[k], DISTINCT * shift)),
-                    theta=y @ found.thetas,
-                    size=norm / np.sqrt(product.weights.sum()),
-                    scale=float(scales[k] ** (1 / pencil.power)),
-                    repeats=len(Y),
-                    change=float(max(missing / norm, shift / scales[k])),
-                ),
+            combinations[k] = y
+            ranked[k] = Mode(
+                lam=values[k].real,
+                value=_constant(pencil, values[k], max(NIL * scales[k], DISTINCT * shift)),
+                theta=y @ found.thetas,
+                size=norm / np.sqrt(product.weights.sum()),
+                scale=float(scales[k] ** (1 / pencil.power)),
+                repeats=len(Y),
+                change=float(max(missing / norm, shift / scales[k])),
             )
+
+    # 3. Keep the nearest, and see how orthogonal they are.
     nearest = sorted(ranked)[: count // pencil.copies]
-    Y = np.array([ranked[k][0] for k in nearest])
+    Y = np.array([combinations[k] for k in nearest])
     skews = np.abs(Y @ gram @ Y.T * (1 - np.eye(len(Y)))).max(axis=1)
-    modes = [ranked[k][1]._replace(skew=skew) for k, skew in zip(nearest, skews, strict=True)]
+    modes = [ranked[k]._replace(skew=skew) for k, skew in zip(nearest, skews, strict=True)]
     return sorted(modes, key=lambda mode: mode.value.real)
 
 

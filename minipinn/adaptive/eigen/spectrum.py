@@ -223,7 +223,7 @@ class Search(Adaptation):
     def keep_clear(self, spectrum: Spectrum, move: bool = False) -> None:
         """Keep σ near the guess, and away from the eigenvalues. It moves only if it has to.
 
-        Least squares is blind to a mode whose eigenvalue is σ itself. The guess is often one.
+        Least squares cannot see a mode whose eigenvalue is σ itself. The guess is often one.
         """
         guess, gap = self.pencil.centre, spectrum.gap
         taken = np.r_[spectrum.values, guess, [self.sigma] * move]

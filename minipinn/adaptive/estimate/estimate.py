@@ -1,9 +1,7 @@
 """Estimate: the residual of a fit on unseen points, and the error that it implies.
 
-A small residual does not prove a small error. So the rows are shifted at random, each by as much
-as its patch's residual, and the factorisation says how far that moves the solution. This is the
-propagated error. Its size for a unit shift is a randomised estimate of the condition number, which
-is huge if a condition is missing. Each time window adds its own error to the one it inherits.
+A small residual does not prove a small error, so propagation.py finds how far it moves the
+solution. Each time window adds its own error to the one that it inherits.
 """
 
 import itertools
@@ -15,6 +13,7 @@ from minipinn.adaptive import poles
 from minipinn.adaptive.actions import Estimate
 from minipinn.adaptive.constants import Constants
 from minipinn.adaptive.estimate import residuals, tails
+from minipinn.adaptive.estimate.propagation import Propagation
 from minipinn.adaptive.estimate.sample import Sample, draw
 from minipinn.adaptive.evolution import stability
 from minipinn.adaptive.newton import Fit, Newton
@@ -27,10 +26,12 @@ from minipinn.piecewise.mesh import Mesh
 from minipinn.piecewise.nodes import Nodes
 from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.system import Values
-from minipinn.problem.unknowns import DECAY
 
 UNDERFLOW = 1e-100  # long before a narrow pulse, a field may be too small to square
-FROZEN = 24  # points at which the coefficients are frozen, to find how a disturbance grows
+LOCAL = 0.1  # the error within a patch, per unit of its residual
+FADING = 0.7  # of a patch's error, its volume to this power outlasts the window
+PASSES = 5  # over the patches in a fit, besides those of Gauss-Newton
+PER_ENTRY = 20.0  # operations that the kernels cost for one feature at one point
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,90 +74,54 @@ def examine(
     F = unseen.system.inputs(fit.theta)
     sample = draw(unseen, rng)
 
-    # 1. The size of each field and derivative. One that has died away is measured against a small
-    #    part of what it once was.
+    # 1. The size of each field and derivative, which everything below is relative to.
     peaks = before.peaks if before else np.zeros(len(mesh.equations.fields))
-    least = np.maximum(c.faded * peaks, _on_conditions(unseen, F) if several else 0)
-    if march and mesh.geometry.narrow:
-        least = np.maximum(least, UNDERFLOW)
+    least = _least_sizes(unseen, F, c.faded * peaks, in_window=bool(march))
     magnitudes = accuracy.measure(mesh.equations, unseen.blocks, F, model, sample.uniform, least)
     sizes = accuracy.field_sizes(magnitudes)
-    usable = ((sizes > 0) & (sizes < np.inf)).all()
-    rows = Rows(unseen, F, magnitudes if usable else start.magnitudes, 1.0, c)
+    is_usable = ((sizes > 0) & (sizes < np.inf)).all()
+    rows = Rows(unseen, F, magnitudes if is_usable else start.magnitudes, 1.0)
 
     # 2. The residual and the tails of each patch, and their weights in the error.
-    tail, decay = tails.of_mesh(mesh, model, rows.amplitudes, c.top)
-    if march and several:  # a shorter window would not cure a residual that comes from space
-        orders = mesh.patches[0].basis.orders
-        tail[:, march.time.axis] /= c.per_order ** (orders.max() - orders[march.time.axis])
-    dwarfing = 1.0 if before or several else accuracy.source_scaling(rows.sources)
-    found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), dwarfing)
+    tail, decay = tails.of_mesh(mesh, model, rows.amplitudes)
+    scaling = 1.0 if before or several else accuracy.source_scaling(rows.sources)
+    found = residuals.by_patch(unseen, F, rows, tail.max(axis=1), scaling)
+    residual = max(figure for kind, figure in found.figures.items() if kind != "data")
     spread = np.maximum(found.rms, c.rounding)
-    roughness = tail
-    # A fit may stay smooth by ignoring a rough coefficient, whose own tails then name the axis.
-    for of_text, its_decay in tails.of_features(mesh, c.top):
-        roughness = np.maximum(roughness, of_text)
-        of_text = np.minimum(of_text, spread[:, None])
-        tail, decay = np.maximum(tail, of_text), np.where(of_text > tail, its_decay, decay)
-    lasts = lasting(mesh.volumes, march.age(mesh.region) if march else 1.0, c)
+    tail, decay, roughness = tails.with_text(mesh, tail, decay, spread)
+    lasts = lasting(mesh.volumes, march.age(mesh.region) if march else 1.0)
     weights = lasts * np.sqrt(mesh.volumes)
 
-    # 3. The propagated error, and the condition number.
-    # A constant guessed to be zero may be zero. Judge it by the size at which it would matter.
-    matters = c.column_floor / fit.factors.constant_norms * (mesh.equations.guesses == 0)
-    matters[newton.of_function] = 0
-    typical = np.r_[sizes, np.maximum(mesh.equations.sizes(constants), matters)]
-
-    for each in mesh.equations.expansions.values():  # a coefficient counts as much as its feature
-        typical[len(sizes) :][each.columns] /= DECAY**each.degrees
-
-    def size(theta: Array) -> float:
-        """The largest relative change of a field or a constant."""
-        changes = sample.norms(mesh.model(theta))
-        ratios = np.abs(np.r_[changes, theta[mesh.space.constants]]) / np.where(typical, typical, 1)
-        return float(np.nan_to_num(ratios.max(), nan=np.inf))
-
-    # The fit's rows were scaled by the earlier magnitudes, and its data had less than full weight.
-    units = start.data_weight * rows.relative_to(newton.rows)
-
-    def response(share: Array | float) -> Array:
-        shifts = _shifts(newton, share * spread, share * found.means, rng)
-        return fit.factors.response(units * shifts, rng)
-
-    condition = units * max(size(fit.factors.weakest(rng)) for _ in range(1 if several else 2))
-    propagated = response(1.0)
-    own = size(response(lasts) if march and several else propagated)
+    # 3. The error. `lasting_error` is the part that this fit made and that will not fade.
+    propagation = Propagation(newton, fit, sample, sizes, rows)
+    condition = propagation.condition(rng)
+    change = lasting_change = propagation.response(spread, found.means, rng)
+    if march and several:
+        lasting_change = propagation.response(lasts * spread, lasts * found.means, rng)
     if march and before:
-        inputs = zip(newton.nodes.blocks, newton.first, strict=True)
-        changes = [march.inherited(block, values, before.propagated) for block, values in inputs]
-        propagated -= newton.tangent(fit, newton.rows.weighted(changes))
-
-    if several:
-        local = c.local * np.sqrt(mesh.volumes @ spread**2)
-        own = max(own, c.local * float(np.linalg.norm(weights * spread)))
+        change = change - _inherited(newton, fit, march, before)
+    if several:  # the fit cannot show an error that its features cannot represent
+        local = LOCAL * float(np.linalg.norm(weights * spread))
+        lasting_error = max(propagation.size(lasting_change), local)
+        error = max(propagation.size(change), LOCAL * np.sqrt(mesh.volumes @ spread**2))
     else:
-        local, own = spread[0], max(spread[0], own / c.slack)
+        lasting_error = max(spread[0], propagation.size(lasting_change) / c.caution)
+        error = max(propagation.size(change), spread[0])
 
     # 4. Growth that the features might not show. A poor fit says nothing of it.
-    residual = max(figure for kind, figure in found.figures.items() if kind != "data")
-    growth: Array = np.zeros(len(mesh.patches))
-    rate, unbounded, frozen = 0.0, [], (unseen, F, sample.chosen[:FROZEN])
+    time, growth = march.time if march else None, stability.Growth()
     if newton.system.linear or residual < c.usable:
-        rate = stability.rate(*frozen, march.time) if march else 0.0
-        ways = {*mesh.geometry.one_sided, *([march.time] if march else [])}
-        unbounded = [way for way in sorted(ways) if stability.ill_posed(*frozen, way)]
-        if not march:
-            growth, amplification = stability.unchecked_growth(unseen, F, sample)
-            if growth.max() > c.steady * c.e_folds:
-                unseen_error = amplification * max(residual, c.rounding)
-                growth *= unseen_error > own
-                own, local = max(own, unseen_error), max(local, unseen_error)
+        growth = stability.of_fit(unseen, F, sample, time)
+    e_folds = growth.e_folds
+    if np.max(e_folds) > c.leeway * c.e_folds:
+        grown = growth.factor * max(residual, c.rounding)
+        e_folds = e_folds * (grown > lasting_error)
+        lasting_error, error = max(lasting_error, grown), max(error, grown)
 
     pole, norms = poles.within(unseen.blocks, F), sample.norms(model)
-    entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
-    one_pass = c.overhead * len(mesh.patches) + c.per_entry * entries
+    propagated = mesh.model(change)
     estimate = Estimate(
-        error=own,
+        error=lasting_error,
         indicators=weights * spread,
         tails=weights[:, None] * tail,
         roughness=roughness,
@@ -168,16 +133,16 @@ def examine(
         layers=_layers(unseen, F),
         residual=residual,
         condition=condition,
-        rate=rate,
-        growth=growth,
+        rate=growth.rate,
+        growth=e_folds,
         faded=bool((norms < c.faded * peaks).any()),
-        ill_posed=bool(unbounded),
-        dispersive=bool(march and several and stability.dispersive(*frozen, march.time)),
-        beyond_help=found.figures.get("function", 0.0),
+        ill_posed=bool(growth.unbounded),
+        dispersive=bool(time and several and stability.dispersive(unseen, F, sample, time)),
+        function_residual=found.figures.get("function", 0.0),
         settled=fit.settled and not pole,
         misfit=found.figures.get("data", 0.0),
         data_weight=start.data_weight,
-        work=newton.work + one_pass * (c.passes + newton.evaluations),
+        work=_work(newton),
         factoring=fit.factors.work * newton.system.linear,
     )
     return Result(
@@ -191,15 +156,15 @@ def examine(
         sample=sample,
         amplitudes=rows.amplitudes,
         norms=norms,
-        errors=sample.norms(mesh.model(propagated)),
+        errors=sample.norms(propagated),
         peaks=np.maximum(peaks, sizes),
         figures=found.figures,
         places=found.places,
         worst=found.worst,
         pole=pole,
-        unbounded=unbounded,
-        propagated=mesh.model(propagated),
-        error=max(size(propagated), local),
+        unbounded=growth.unbounded,
+        propagated=propagated,
+        error=error,
         lost=residuals.lost_mass(unseen, F, rows),
     )
 
@@ -213,24 +178,24 @@ def beside(now: Result, best: Result, c: Constants) -> Result:
     return replace(now, estimate=estimate, error=max(now.error, estimate.error))
 
 
-def lasting(volumes: Array, age: float, c: Constants) -> Array:
+def lasting(volumes: Array, age: float) -> Array:
     """The share of a patch's error that counts. Soon after a rough start, most of it will fade."""
-    return np.maximum(np.sqrt(age), volumes**c.fading)
+    return np.maximum(np.sqrt(age), volumes**FADING)
 
 
-def _shifts(newton: Newton, spread: Array, means: Array, rng: np.random.Generator) -> Array:
-    """A random residual for the fit's rows, with these root mean squares and means by patch."""
-    c, shifts = newton.policy, []
-    for runs, share in zip(newton.nodes.runs, newton.rows.shares, strict=True):
-        each = np.minimum(spread, 1)[runs.patches].max(axis=1)[runs.run]
-        shifts.append(share * c.safety * each * rng.normal(size=len(share)))
-        if newton.rows.several:  # a run's mean has a weight of its own
-            mean = np.minimum(means, 1)[runs.patches].min(axis=1) * rng.normal(
-                size=len(runs.patches)
-            )
-            conserved = np.bincount(runs.run, runs.quadrature) > 0
-            shifts[-1] += share * c.conservation * (conserved * mean)[runs.run]
-    return np.concatenate(shifts)
+def _inherited(newton: Newton, fit: Fit, march: March, before: Result) -> Array:
+    """The change of θ that would make up for the error of the window before."""
+    inputs = zip(newton.nodes.blocks, newton.first, strict=True)
+    changes = [march.inherited(block, values, before.propagated) for block, values in inputs]
+    return newton.tangent(fit, newton.rows.weighted(changes))
+
+
+def _work(newton: Newton) -> float:
+    """The operations of a fit and of its examination."""
+    mesh = newton.nodes.mesh
+    entries = newton.system.starts[-1] * np.mean(mesh.space.widths)
+    one_pass = newton.policy.overhead * len(mesh.patches) + PER_ENTRY * entries
+    return newton.work + one_pass * (PASSES + newton.evaluations)
 
 
 def _layers(unseen: Nodes, F: Values) -> Array:
@@ -248,11 +213,15 @@ def _layers(unseen: Nodes, F: Values) -> Array:
     return widths / lengths
 
 
-def _on_conditions(unseen: Nodes, F: Values) -> Array:
-    """The size of each field where conditions hold, which may be all of it in a thin layer."""
-    sizes = np.zeros(len(unseen.mesh.equations.fields))
+def _least_sizes(unseen: Nodes, F: Values, faded: Array, in_window: bool) -> Array:
+    """The least size (fields,) that a field is measured against, once it has `faded` or is tiny.
+
+    On patches, that includes its size on the boundary, which may be all of it in a thin layer.
+    """
+    sizes = np.maximum(faded, UNDERFLOW if in_window and unseen.mesh.geometry.narrow else 0)
     for block, values in zip(unseen.blocks, F, strict=True):
-        for probe in block.probes if block.residual.kind == "boundary" else ():
-            for term in (term for term in probe.outputs if not any(term.orders)):
-                sizes[probe.field] = max(sizes[probe.field], rms(values[term]))
+        if block.residual.kind == "boundary" and len(unseen.mesh.patches) > 1:
+            for probe in block.probes:
+                for term in (term for term in probe.outputs if not any(term.orders)):
+                    sizes[probe.field] = max(sizes[probe.field], rms(values[term]))
     return sizes

@@ -6,7 +6,7 @@ a degree is the size of all the coefficients from there on.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from minipinn.problem.blocks.block import Formulas, Model
 from minipinn.problem.blocks.collocation import on_grid
 from minipinn.problem.equations import Equations
 
+TOP = 0.8  # a patch's tail starts at this share of its degree
 # Where the lines along one axis cross each other axis: near both ends, where singularities
 # usually are, and at irrational places between.
 ACROSS = (0.001, 0.2361, 0.618, 0.999)
@@ -87,8 +88,8 @@ def of_model(
     return tails(np.nan_to_num(np.concatenate(values, axis=1)), periodic)
 
 
-def of_mesh(mesh: Mesh, model: Model, amplitudes: Array, share: float) -> tuple[Array, Array]:
-    """By patch and axis: the tail at this share of the degree, and that over the tail at half."""
+def of_mesh(mesh: Mesh, model: Model, amplitudes: Array) -> tuple[Array, Array]:
+    """By patch and axis: the tail at the TOP of the degree, and that over the tail at half."""
     degrees = np.array([patch.basis.degrees() for patch in mesh.patches])
     periodic = np.array([patch.basis.periodic & (not patch.is_cut) for patch in mesh.patches])
     top, middle = np.zeros((2, *degrees.shape))
@@ -100,21 +101,34 @@ def of_mesh(mesh: Mesh, model: Model, amplitudes: Array, share: float) -> tuple[
                     holds = functools.partial(mesh.geometry.holds, patch.piece)
                     patch.points["chords", l] = chords(ends[k], holds)
                 ends[k] = patch.points["chords", l]
-        for wraps, own in groups(periodic[:, l].astype(int)):
-            degree, each = degrees[own, l], np.arange(len(own))
-            found = of_model(model, amplitudes[own], ends[own], degree.max(), bool(wraps), own)
-            top[own, l] = found[each, (share * degree).astype(int)]
-            middle[own, l] = found[each, (share * degree / 2).astype(int)]
+        for wraps, chosen in groups(periodic[:, l].astype(int)):
+            degree, each = degrees[chosen, l], np.arange(len(chosen))
+            found = of_model(
+                model, amplitudes[chosen], ends[chosen], degree.max(), bool(wraps), chosen
+            )
+            top[chosen, l] = found[each, (TOP * degree).astype(int)]
+            middle[chosen, l] = found[each, (TOP * degree / 2).astype(int)]
     return top, top / np.maximum(middle, np.finfo(float).tiny)
 
 
-def of_features(mesh: Mesh, share: float) -> Iterator[tuple[Array, Array]]:
-    """The same for each narrow feature of the text, relative to its peak."""
+def with_text(
+    mesh: Mesh, tail: Array, decay: Array, residuals: Array
+) -> tuple[Array, Array, Array]:
+    """A fit's tails and decays (patches, d), with those of each narrow feature of the text.
+
+    A fit may stay smooth by ignoring a rough coefficient, whose tails then name the axis. In the
+    tails they count up to the patch's residual, and in the third result, the roughness, in full.
+    """
+    roughness = tail
     for feature in mesh.geometry.narrow:
         peaks = np.full((len(mesh.patches), 1), feature.peak)
         for l, value in feature.at:
             peaks[(value < mesh.frames[:, 0, l]) | (value > mesh.frames[:, 1, l])] = np.inf
-        yield of_mesh(mesh, Formulas(mesh.region, (feature.signal,)), peaks, share)
+        of_text, its_decay = of_mesh(mesh, Formulas(mesh.region, (feature.signal,)), peaks)
+        roughness = np.maximum(roughness, of_text)
+        of_text = np.minimum(of_text, residuals[:, None])
+        tail, decay = np.maximum(tail, of_text), np.where(of_text > tail, its_decay, decay)
+    return tail, decay, roughness
 
 
 def data_sizes(equations: Equations, kinds: Sequence[str], accuracy: float) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""What time adds: the growth of errors, and whether the solution is the only one."""
+"""What time adds: windows, the growth of errors, and uniqueness. Start at windows.py."""

@@ -6,6 +6,7 @@ of e, and then no residual shows it. If Re s has no bound as k rises, the proble
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,12 +22,29 @@ from minipinn.problem.equations import Equations
 
 MODES = np.r_[0, np.geomspace(1, 1000, 13)]  # half-waves across the box, beyond the lowest
 FINE = np.array([1e5, 1e7])  # at these, only the highest derivatives count
-SURVEYED = 100  # points at which growth is looked for, where there are no windows
+FROZEN, SURVEYED = 24, 100  # points at which growth is looked for: in a window, and without one
 UNBOUNDED = 3  # a rate that rises this much from the one to the other has no bound,
 DAMPED = 0.1  # unless it is below this share of |s|, as rounding or a lower term would leave it
 
 
-def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
+@dataclass
+class Growth:
+    rate: float = 0.0  # in a window; negative if every disturbance decays
+    unbounded: list[Time] = field(default_factory=list)  # the directions in which it has no bound
+    e_folds: Array | float = 0.0  # (patches,) without windows: within each patch,
+    factor: float = 1.0  # and over all the time
+
+
+def of_fit(nodes: Nodes, F: Values, sample: Sample, time: Time | None) -> Growth:
+    """How a disturbance of the fields F grows. `time` is the way of the march, if there is one."""
+    chosen, ways = sample.chosen[:FROZEN], {*nodes.mesh.geometry.one_sided, *filter(None, [time])}
+    unbounded = [way for way in sorted(ways) if _is_ill_posed(nodes, F, chosen, way)]
+    if time:
+        return Growth(_rate(nodes, F, chosen, time), unbounded)
+    return Growth(0.0, unbounded, *_unchecked_growth(nodes, F, sample))
+
+
+def _rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     """The largest Re s, over the `chosen` points; the mean, if that is negative everywhere.
 
     Odd derivatives in space only carry a disturbance along, so they are left out. The points are
@@ -34,12 +52,12 @@ def rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
     """
     equations = nodes.mesh.equations
     k = lowest_wave(equations) + np.pi * _directions(equations, time, MODES)
-    s = growth_rates(nodes.mesh.equations, nodes.blocks, F, chosen, time, k, even=True)
+    s = growth_rates(equations, nodes.blocks, F, chosen, time, k, even=True)
     rates = s.real.max(axis=(1, 2), initial=-np.inf)
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
 
 
-def unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, float]:
+def _unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, float]:
     """Without windows: the e-folds (patches,) of the growth in each patch, and its whole factor.
 
     Each condition that lies ahead of a point holds one of the modes that grow from there, the
@@ -49,7 +67,7 @@ def unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, fl
     t, e_folds = time_axis(mesh.region), np.zeros(len(mesh.patches))
     if t is None or mesh.region.periodic[t]:
         return e_folds, 1.0
-    order = sum(equations.order(field, t) for field in equations.fields)
+    order = sum(equations.order(name, t) for name in equations.fields)
     spans = _spans(equations, t)
     if not order or np.sum([not measured for *_, measured in spans]) < order:
         return e_folds, 1.0  # smoothness, or the data, must stand in for a condition
@@ -58,9 +76,7 @@ def unchecked_growth(nodes: Nodes, F: Values, sample: Sample) -> tuple[Array, fl
     times, whole = nodes.blocks[0].points.x[chosen, t], 0.0
     modes = MODES if mesh.region.d > 1 else MODES[:1]
     k = lowest_wave(equations) + np.pi * _directions(equations, Time(t, 1), modes)
-    forward = growth_rates(
-        nodes.mesh.equations, nodes.blocks, F, chosen, Time(t, 1), k, even=True
-    ).real
+    forward = growth_rates(equations, nodes.blocks, F, chosen, Time(t, 1), k, even=True).real
     for direction in (1, -1):
         held = np.zeros(len(chosen), dtype=int)
         for first, last, measured in spans:
@@ -89,7 +105,7 @@ def _spans(equations: Equations, t: int) -> list[tuple[float, float, bool]]:
     return spans
 
 
-def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
+def _is_ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     """Hadamard's test: do ever shorter waves grow ever faster, at most of the points?"""
     k = _directions(nodes.mesh.equations, time, FINE)
     s = growth_rates(nodes.mesh.equations, nodes.blocks, F, chosen, time, k, even=False)
@@ -98,15 +114,12 @@ def ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
     return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
 
 
-def dispersive(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bool:
+def dispersive(nodes: Nodes, F: Values, sample: Sample, time: Time) -> bool:
     """Do ever shorter waves travel ever faster, undamped? Then a kink spreads, and never fades."""
     k = _directions(nodes.mesh.equations, time, FINE)
-    s = growth_rates(
-        nodes.mesh.equations, nodes.blocks, F, chosen[:1], time, k, even=False
-    ).reshape(len(FINE), -1)
-    faster = (
-        np.abs(s[1]).max(initial=0) / FINE[1] > UNBOUNDED * np.abs(s[0]).max(initial=0) / FINE[0]
-    )
+    s = growth_rates(nodes.mesh.equations, nodes.blocks, F, sample.chosen[:1], time, k, even=False)
+    speed, later_speed = np.abs(s).reshape(len(FINE), -1).max(axis=1, initial=0) / FINE
+    faster = later_speed > UNBOUNDED * speed
     return bool(faster and (np.abs(s.real) <= DAMPED * np.abs(s)).all())
 
 
@@ -123,12 +136,8 @@ def lowest_wave(equations: Equations) -> Array:
     region = equations.region
     for r in (r for r in equations.residuals if len(r.at) == 1 and r.part is None):
         terms, (l, value) = terms_of(r.formula), r.at[0]
-        if (
-            len(terms) == 1
-            and not any(terms[0].orders)
-            and value in region.box[:, l]
-            and not r.unless
-        ):
+        holds_a_value = len(terms) == 1 and not any(terms[0].orders)
+        if holds_a_value and value in region.box[:, l] and not r.unless:
             held.setdefault((l, value), set()).add(terms[0].field)
     axes = [l for (l, _), fields in held.items() if len(fields) == len(equations.fields)]
     return np.bincount(axes, minlength=region.d) * np.pi / 2 / region.lengths
@@ -145,9 +154,8 @@ def growth_rates(
 ) -> np.ndarray:
     """The s (points, wave vectors, roots), as eigenvalues of the companion matrix."""
     t = time.axis
-    orders = [equations.order(field, t) for field in equations.fields]
+    orders = [equations.order(name, t) for name in equations.fields]
     tops = np.cumsum(np.add(orders, 1)) - 1  # a column for each field's u, u_t, …, up to its top
-    states = np.delete(np.arange(tops[-1] + 1), tops)
     symbol = np.zeros((len(chosen), len(k), len(equations.formulas), tops[-1] + 1), dtype=complex)
     for i, (block, values) in enumerate(zip(blocks[: symbol.shape[2]], F, strict=False)):
         for term in block.outputs:
@@ -156,16 +164,25 @@ def growth_rates(
             if not even or not (powers % 2).any():
                 factors = np.prod((1j * np.delete(k, t, axis=1)) ** powers, axis=1)
                 symbol[:, :, i, tops[f] - orders[f] + term.orders[t]] += np.outer(slope, factors)
+    C, *_ = companion(np.nan_to_num(symbol, posinf=0, neginf=0), tops)
+    return time.direction * np.linalg.eigvals(np.nan_to_num(C))
 
-    # Solve for each field's top derivative, in units that make the rows and columns alike.
-    symbol = np.nan_to_num(symbol, posinf=0, neginf=0)
-    symbol /= _largest(symbol[..., tops], 3)
-    units = _largest(symbol[..., tops], 2)
+
+def companion(symbol: np.ndarray, tops: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Write equations as v′ = C·v, by solving for the top derivative of each field.
+
+    The `symbol` (n, k, equations, columns) has a column for each of a field's u, u′, …, and `tops`
+    are the last of each field. The states v are the others. This returns C (n, k, states, states),
+    every column in terms of the states (n, k, columns, states), and the matrix that was inverted.
+    """
+    states = np.delete(np.arange(tops[-1] + 1), tops)
+    symbol = symbol / _largest(symbol[..., tops], 3)  # in units that make the rows alike,
+    units = _largest(symbol[..., tops], 2)  # and the columns
     columns = np.zeros((*symbol.shape[:2], symbol.shape[3], len(states)), dtype=complex)
     columns[:, :, states] = np.eye(len(states))
     columns[:, :, tops] = -np.linalg.pinv(symbol[..., tops] / units) @ symbol[..., states]
     columns[:, :, tops] /= units.swapaxes(2, 3)
-    return time.direction * np.linalg.eigvals(np.nan_to_num(columns[:, :, states + 1]))
+    return columns[:, :, states + 1], columns, symbol[..., tops]
 
 
 def _largest(matrices: np.ndarray, axis: int) -> Array:

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.adaptive import refine
 from minipinn.adaptive.actions import Action, Estimate
 from minipinn.adaptive.estimate.estimate import Result, examine
-from minipinn.adaptive.evolution import uniqueness
+from minipinn.adaptive.evolution import next_window, uniqueness
 from minipinn.adaptive.fitting import LeastSquares
 from minipinn.adaptive.guesses import Held
 from minipinn.adaptive.loop import NO_ANSWER, SHORTEST
@@ -23,6 +22,7 @@ from minipinn.piecewise.patches import Patches
 from minipinn.problem.domain import ROUNDING
 from minipinn.solution.status import Status
 
+SWAMPED = 100.0  # marching ends when the estimated error is this large
 EARLY = 1e-4  # floats are finer near t = 0, and a window may use that down to this share of time
 
 
@@ -64,27 +64,25 @@ class Marching(LeastSquares):
                 cells, length = self.cells, situation.duration
                 self.guess, situation.floor = self.first, 0.0
             else:
-                cells, length = self.after(done, cells, met=status == Status.CONVERGED)
+                cells, length = self.after(done, met=status == Status.CONVERGED)
 
     def has_failed(self, done: Result, to_beat: float) -> bool:
         is_poor = done.estimate.error > min(to_beat, self.policy.hopeless)
-        return is_poor or not done.estimate.settled or done.error > self.policy.swamped
+        return is_poor or not done.estimate.settled or done.error > SWAMPED
 
-    def after(self, done: Result, began: list[Cell], met: bool) -> tuple[list[Cell], float]:
+    def after(self, done: Result, met: bool) -> tuple[list[Cell], float]:
         """The cells and the length of the window after `done`, which `met` its aim or not."""
         policy, situation = self.policy, self.situation
         to_come = self.march.remaining / situation.duration
         late = self.spent / policy.marching_budget > 1 - to_come / policy.easing
-        length, situation.floor, tail = policy.next_window(done.estimate, met, late, situation)
-        cells = refine.merged(done, began, self.march, tail, self.limits, policy)
-        unmerged = list(done.mesh.by_cell)
-        if policy.worth_keeping(done.estimate) and len(cells) > policy.thinning * len(unmerged):
-            cells = unmerged
+        plan = next_window.planned(done.estimate, met, late, situation, policy)
+        cells = next_window.merged(done, self.march, plan.tail, self.limits)
+        situation.floor = plan.floor
         sizes = {key: size or self.guess.magnitudes[key] for key, size in done.magnitudes.items()}
         self.guess = Start(Held(done.model, self.t, self.march.now), done.constants, sizes)
         for patch in done.mesh.patches:
             patch.points.clear()
-        return cells, length
+        return cells, plan.length
 
     def window(self, cells: Sequence[Cell], length: float) -> Mesh:
         equations = self.march.window(min(length, self.plan.longest))

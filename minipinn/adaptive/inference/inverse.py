@@ -26,7 +26,7 @@ from minipinn.adaptive.inference.misfit import at_data, misfits
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Start
 from minipinn.adaptive.policy import Policy
-from minipinn.adaptive.search import own_error
+from minipinn.adaptive.search import window_error
 from minipinn.adaptive.verdict.faults import SMALL
 from minipinn.analysis.accuracy import rms
 from minipinn.analysis.counting import missing_condition
@@ -60,7 +60,7 @@ def reconsidered(run: Adaptation) -> tuple[Adaptation, restarts.Rivals]:
             return run, found
         again = _on_its_mesh(run, run.equations, run.policy, run.report)
         again.run(found.better, np.inf)
-        if not own_error(again) < max(own_error(run), SMALL):
+        if not window_error(again) < max(window_error(run), SMALL):
             break
         run = again
     return run, restarts.Rivals()

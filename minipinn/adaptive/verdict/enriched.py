@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from minipinn.adaptive.constants import SECOND
 from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.newton import Kept, Newton, Start
 from minipinn.analysis.accuracy import field_sizes
@@ -22,25 +23,30 @@ from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.substructuring import TooLarge
 from minipinn.solution.status import Status
 
+RICHER = 1.25  # times the features an axis
+WORTH_CHECKING = (5e-12, 1e-10)  # the least error: in one coordinate, and in more
+BUDGET = 5 * SECOND
+UNSHARED = 2.0  # the error is this many times the difference of the fits
+
 
 def second_opinion(run: Adaptation) -> float | None:
     """The relative error of a finished run, if that is worth its cost."""
     c, d = run.policy, run.equations.region.d
     if not run.complete or run.equations.data:
         return None
-    ended_well = run.status in (Status.CONVERGED, Status.STALLED) or run.dwarfs_its_sources
-    in_doubt = run.error > c.worth_checking[d > 1] or run.each_field.doubtful
-    cost = sum(window.estimate.work for window in run.windows) * c.richer ** (3 * d)
-    if not (ended_well and in_doubt and run.error < c.usable and cost <= c.checking_budget):
+    ended_well = run.status in (Status.CONVERGED, Status.STALLED) or run.far_exceeds_its_sources
+    in_doubt = run.error > WORTH_CHECKING[d > 1] or run.each_field.doubtful
+    cost = sum(window.estimate.work for window in run.windows) * RICHER ** (3 * d)
+    if not (ended_well and in_doubt and run.error < c.usable and cost <= BUDGET):
         return None
 
     differences = []
-    richer = refitted(run, run.plan.geometry, lambda cell: _richer(cell, c.richer))
+    richer = refitted(run, run.plan.geometry, lambda cell: _richer(cell, RICHER))
     try:
         for window, (model, _, settled) in zip(run.windows, richer, strict=True):
             if not settled:
                 return None
-            differences.append(c.unshared * window.sample.norms(model, minus=window.model))
+            differences.append(UNSHARED * window.sample.norms(model, minus=window.model))
     except TooLarge:
         return None
     # Both fits share the rounding of their data, and much of their error at a singularity. In a

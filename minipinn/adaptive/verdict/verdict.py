@@ -190,7 +190,7 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
             "The result is the zero solution, since no condition or source is non-zero. If there "
             f"is another, {remedy if all_linear(run.equations) else 'pass a guess= near it'}.",
         )
-    absurd = run.dwarfs_its_sources and run.error > max(LARGE, promised(run.policy.tol))
+    absurd = run.far_exceeds_its_sources and run.error > max(LARGE, promised(run.policy.tol))
     symptom = f"The result dwarfs its sources. {where_worst(worst)}"
     return causes.contradiction(run, symptom, singular=True) if absurd else None
 
@@ -198,7 +198,7 @@ def _wrong_size(run: Adaptation, worst: Result) -> Fault | None:
 def _undetermined(run: Adaptation, worst: Result) -> Fault | None:
     singular = not max(window.estimate.condition for window in run.windows) < run.policy.singular
     # Near a resonance the condition number is huge too, but a richer fit finds the same answer.
-    confirmed = run.dwarfs_its_sources and run.checked and run.error < LARGE
+    confirmed = run.far_exceeds_its_sources and run.checked and run.error < LARGE
     if worst.estimate.residual > SMALL or not singular or confirmed:
         return None
     return Fault(
