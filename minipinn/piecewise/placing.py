@@ -1,7 +1,8 @@
 """Where the collocation points of one patch lie: inside it, on a face, on a curve or on a join.
 
 Each method returns points (n, d), and quadrature weights (n,) that give a mean over them. Where a
-curve cuts the patch those are crude, which is enough to stop a steady leak of flux.
+curve cuts the patch those are crude, which is enough to stop a steady leak of flux. Points on a
+curve have none.
 """
 
 import functools
@@ -116,10 +117,9 @@ class Placer:
             if (np.ptp(box, axis=0) > FILLED * np.ptp(last, axis=0))[free].any():
                 break
         x = x[kept]
+        quadrature = np.zeros(len(x))
         if curve is None:
             quadrature = functools.reduce(np.multiply.outer, weights).ravel()[kept]
-        else:
-            quadrature = _along_curve(x)
 
         most = self._most(patches, free, inside, curve is not None, is_whole_grid)
         if len(x) > most:  # the same choice for the same grid, so that its factors can be reused
@@ -199,17 +199,6 @@ def _tightened(box: Array, axes: Sequence[Array], x: Array) -> Array:
         box[0, l] = np.max(lines, where=lines < x[:, l].min(), initial=box[0, l])
         box[1, l] = np.min(lines, where=lines > x[:, l].max(), initial=box[1, l])
     return box
-
-
-def _along_curve(x: Array) -> Array:
-    """Trapezoid weights for points on a short arc; none for a surface or a closed curve."""
-    weights = np.zeros(len(x))
-    if x.shape[1] == 2 and len(x) > 1:
-        order = np.argsort(x[:, np.argmax(np.ptp(x, axis=0))])
-        gaps = np.linalg.norm(np.diff(x[order], axis=0), axis=1)
-        if gaps.sum() < 2 * np.linalg.norm(np.ptp(x, axis=0)):
-            weights[order] = np.r_[gaps, 0] + np.r_[0, gaps]
-    return weights
 
 
 @functools.lru_cache(maxsize=512)

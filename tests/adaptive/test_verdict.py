@@ -183,3 +183,23 @@ def test_the_error_of_a_table_is_carried_both_ways_from_an_inner_time():
     table = {"f": mp.Table(np.cos(t).round(6), t=t)}
     s = solve(mp.Problem("u' = f", {"t": (-1, 1)}, "u(0) = 0", parameters=table, exact="sin(t)"))
     assert s.converged and s.error() < s.estimate < 1e-4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("equation", "domain", "conditions", "tol"),
+    [
+        ("u' = -u", TIME, ["u(0) = 1", "u'(0) = 3"], 1e-8),
+        ("u_t = u_xx", {"t": (0, 0.1)} | LINE, ["u(t=0) = sin(pi*x)", "u_t(t=0) = 0", ZERO], 1e-3),
+    ],
+)
+def test_a_short_window_does_not_hide_an_initial_condition_too_many(
+    equation, domain, conditions, tol
+):
+    with pytest.warns(mp.ConvergenceWarning, match="does not hold at t = 0.*Remove one"):
+        mp.solve(mp.Problem(equation, domain, conditions), tol=tol, progress=False)
+
+
+def test_an_initial_condition_too_many_that_agrees_is_harmless():
+    s = solve(mp.Problem("u' = -1000*u^2", {"t": (0, 10)}, ["u(0) = 1", "u'(0) = -1000"]))
+    assert s.converged and "windows" in s.message

@@ -27,8 +27,8 @@ from minipinn.problem.equations import Equations
 
 EQUAL = 6.0  # χ² may differ by this between equal fits: then one is at most 20 times as likely
 EXACT = 1e-6  # a relative misfit below this is put down to the mesh
-APART = 1e-3  # constants differ if they do by this share,
-DISTINCT = 4  # and if the parabola about the result puts them this many times EQUAL away
+DISTINCT = 4  # a minimum is new if the parabola about each known one puts it this × EQUAL away
+ALIKE = 1e-3  # a mirror image has the same fields, and constants of the same size, to this share
 PLENTY = 15  # measurements to spare
 FACTORS = (1 / 3, 3.0)  # by which each constant is rescaled,
 WIDER = (2.0, 0.5, 1.4, 0.7, 5.0, 0.2, 10.0, 0.1)  # and after a poor fit, by these too
@@ -121,12 +121,9 @@ def _formulas(equations: Equations) -> list[sympy.Expr]:
 
 def _starts(equations: Equations, c: Array, is_poor: bool) -> Iterator[Array]:
     """The constants swapped in pairs, with a sign flipped, and rescaled."""
-    each, pairs = np.eye(len(c), dtype=bool), list(itertools.combinations(range(len(c)), 2))
-    for i, j in pairs:
-        yield _swapped(c, i, j)
-    for (i, j), (k, l) in itertools.combinations(pairs, 2):  # two terms, each a size and a rate
-        if len({i, j, k, l}) == len(c) == 4:
-            yield _swapped(_swapped(c, i, j), k, l)
+    each = np.eye(len(c), dtype=bool)
+    for i, j in itertools.combinations(range(len(c)), 2):
+        yield np.select([each[i], each[j]], [c[j], c[i]], c)
     # Plenty of well-fitted data leave no other value to a constant that only multiplies terms.
     count = sum(len(r.x) for r in equations.residuals if r.x is not None)
     doubtful = is_poor or count < len(c) + PLENTY
@@ -142,17 +139,9 @@ def _starts(equations: Equations, c: Array, is_poor: bool) -> Iterator[Array]:
             yield np.where(chosen, factor * centre, centre)
 
 
-def _swapped(c: Array, i: int, j: int) -> Array:
-    c = c.copy()
-    c[[i, j]] = c[[j, i]]
-    return c
-
-
 def _differ(new: Trial, old: Trial, allowed: float) -> bool:
-    change = new.constants - old.constants
-    rise = norm(old.factors.constant_factor @ change) ** 2
-    beyond_noise = rise > DISTINCT * allowed or new.cost < old.cost - allowed
-    return beyond_noise and bool((np.abs(change) > APART * np.abs(old.constants)).any())
+    rise = norm(old.factors.constant_factor @ (new.constants - old.constants)) ** 2
+    return rise > DISTINCT * allowed or new.cost < old.cost - allowed
 
 
 def _by_a_period(result: Result, other: Trial) -> bool:
@@ -160,9 +149,9 @@ def _by_a_period(result: Result, other: Trial) -> bool:
     equations, model = result.mesh.equations, result.mesh.model(other.theta)
     waves = [w for r in equations.residuals for w in r.formula.atoms(sympy.sin, sympy.cos)]
     is_phase = np.array([any(w.has(coordinate(c)) for w in waves) for c in equations.constants])
-    kept = np.isclose(np.abs(other.constants), np.abs(result.constants), rtol=APART, atol=0)
+    kept = np.isclose(np.abs(other.constants), np.abs(result.constants), rtol=ALIKE, atol=0)
     changes = result.sample.norms(model, minus=result.model) / field_sizes(result.magnitudes)
-    return bool(is_phase.any() and (kept | is_phase).all() and changes.max() < APART)
+    return bool(is_phase.any() and (kept | is_phase).all() and changes.max() < ALIKE)
 
 
 class Restarts:

@@ -101,18 +101,15 @@ def _examined(run: Adaptation, source: Source) -> Input:
     if not (can_refit and 0 < error < np.inf and run.error < run.policy.usable):
         return Input(source, error, error)
     geometry = run.plan.geometry.of(_with_input(run.equations, source.name, moved))
-    before = [(window.model, window.constants, True) for window in run.windows]
     try:
-        after = list(refitted(run, geometry))
-        if run.equations.data:  # a fit stops short of its minimum, and a second moves by itself
-            before = list(refitted(run, run.plan.geometry))
+        fits = list(refitted(run, geometry))
     except (TooLarge, KeyboardInterrupt):
         return Input(source, error, error)
     changes = []
-    for window, (model, c, _), (old, old_c, _) in zip(run.windows, after, before, strict=True):
-        of_fields = window.sample.norms(model, minus=old) / field_sizes(window.magnitudes)
-        of_constants = run.equations.plain(np.abs(c - old_c) / run.equations.sizes(old_c))
-        changes.append(np.max([*of_fields, *of_constants.values()]))
+    for window, (model, c, _) in zip(run.windows, fits, strict=True):
+        of_fields = window.sample.norms(model, minus=window.model) / field_sizes(window.magnitudes)
+        of_constants = np.abs(c - window.constants) / run.equations.sizes(window.constants)
+        changes.append(np.max([*of_fields, *run.equations.plain(of_constants).values()]))
     return Input(source, error, float(np.nan_to_num(run.overall(np.array(changes)), nan=np.inf)))
 
 

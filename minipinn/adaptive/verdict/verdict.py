@@ -4,6 +4,8 @@ Each check looks for one symptom in the run. They are in order from the most bas
 and the first to find a fault words the message.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from minipinn.adaptive.constants import ALLOWED, promised
@@ -23,8 +25,8 @@ from minipinn.adaptive.verdict.faults import (
 from minipinn.adaptive.verdict.inputs import Inputs
 from minipinn.analysis import accuracy
 from minipinn.analysis.accuracy import field_sizes
-from minipinn.analysis.counting import missing_condition
-from minipinn.kernels import Points
+from minipinn.analysis.counting import missing_condition, surplus
+from minipinn.kernels import Array, Points
 from minipinn.notation import python
 from minipinn.notation.jumps import jumps
 from minipinn.notation.terms import coordinate, terms_of
@@ -65,6 +67,7 @@ def judge(
         or measured.unseen_function()
         or _undetermined(run, worst)
         or _violated(run)
+        or _overruled(run)
         or _unsettled(run, worst)
         or _inaccurate(run, worst)
         or measured.ambiguous()
@@ -216,30 +219,48 @@ def _violated(run: Adaptation) -> Fault | None:
     """
     if all(len(window.mesh.patches) == 1 for window in run.windows) or run.error > SMALL:
         return None
-    model = run.model()
+    region, model = run.equations.region, run.model()
     for residual in (r for r in run.equations.residuals if r.kind in ("initial", "boundary")):
-        if _violated_share(residual, run, model) > VIOLATED_SHARE:
+        x = accuracy.unseen(region)(residual).x
+        if len(x := x[residual.covers(region, x)]) and _fails(residual, x, run, model, run.windows):
             failure = f"{residual.text!r} does not hold."
             unresolved = Fault(Status.STALLED, f"{failure} {causes.UNRESOLVED}")
             return causes.contradiction(run, failure) or unresolved
     return None
 
 
-def _violated_share(residual: Residual, run: Adaptation, model: Patches) -> float:
-    region = run.equations.region
-    x = accuracy.unseen(region)(residual).x
-    if not len(x := x[residual.covers(region, x)]):
-        return 0.0
+def _overruled(run: Adaptation) -> Fault | None:
+    """In the same way, a very short first window hides an initial condition too many.
+
+    Its terms are huge, so judge the first instant by their sizes in the longest window.
+    """
+    equations, longest = run.equations, run.windows[np.argmax(run.shares)]
+    if run.march is None or len(run.windows) == 1 or not surplus(equations):
+        return None
+    t, start = run.march.time.axis, run.march.origin
+    face = replace(equations.everywhere, kind="initial", at=((t, start),))
+    x, model = accuracy.unseen(equations.region)(face).x, run.model()
+    for residual in (r for r in equations.residuals if r.kind == "equation" or r.at == face.at):
+        if _fails(residual, x, run, model, [longest]):
+            place = f"{equations.region.names[t]} = {start:g}"
+            return causes.contradiction(run, f"{residual.text!r} does not hold at {place}.")
+    return None
+
+
+def _fails(
+    residual: Residual, x: Array, run: Adaptation, model: Patches, typical: list[Result]
+) -> bool:
+    """Is it far from zero at many of the points x (n, d), beside its terms in `typical` windows?"""
     block = FormulaBlock(residual, Points(x), run.equations)
     values, sizes = block.inputs(model, run.windows[-1].constants), {}
     for probe in block.probes:  # in a layer, a term is much larger amid its patch than elsewhere
         centres = Points(model.anchors[model.locate(probe.points.x)])
         nearby = model.apply(probe.field, probe.operators, centres)
         for term, F in zip(probe.outputs, nearby, strict=True):
-            usual = max(w.magnitudes.get((term.field, term.orders), 0) for w in run.windows)
+            usual = max(window.magnitudes.get((term.field, term.orders), 0) for window in typical)
             sizes[term] = np.maximum(np.abs(F), usual)
     misses = np.abs(block.value(values)) / accuracy.scale(block, values, sizes)[0]
-    return float(np.mean(misses > VIOLATED))
+    return bool(np.mean(misses > VIOLATED) > VIOLATED_SHARE)
 
 
 def _unsettled(run: Adaptation, worst: Result) -> Fault | None:
