@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minipinn.analysis.accuracy import rms
 from minipinn.kernels import Array
 from minipinn.problem.equations import Equations
 
@@ -34,11 +35,11 @@ class Inferred:
         expansion, region = self.equations.expansions[name], self.equations.region
         x = np.random.default_rng(0).uniform(region.low, region.high, (SAMPLES, region.d))
         x = np.vstack([region.somewhere, x[region.contains(x)]])[:, expansion.axes].T
-        size = np.sqrt(np.mean((expansion.features(x) @ self.c[expansion.columns]) ** 2))
+        size = rms(expansion.features(x) @ self.c[expansion.columns])
         errors = self.error(name, *x) / max(size, abs(self.equations.constants[name]) or 1e-300)
         worst = zip(expansion.axes, x[:, errors.argmax()], strict=True)
         place = ", ".join(f"{region.names[l]}={value:.2g}" for l, value in worst)
-        return float(np.sqrt(np.mean(errors**2))), float(errors.max()), place
+        return rms(errors), float(errors.max()), place
 
     def constants(self) -> list[str]:
         """Such as "D = 0.1012 ± 0.0023", with no digits that the standard error would drown."""
