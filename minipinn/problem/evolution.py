@@ -5,11 +5,11 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import sympy
 
-from minipinn.checks import ProblemError
 from minipinn.notation.functions import PythonFunction, evaluate
 from minipinn.notation.terms import integrals_of, terms_of
 from minipinn.problem.equations import Equations
@@ -18,8 +18,8 @@ TIME_NAME = re.compile(r"(t|tau|τ|time)(\d|_\w+)?", re.IGNORECASE)
 SPATIAL_OPERATOR = re.compile(r"\b(laplacian|grad|div)\s*\(|∇")
 
 
-def refuse_time_as_space(equations: Equations) -> None:
-    """Refuse a time of another name, if a word that means "all of space" has taken it in."""
+def time_taken_for_space(equations: Equations) -> Iterator[str]:
+    """An objection to a time of another name, if a word that means "all of space" has taken it in."""
     region, residuals = equations.region, equations.residuals
     for l in _named_like_time(equations):
         name = region.names[l]
@@ -32,7 +32,7 @@ def refuse_time_as_space(equations: Equations) -> None:
         )
         taken_in = in_operator or in_boundary or in_integral
         if (in_operator and name.lower() == "time") or (taken_in and _evolves(equations, l)):
-            raise ProblemError(
+            yield (
                 f"The coordinate {name!r} acts as a time, but only one named t is taken for time. "
                 f"So boundary, rest, laplacian, grad, div and integral count {name!r} as a "
                 "direction in space. Rename it to t; or, if it is such a direction, to y or z."

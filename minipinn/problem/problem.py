@@ -1,5 +1,6 @@
 """A PDE as the user typed it, checked and turned into residuals."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -22,7 +23,7 @@ from minipinn.problem.callables import signature
 from minipinn.problem.coverage import require_cover
 from minipinn.problem.domain import Domain, level_of
 from minipinn.problem.equations import Equations
-from minipinn.problem.evolution import warn_if_t_is_no_time
+from minipinn.problem.evolution import time_taken_for_space, warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
 from minipinn.problem.residual import Residual, read_conditions, read_equation
 from minipinn.problem.tables import data as measurements
@@ -119,10 +120,12 @@ class Problem:
         fields = tuple(part for name in self.fields for part in scope.real_fields(name))
         tables = [value for value in self.parameters.values() if isinstance(value, Table)]
         accuracy = max((table._accuracy for table in tables), default=0.0)
-        self.equations = Equations(
+        equations = Equations(
             region, fields, tuple(residuals), read_only(constants), self.data, functions,
-            scope.is_complex, accuracy, objections,
+            scope.is_complex, accuracy,
         )  # fmt: skip
+        objections += tuple(time_taken_for_space(equations))
+        self.equations = dataclasses.replace(equations, objections=objections)
         require_cover(self.equations)
         warn_if_t_is_no_time(self.equations)
 

@@ -210,3 +210,10 @@ def test_a_spike_of_heat_that_the_fit_loses_is_not_forgiven():
     n = np.pi * np.arange(1, 20)
     right = (2 * np.sin(0.2606 * n) + (n == np.pi)) * np.exp(-k * n**2) @ np.sin(np.outer(n, x))
     assert np.linalg.norm(s(1, x) - right) / np.linalg.norm(right) < 2 * s.estimate
+
+
+def test_a_field_that_is_lost_in_rounding_is_not_called_zero():
+    equations = ["u' = -u", "w' = -(1 + 1e-14)*w", "v = (u - w)/1e-14"]  # v = t·exp(−t)
+    problem = mp.Problem(equations, {"t": (0, 3)}, "u(0) = w(0) = 1", fields=["u", "w", "v"])
+    with pytest.warns(mp.ConvergenceWarning):
+        assert mp.solve(problem, progress=False).estimate > 0.1

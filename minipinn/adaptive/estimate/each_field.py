@@ -15,6 +15,7 @@ from minipinn.kernels import Array
 
 ROUNDING = 1e-13  # a field below this share of the size that the fit assumed is zero
 NOISE = {False: 10, True: 2}  # and so is one within so many errors of zero: estimated, or measured
+NEGLIGIBLE = 1e-3  # provided that it is also below this share of the largest field
 
 
 class EachField(NamedTuple):
@@ -43,8 +44,13 @@ class EachField(NamedTuple):
 
     @property
     def zero(self) -> np.ndarray:
-        """Which fields cannot be told from zero. They have no relative error."""
-        return self.norms <= NOISE[self.measured] * self.errors + ROUNDING * self.sizes
+        """Which fields are zero. They have no relative error.
+
+        One that is lost in its error, but may be as large as the others, is unknown and not zero.
+        """
+        lost = self.norms <= NOISE[self.measured] * self.errors + ROUNDING * self.sizes
+        others = np.inf if lost.all() else self.norms[~lost].max()
+        return lost & (self.norms + self.errors <= NEGLIGIBLE * others)
 
     @property
     def worst(self) -> float:

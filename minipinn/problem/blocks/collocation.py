@@ -12,7 +12,6 @@ from minipinn.notation.functions import Values, bind
 from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
-from minipinn.problem.evolution import refuse_time_as_space
 from minipinn.problem.residual import Residual
 
 Placer = Callable[[Residual], Points]
@@ -39,7 +38,6 @@ def require_usable(equations: Equations, blocks: Sequence[FormulaBlock]) -> None
     """
     if equations.objections:
         raise ProblemError(equations.objections[0])
-    refuse_time_as_space(equations)
     for block in blocks:
         _refuse_undefined_data(block.residual, block.known, block.points, equations.region)
     held = {block.residual.text for block in blocks}
