@@ -6,14 +6,17 @@ python tests/benchmarks/solve.py rough     tests/data/rough.toml and slow.toml
 python tests/benchmarks/solve.py flows     two steady flows, against finite elements
 python tests/benchmarks/solve.py scaling   one fit on ever more patches
 python tests/benchmarks/solve.py crowded   a solve while another process holds a core
-python tests/benchmarks/solve.py ablation  each heuristic taken out, on a problem that needs it
+python tests/benchmarks/solve.py ablation  each rule of tests/data/rules.toml taken out
 python tests/benchmarks/solve.py fastlsq   linear problems beside FastLSQ (pip install fastlsq)
 """
 
 import functools
+import inspect
+import pkgutil
 import resource
 import subprocess
 import sys
+import textwrap
 import time
 import tomllib
 import warnings
@@ -24,38 +27,13 @@ from unittest import mock
 import numpy as np
 
 import minipinn as mp
-from minipinn.adaptive import loop
-from minipinn.adaptive.actions import Stop
+from minipinn.adaptive.actions import Estimate, Stop
 from minipinn.adaptive.policy import Policy
 from minipinn.catalog.reference import Cavity, Evolution
 from minipinn.problem.blocks.collocation import at_random, collocate
 from minipinn.solution.status import Status
 
 TABLE_1 = [name for name in mp.catalog.names() if "gd" in mp.catalog._entry(name)]
-
-# Each heuristic, the constants that take it out, and problems that may need it.
-ABLATIONS = {
-    "conservation": ({"conservation": 0}, ["l-shape-corner"]),
-    "grading towards layers": ({"thin": (0, 0)}, ["convected-plate"]),
-    "several halvings at a time": ({"depth": 1, "small": 0}, ["l-shape-corner"]),
-    "stricter marking at a singularity": (
-        {"marking_singular": 0.1},
-        ["l-shape-corner", "hot-edge"],
-    ),
-    "enriching smooth patches": ({"smooth": 0}, ["burgers-shock"]),
-    "choosing the axis": ({"needy": 0}, ["convected-plate", "heat-multiscale"]),
-    "looking for a residual's cause": ({"polluted": 0}, ["thin-wire"]),
-    "errors that fade in time": ({"fading": 0}, ["flux-into-a-cold-rod"]),
-    "a floor under a faded field": ({"faded": 0}, ["switched-bath", "warming-sphere"]),
-    "starting from the last fit": ({"usable": 0}, ["kovasznay", "burgers-shock"]),
-    "reusing a window's factors": ({"similar": 1e-9}, ["membrane"]),
-    "shortening an unstable window": ({"unstable": np.inf}, ["fast-growth", "logistic"]),
-    "enriching while unresolved": ({"unresolved": np.inf}, ["short-waves", "driven-wave-4"]),
-    "a floor under the columns": ({"column_floor": 1e-100}, ["helmholtz", "wave-multiscale"]),
-    "fewer features after a split": ({"halved": 1}, ["convected-plate", "burgers-shock"]),
-    "weighting tails by order": ({"per_order": 1}, ["kdv"]),
-    "limiting growth in a window": ({"e_folds": np.inf}, ["small-seed"]),
-}
 
 
 def read(*files):
@@ -166,34 +144,72 @@ def crowded():
 
 
 def ablation():
-    """Cost is counted in the operations of all fits, so that other processes do not matter."""
-    cases = read("rough", "slow") | {k: {"problem": v} for k, v in read("cases").items()}
+    rules = read("rules")
+    for title, rule in (rules["cheap"] | rules["dear"]).items():
+        print(f"without {title}: {rule[-1]}: {harm(*rule) or 'NO HARM'}", flush=True)
 
-    @functools.cache
-    def run(name, *changes):
-        work, examine, case = [], loop.examine, cases.get(name, {})
 
-        def counted(*arguments):
-            result = examine(*arguments)
-            work.append(result.estimate.work)
-            return result
+def harm(where, old, new, name):
+    """What a case loses if a function has `new` for `old`: convergence, a digit, or work."""
+    was_converged, error, work = usual_outcome(name)
+    function, code = mutated(where, old, new)
+    usual, function.__code__ = function.__code__, code
+    try:
+        converged, after, _ = outcome(name, most_work=1.2 * work)
+    except TimeoutError:
+        return "over 1.2x the work"
+    finally:
+        function.__code__ = usual
+    if was_converged and not converged:
+        return "not converged"
+    return f"error {error:.0e} to {after:.0e}" if after > max(10 * error, 1e-11) else ""
 
-        with (
-            mock.patch(
-                "minipinn.adaptive.solve.Policy", functools.partial(Policy, **dict(changes))
-            ),
-            mock.patch.object(loop, "examine", counted),
-        ):
-            u, _ = solve(mp.Problem(**case["problem"]) if case else mp.catalog.get(name))
-        return error_of(u, case), sum(work), u.status
 
-    for title, (changes, names) in ABLATIONS.items():
-        for name in names:
-            (error, work, _), (after, cost, status) = run(name), run(name, *changes.items())
-            figures = f"error {error:.0e} to {after:.0e}, {cost / work:.2f}x the work, {status}"
-            print(f"without {title}: {name}: {figures}", flush=True)
-            if not after < 10 * error or cost > 1.2 * work:
-                break
+def mutated(where, old, new):
+    """A function of minipinn.adaptive, and its code with the one `old` in its text replaced."""
+    function, names = pkgutil.resolve_name(f"minipinn.adaptive.{where}"), {}
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(old) == 1, f"{where} has {old!r} {source.count(old)} times"
+    exec(source.replace(old, new), function.__globals__, names)
+    return function, names[function.__name__].__code__
+
+
+@functools.cache
+def named_case(name):
+    """The problem and its entry. `measured` asks for so many values of `exact`, with such noise."""
+    quick = {key: {"problem": keywords} for key, keywords in read("cases").items()}
+    case = (quick | read("rough", "slow") | read("rules")["cases"]).get(name, {})
+    problem = mp.Problem(**case["problem"]) if case else mp.catalog.get(name)
+    if "measured" in case:
+        (count, noise), region = case["measured"], problem.equations.region
+        x = np.linspace(region.low, region.high, count)
+        u = region.evaluate(problem.exact_formulas["u"], x)
+        u = u + noise * np.random.default_rng(0).normal(size=count)
+        problem = problem.replace(data={region.names[0]: x[:, 0], "u": u})
+    return problem, case
+
+
+def outcome(name, most_work=np.inf):
+    """Is it converged; its error, if known; and its operations, which no other process changes."""
+    (problem, case), work = named_case(name), []
+
+    def counted(**fields):
+        work.append(fields["work"])
+        if sum(work) > most_work:
+            raise TimeoutError
+        return Estimate(**fields)
+
+    options = {"tol": case.get("tol", 1e-8), "progress": False}
+    counting = mock.patch("minipinn.adaptive.estimate.estimate.Estimate", counted)
+    with counting, warnings.catch_warnings(action="ignore"):
+        if "modes" in case:
+            modes = mp.eigen(problem, case["modes"], **options)
+            return all(mode.converged for mode in modes), 0.0, sum(work)
+        u = mp.solve(problem, **options)
+    return u.converged, error_of(u, case) if problem.exact or "right" in case else 0.0, sum(work)
+
+
+usual_outcome = functools.cache(outcome)
 
 
 def fastlsq():
