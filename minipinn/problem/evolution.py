@@ -19,7 +19,7 @@ SPATIAL_OPERATOR = re.compile(r"\b(laplacian|grad|div)\s*\(|∇")
 
 
 def time_taken_for_space(equations: Equations) -> Iterator[str]:
-    """An objection to a time of another name, if a word that means "all of space" has taken it in."""
+    """Object to a time of another name, if a word that means "all of space" has taken it in."""
     region, residuals = equations.region, equations.residuals
     for l in _named_like_time(equations):
         name = region.names[l]
