@@ -15,7 +15,7 @@ from minipinn.adaptive.inference.restarts import Rivals
 from minipinn.adaptive.loop import Adaptation, Report
 from minipinn.adaptive.policy import Policy
 from minipinn.adaptive.search import search, window_error
-from minipinn.adaptive.verdict import verdict
+from minipinn.adaptive.verdict import inputs, verdict
 from minipinn.adaptive.verdict.enriched import second_opinion
 from minipinn.analysis.accuracy import TOLERANCE
 from minipinn.checks import (
@@ -122,7 +122,10 @@ def solve(
 
 def options(problem: Problem, tol: float, seed: int) -> tuple[Policy, np.random.Generator]:
     tol = max(positive_number("tol", tol, most=0.1), TABLE_SHARE * problem.equations.accuracy)
-    return Policy(tol), np.random.default_rng(whole_number("seed", seed, least=0))
+    rounding = max(Policy.rounding, inputs.noise(problem.equations))
+    return Policy(tol, rounding=rounding), np.random.default_rng(
+        whole_number("seed", seed, least=0)
+    )
 
 
 @contextlib.contextmanager

@@ -86,3 +86,13 @@ def test_straight_lines_in_toml(tmp_path):
         'equation = "u = f"\ndomain = {x = [0, 1]}\nparameters.f = {table = "f.csv", degree = 1}'
     )
     assert mp.Problem.from_toml(tmp_path / "p.toml").parameters["f"](0.25) == 0.5
+
+
+def test_the_noise_in_a_loose_earlier_result_is_not_chased():
+    b, end = 5.369, 2.523
+    bump = mp.Problem(f"u' = -2*{b}*(t - 1)*u^2", {"t": (0, end)}, f"u(0) = 1/(1 + {b})")
+    first = mp.solve(bump, tol=0.01, progress=False)
+    area = mp.Problem("u' = f", {"t": (0, end)}, "u(0) = 0", parameters={"f": first})
+    s = mp.solve(area, progress=False)
+    right = (np.arctan((end - 1) * b**0.5) + np.arctan(b**0.5)) / b**0.5
+    assert len(s.history.loss) < 60 and s(end) == pytest.approx(right, rel=1e-6)

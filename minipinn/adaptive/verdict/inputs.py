@@ -49,9 +49,7 @@ class Inputs:
     """The inputs of a run that have an error, the most harmful first. Each costs a fit."""
 
     def __init__(self, run: Adaptation) -> None:
-        formulas = [opened(residual.formula) for residual in run.equations.residuals]
-        sources = {c.source.name: c.source for f in formulas for c in f.atoms(PythonFunction)}
-        found = [_examined(run, sources[n]) for n in sorted(sources) if _is_inexact(sources[n])]
+        found = [_examined(run, source) for source in _inexact_sources(run.equations)]
         self.inputs = sorted(found, key=lambda each: -each.caused)
         rounding = run.equations.accuracy
         self.error = max(rounding, float(np.linalg.norm([each.caused for each in found])))
@@ -86,6 +84,32 @@ class Inputs:
         if source.kind == "table":
             return f" That comes from the rounding and the spacing of the table {source.name!r}."
         return f" That comes from the error of the earlier result {source.name!r}."
+
+
+def noise(equations: Equations) -> float:
+    """The relative rounding error in the values of the earlier results. No fit can get below it.
+
+    A loose fit may have huge coefficients that cancel, and then its values are noisy.
+    """
+    worst, rng = 0.0, np.random.default_rng(0)
+    for source in (s for s in _inexact_sources(equations) if s.kind == "result"):
+        origin = source.function._origin
+        if origin.estimate == np.inf:
+            continue
+        earlier = origin.problem.equations
+        points = at_random(earlier.region, SAMPLES, rng)(earlier.everywhere)
+        identity = Operators.derivatives((0,) * earlier.region.d)
+        for k in range(len(earlier.fields)):
+            size = rms(np.nan_to_num(origin._model.apply(k, identity, points))) or np.inf
+            largest = max(np.linalg.norm([each.a[k], each.b[k]]) for each in origin._model.pieces)
+            worst = max(worst, min(np.finfo(float).eps * largest / size, origin.estimate))
+    return float(worst)
+
+
+def _inexact_sources(equations: Equations) -> list[Source]:
+    formulas = [opened(residual.formula) for residual in equations.residuals]
+    sources = {c.source.name: c.source for f in formulas for c in f.atoms(PythonFunction)}
+    return [sources[name] for name in sorted(sources) if _is_inexact(sources[name])]
 
 
 def _is_inexact(source: Source) -> bool:
