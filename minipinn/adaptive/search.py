@@ -90,7 +90,7 @@ def _each_plan(
         is_out_of_budget = run.status == Status.EXHAUSTED and plan.divisible
         has_ended = run.status == Status.CONVERGED or is_out_of_budget
         if _amplified(run):
-            stricter = policy.stricter(run.error)
+            stricter = policy.stricter(_grown_error(run))
             again = new_run(equations, plan, stricter, rng, report, run.spent)
             runs.append(again)
             again.run(first, np.inf)
@@ -109,7 +109,12 @@ def _amplified(run: Adaptation) -> bool:
         return False
     grows = any(window.estimate.rate > 0 for window in run.windows)
     made = max(window.estimate.error for window in run.windows)
-    return grows and run.error > run.policy.unstable * max(made, run.policy.tol)
+    return grows and _grown_error(run) > run.policy.unstable * max(made, run.policy.tol)
+
+
+def _grown_error(run: Adaptation) -> float:
+    """A march may be swamped where the solution is still too small to count in its L² error."""
+    return run.error if run.complete else max(run.error, run.windows[-1].error)
 
 
 def window_error(run: Adaptation) -> float:

@@ -217,3 +217,8 @@ def test_a_field_that_is_lost_in_rounding_is_not_called_zero():
     problem = mp.Problem(equations, {"t": (0, 3)}, "u(0) = w(0) = 1", fields=["u", "w", "v"])
     with pytest.warns(mp.ConvergenceWarning):
         assert mp.solve(problem, progress=False).estimate > 0.1
+
+
+def test_a_solution_that_falls_by_thirty_digits_and_rises_again():
+    valley = mp.Problem("u' = 2*68*(t - 6)/36*u", {"t": (0, 12)}, "u(0) = 1")
+    assert mp.solve(valley, progress=False)(12) == pytest.approx(1, rel=1e-8)
