@@ -21,7 +21,7 @@ SMALL = 0.2  # or up to twice as many, once its patch is this share of the large
 
 # One patch.
 GROWTH = 0.6  # more unknowns in each fit
-PAYS = 3.0  # enriching goes on while it lowers the error by this factor
+PAYS, PAYS_IF_COSTLY = 3.0, 10.0  # enriching goes on while it lowers the error by this factor
 UNRESOLVED = 0.15  # or while a tail is above this, since some wave has yet to be reached
 LARGEST, LARGEST_WINDOW = 5200, 1600  # unknowns
 MOST_IN_TIME = 70  # features along a cheap window, on the lattice
@@ -51,12 +51,12 @@ def as_one(history: Sequence[Estimate], stuck: bool, situation: Situation, c: Co
     """Enrich everything alike while that pays, on every axis if `stuck`. Then shorten, or split."""
     now, t, tails = history[-1], situation.time, history[-1].tails.max(axis=0)
     errors = [np.inf, np.inf, *(estimate.error for estimate in history)]
-    with np.errstate(all="ignore"):  # were the last two fits each much better than the one before?
-        paid = np.nan_to_num(np.divide(errors[-3:-1], errors[-2:]), nan=np.inf) > PAYS
+    with np.errstate(all="ignore"):  # how much better each of the last two fits was
+        gains = np.nan_to_num(np.divide(errors[-3:-1], errors[-2:]), nan=np.inf)
     is_unresolved = tails.max() > UNRESOLVED and not _meets_a_jump(history, c)
     axes = needy(tails) | stuck
 
-    if is_unresolved or paid.any():  # it may be smooth
+    if is_unresolved or gains.max() > PAYS:  # it may be smooth
         unknowns = now.unknowns.max() * (1 + GROWTH)
         is_costly = unknowns > c.cheap
         needs_time = t is not None and axes[t] and (tails[t] == tails.max() or not is_unresolved)
@@ -64,7 +64,7 @@ def as_one(history: Sequence[Estimate], stuck: bool, situation: Situation, c: Co
             return halved
         room = LARGEST if t is None or situation.zero_set else LARGEST_WINDOW
         is_affordable = unknowns < min(room, np.sqrt(situation.memory / c.bytes_per_entry))
-        if not is_costly or (is_affordable and paid[-1]):
+        if not is_costly or (is_affordable and gains[-1] > PAYS_IF_COSTLY):
             # The zero set has one dimension fewer than the lattice.
             old, factor = now.sizes[0], 1 + GROWTH / max(1, axes.sum() - situation.zero_set)
             return _everywhere(now, np.where(axes, np.ceil(factor * old + 1), old).astype(int))

@@ -14,6 +14,9 @@ from minipinn.piecewise.basis import odd
 from minipinn.piecewise.geometry import SAME, cut
 from minipinn.piecewise.mesh import Cell, Mesh
 
+# A singularity within this share of a side from a face is taken to be on it. Without that, the case
+# l-shape-5 of tests/benchmarks/eigen.py takes 11 fits in place of 8.
+NEAR = 0.2
 FINEST = 1e-10  # the thinnest boundary layer that is graded to, as a share of its axis
 SOURCE_SHARE, SOURCE_GROWTH = 1 / 3, 1.2  # a source's lattice grows if it has this of the residual
 
@@ -59,7 +62,10 @@ def refined(result: Result, changes: dict[int, Change]) -> list[Cell]:
         has_source = basis.on_zero_set and basis.lattice.max() > 1
         if has_source and result.figures["equation"] > SOURCE_SHARE * estimate.residual:
             basis = replace(basis, lattice=odd(SOURCE_GROWTH * basis.lattice))
-        cells += _split(replace(cell, basis=basis), axes, depth, result.places[k])
+        place = result.places[k]
+        for face in cell.box:
+            place = np.where(np.abs(place - face) < NEAR * np.ptp(cell.box, axis=0), face, place)
+        cells += _split(replace(cell, basis=basis), axes, depth, place)
     return cells
 
 
