@@ -160,7 +160,7 @@ class Adaptation(ABC):
         cut_short = self.status == Status.EXHAUSTED and self.march is None
         safety = self.policy.safety if cut_short and self.windows[-1].estimate.several else 1
         as_scaled = self.overall(np.array([window.error for window in self.windows]))
-        error = self.checked or safety * max(as_scaled, self.each_field.worst)
+        error = self.checked or safety * max(as_scaled, self.each_field.relative.max())
         return max(error, *(window.lost for window in self.windows))
 
     @property

@@ -53,9 +53,9 @@ class EachField(NamedTuple):
         return lost & (self.norms + self.errors <= NEGLIGIBLE * others)
 
     @property
-    def worst(self) -> float:
-        """The largest relative error of the fields that are not zero."""
-        return float(np.max(self.errors[~self.zero] / self.norms[~self.zero], initial=0))
+    def relative(self) -> Array:
+        """The relative error of each field; none for one that is zero."""
+        return np.where(self.zero, 0.0, self.errors / self.norms)
 
     @property
     def doubtful(self) -> bool:

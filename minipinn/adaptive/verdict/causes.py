@@ -94,7 +94,7 @@ def _magnifier(run: Adaptation) -> str:
     equations, each = run.equations, run.each_field
     if np.sum(run.windows[0].estimate.growth) > run.policy.e_folds:
         return _unstable(equations)
-    name = equations.fields[np.argmax(np.nan_to_num(each.errors / each.norms * ~each.zero))]
+    name = equations.fields[np.argmax(each.relative)]
     derived = not any(equations.order(name, l) for l in range(equations.region.d))
     stable = run.march is not None and all(w.estimate.rate <= 0 for w in run.windows)
     if len(equations.fields) > 1 and (derived or stable):

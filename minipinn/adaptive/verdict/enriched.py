@@ -56,7 +56,7 @@ def second_opinion(run: Adaptation) -> float | None:
     run.differences = differences
     sizes = np.array([field_sizes(window.magnitudes) for window in run.windows])
     as_scaled = run.overall((differences / sizes).max(axis=1))
-    return float(np.nanmax([as_scaled, run.each_field.worst, least]))
+    return float(np.nanmax([as_scaled, run.each_field.relative.max(), least]))
 
 
 def refitted(

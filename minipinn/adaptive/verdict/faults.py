@@ -1,12 +1,13 @@
 """What the checks of the verdict share: a fault, and the words for where it lies."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.estimate.sample import SAMPLES
-from minipinn.analysis.accuracy import field_sizes, rms
+from minipinn.analysis.accuracy import field_sizes
 from minipinn.kernels import Operators, Points
 from minipinn.notation.terms import is_linear
 from minipinn.problem.blocks.collocation import at_random
@@ -46,9 +47,8 @@ def weakest(result: Result) -> str:
     return result.mesh.region.name(points.x[errors.max(axis=0).argmax()])
 
 
-def mostly_in(result: Result) -> str:
-    if len(fields := result.mesh.equations.fields) == 1:
+def mostly_in(fields: Sequence[str], errors: Array) -> str:
+    if len(fields) == 1:
         return ""
-    sizes = list(map(rms, _errors(result)[1]))
-    *_, second, first = np.argsort(sizes)
-    return f", mostly in {fields[first]}" * (sizes[first] > DOMINANT * sizes[second])
+    *_, second, first = np.argsort(errors)
+    return f", mostly in {fields[first]}" * (errors[first] > DOMINANT * errors[second])

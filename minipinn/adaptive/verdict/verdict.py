@@ -79,7 +79,9 @@ def judge(
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
     if AT_ROUNDING < error == run.error:
-        figures += mostly_in(worst) + " so far" * (not run.complete and error < np.inf)
+        figures += mostly_in(run.equations.fields, run.each_field.relative) + " so far" * (
+            not run.complete and error < np.inf
+        )
     missed = python.could_be_missed(residual.formula for residual in equations.residuals)
     if fault:
         return fault.status, f"Not converged ({figures}). {fault.message}{missed}", error
@@ -291,7 +293,8 @@ def _inaccurate(run: Adaptation, worst: Result) -> Fault | None:
         return fault
     reason = "Refining no longer helps" if stalled else "The budget of work or memory is spent"
     remedy = "If this accuracy will do, raise tol." if run.error < LARGE else causes.UNRESOLVED
-    if run.error > SMALL and run.march is None and not all_linear(run.equations):
+    is_lost = run.error > SMALL and (stalled or estimate.residual > SMALL)
+    if is_lost and run.march is None and not all_linear(run.equations):
         remedy = causes.NEEDS_A_GUESS
     return Fault(Status.STALLED if stalled else Status.EXHAUSTED, f"{reason}. {where} {remedy}")
 
