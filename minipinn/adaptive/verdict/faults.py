@@ -8,7 +8,7 @@ import numpy as np
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.estimate.sample import SAMPLES
 from minipinn.analysis.accuracy import field_sizes
-from minipinn.kernels import Operators, Points
+from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.terms import is_linear
 from minipinn.problem.blocks.collocation import at_random
 from minipinn.problem.equations import Equations
@@ -51,4 +51,4 @@ def mostly_in(fields: Sequence[str], errors: Array) -> str:
     if len(fields) == 1:
         return ""
     *_, second, first = np.argsort(errors)
-    return f", mostly in {fields[first]}" * (errors[first] > DOMINANT * errors[second])
+    return f", mostly in {fields[first]}" if errors[first] > DOMINANT * errors[second] else ""

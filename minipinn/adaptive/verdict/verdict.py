@@ -79,9 +79,8 @@ def judge(
         error = np.inf
     figures = f"relative residual {run.residual:.1e} on unseen points, estimated error {error:.0e}"
     if AT_ROUNDING < error == run.error:
-        figures += mostly_in(run.equations.fields, run.each_field.relative) + " so far" * (
-            not run.complete and error < np.inf
-        )
+        figures += mostly_in(equations.fields, run.each_field.relative)
+        figures += " so far" * (not run.complete and error < np.inf)
     missed = python.could_be_missed(residual.formula for residual in equations.residuals)
     if fault:
         return fault.status, f"Not converged ({figures}). {fault.message}{missed}", error
