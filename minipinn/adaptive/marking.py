@@ -158,6 +158,7 @@ def _change(now: Estimate, k: int, excess: float, situation: Situation) -> Chang
         room[t] &= situation.zero_set or old[t] < IN_TIME[now.d - 1]
     elif (axes & ~smooth).any():  # more features do not help at a singularity, on any axis
         room[:] = False
+        axes |= now.cut[k]  # a cut patch's tails were read on short lines, and are less sure
 
     enrich = axes & smooth & room
     split = axes & ~enrich & (now.lengths[k] > 2 * situation.shortest)

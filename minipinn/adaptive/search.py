@@ -109,7 +109,10 @@ def _amplified(run: Adaptation) -> bool:
         return False
     grows = any(window.estimate.rate > 0 for window in run.windows)
     made = max(window.estimate.error for window in run.windows)
-    return grows and _grown_error(run) > run.policy.unstable * max(made, run.policy.tol)
+    faded_too_far = run.policy.faded == 0  # it has found that a field must not be let fade
+    return (grows or faded_too_far) and _grown_error(run) > run.policy.unstable * max(
+        made, run.policy.tol
+    )
 
 
 def _grown_error(run: Adaptation) -> float:

@@ -1,8 +1,7 @@
 """Where the collocation points of one patch lie: inside it, on a face, on a curve or on a join.
 
 Each method returns points (n, d), and quadrature weights (n,) that give a mean over them. Where a
-curve cuts the patch those are crude, which is enough to stop a steady leak of flux. Points on a
-curve have none.
+curve cuts the patch those are crude, which is enough to stop a steady leak of flux.
 """
 
 import functools
@@ -117,9 +116,10 @@ class Placer:
             if (np.ptp(box, axis=0) > FILLED * np.ptp(last, axis=0))[free].any():
                 break
         x = x[kept]
-        quadrature = np.zeros(len(x))
         if curve is None:
             quadrature = functools.reduce(np.multiply.outer, weights).ravel()[kept]
+        else:
+            quadrature = _along_curve(x)
 
         most = self._most(patches, free, inside, curve is not None, is_whole_grid)
         if len(x) > most:  # the same choice for the same grid, so that its factors can be reused
@@ -190,6 +190,17 @@ class Placer:
         elif self.alone or (on_zero_set and not on_a_plane):
             density = on_edge
         return odd(np.ceil(density * n) + 2)
+
+
+def _along_curve(x: Array) -> Array:
+    """Trapezoid weights for points on a short arc; none for a surface or a closed curve."""
+    weights = np.zeros(len(x))
+    if x.shape[1] == 2 and len(x) > 1:
+        order = np.argsort(x[:, np.argmax(np.ptp(x, axis=0))])
+        gaps = np.linalg.norm(np.diff(x[order], axis=0), axis=1)
+        if gaps.sum() < 2 * np.linalg.norm(np.ptp(x, axis=0)):
+            weights[order] = np.r_[gaps, 0] + np.r_[0, gaps]
+    return weights
 
 
 def _tightened(box: Array, axes: Sequence[Array], x: Array) -> Array:

@@ -77,13 +77,15 @@ def surviving_slopes(
         yield from surviving_slopes(integral.integrand, region, integrated + integral.axes)
 
 
-def steep_slopes(formula: sympy.Basic, region: Domain, axes: Collection[int]) -> Iterator[Slope]:
+def steep_slopes(
+    formula: sympy.Basic, region: Domain, axes: Collection[int], steep: float = STEEP
+) -> Iterator[Slope]:
     """For each function in `formula`, its slope along each of the axes on which it is narrow."""
     for function in _functions(formula, region):
         seen = np.ptp(np.nan_to_num(region.evaluate(function, _first_look(region))))
         for l in (l for l in region.axes_of(function) if l in axes):
             slope = without_deltas(function.diff(coordinate(region.names[l])))
-            least = np.array([STEEP * seen / region.lengths[l]])
+            least = np.array([steep * seen / region.lengths[l]])
             (peak,), place = largest(slope, region, region.box[None], least)
             if least[0] < peak:
                 height = max(seen, size(function, region, place)[0])

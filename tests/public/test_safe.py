@@ -222,3 +222,15 @@ def test_a_field_that_is_lost_in_rounding_is_not_called_zero():
 def test_a_solution_that_falls_by_thirty_digits_and_rises_again():
     valley = mp.Problem("u' = 2*68*(t - 6)/36*u", {"t": (0, 12)}, "u(0) = 1")
     assert mp.solve(valley, progress=False)(12) == pytest.approx(1, rel=1e-8)
+
+
+def test_a_solution_that_is_swamped_while_it_still_decays():
+    seasons = mp.Problem("u' = -28.6*sin(t)*u", {"t": (0, 6.7)}, "u(0) = 1")
+    assert mp.solve(seasons, progress=False)(2 * np.pi) == pytest.approx(1, rel=1e-8)
+
+
+def test_a_sensor_that_is_narrow_for_a_quadrature_but_not_for_a_fit():
+    sensor = "integral(u*(1 - tanh((x - 0.82)/0.0099)^2)/(2*0.0099))"
+    rod = mp.Problem(f"-u'' = 2 - 13*{sensor}", {"x": (0, 1)}, "u = 0 on boundary")
+    mean = 0.82 * 0.18 - (np.pi * 0.0099) ** 2 / 12  # of x·(1 − x), under the sensor
+    assert mp.solve(rod, progress=False)(0.5) == pytest.approx(0.5 / (2 + 13 * mean), rel=1e-9)

@@ -19,6 +19,7 @@ from minipinn.problem import narrow
 from minipinn.problem.domain import Domain
 from minipinn.problem.switches import Plane
 
+STEEP = 8  # as in narrow.py, but a rule has fewer points than a fit has, so more counts as narrow
 POINTS = {1: 16, 2: 16, 3: 12, 4: 8}  # n, by the number of axes that the function varies along
 TOLERANCE = {1: 1e-13, 2: 1e-12, 3: 1e-9, 4: 1e-6}  # of a box, as a share of ∫|function|
 SHOWN = 1 / 4  # points that see less of the range that intervals allow may have missed something
@@ -40,7 +41,7 @@ class Boxes(NamedTuple):
 def subdivided(boxes: Boxes, integrand: sympy.Expr, region: Domain, axes: Sequence[int]) -> Boxes:
     """Boxes that tile the same integrals, with enough points for all that is narrow in them."""
     with np.errstate(all="ignore"):
-        slopes = list(narrow.steep_slopes(integrand, region, axes))
+        slopes = list(narrow.steep_slopes(integrand, region, axes, STEEP))
         if not slopes or not len(boxes.lines):
             return boxes
         corners, parents = boxes.corners, np.arange(len(boxes.lines))
