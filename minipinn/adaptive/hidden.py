@@ -18,7 +18,8 @@ from minipinn.problem.domain import Domain
 SHOWN = 1 / 10  # points show a feature if they see this share of its height,
 GRIDS = np.array([0, 2, 4, 6])  # on grids of so many more points, since one may hit it by luck
 NEGLIGIBLE = (1e-12, 1e-18)  # the share of its peak at which a source, or a coefficient, has ended
-POINTS = 12  # an axis. Every patch is checked at more than these.
+POINTS = 12  # an axis. Every patch is checked at more than these,
+POINTS_ALONE = 64  # and a single patch in one or two coordinates at more than these
 MOST_CELLS = (600, 400, 150, 40)  # by the number of coordinates
 
 
@@ -35,8 +36,11 @@ def exposed(mesh: Mesh, time: int | None, shortest: Array, limits: tuple[int, in
     while unchecked:
         parts: dict[Cell, list[Cell]] = {}
         for feature in mesh.geometry.narrow:
-            for cell, place in _hiding(feature, region, unchecked):
-                axes = _under_resolved_axes(feature, region, cell, place)
+            # A tall coefficient sets the scale of the residual, which then looks small.
+            alone = len(cells) == 1 and region.d < 3 and not feature.coefficient
+            count = POINTS_ALONE if alone else POINTS
+            for cell, place in _hiding(feature, region, unchecked, count):
+                axes = _under_resolved_axes(feature, region, cell, place, count)
                 room = np.ptp(cell.box, axis=0) > 2 * shortest
                 if len(cells) > MOST_CELLS[region.d - 1] or not room[axes].all():
                     missed = feature.text, place
@@ -52,14 +56,17 @@ def exposed(mesh: Mesh, time: int | None, shortest: Array, limits: tuple[int, in
 
 
 def _hiding(
-    feature: narrow.Narrow, region: Domain, cells: Sequence[Cell]
+    feature: narrow.Narrow, region: Domain, cells: Sequence[Cell], count: int
 ) -> list[tuple[Cell, Array]]:
     """The cells that hold much more of the feature than their points show, and where."""
     for l, value in feature.at:
         cells = [cell for cell in cells if cell.box[0, l] <= value <= cell.box[1, l]]
-    boxes = np.reshape([cell.box for cell in cells], (-1, 2, region.d))
-    axes, shown = region.axes_of(feature.signal), np.full(len(boxes), np.inf)
-    for n in POINTS + GRIDS:
+    boxes, axes = (
+        np.reshape([c.box for c in cells], (-1, 2, region.d)),
+        region.axes_of(feature.signal),
+    )
+    shown = np.full(len(boxes), np.inf)
+    for n in count + GRIDS:
         unit = tensor_product([samples(n if l in axes else 1, False) for l in range(region.d)])
         x = boxes[:, :1] + unit * np.diff(boxes, axis=1)
         shown = np.minimum(shown, narrow.size(feature.signal, region, x).max(axis=1))
@@ -70,12 +77,12 @@ def _hiding(
 
 
 def _under_resolved_axes(
-    feature: narrow.Narrow, region: Domain, cell: Cell, place: Array
+    feature: narrow.Narrow, region: Domain, cell: Cell, place: Array, count: int
 ) -> list[int]:
     """The axes along which points on a line through `place` would miss what is there."""
     along = np.eye(region.d, dtype=bool)[:, None]
     shown = np.full(region.d, np.inf)
-    for n in POINTS + GRIDS:
+    for n in count + GRIDS:
         lines = np.where(
             along, cell.box[0] + np.outer(samples(n, False), np.ptp(cell.box, 0)), place
         )
@@ -100,5 +107,5 @@ def _halved(
             lower, upper = cell.halves(l)
             cell, other = (lower, upper) if place[l] < lower.box[1, l] else (upper, lower)
             parts.append(other)
-        axes = _under_resolved_axes(feature, region, cell, place)
+        axes = _under_resolved_axes(feature, region, cell, place, POINTS)
     return sorted([*parts, cell], key=lambda part: part.path)
