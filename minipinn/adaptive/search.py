@@ -110,9 +110,8 @@ def _amplified(run: Adaptation) -> bool:
     grows = any(window.estimate.rate > 0 for window in run.windows)
     made = max(window.estimate.error for window in run.windows)
     faded_too_far = run.policy.faded == 0  # it has found that a field must not be let fade
-    return (grows or faded_too_far) and _grown_error(run) > run.policy.unstable * max(
-        made, run.policy.tol
-    )
+    allowed = run.policy.unstable * max(made, run.policy.tol)
+    return (grows or faded_too_far) and _grown_error(run) > allowed
 
 
 def _grown_error(run: Adaptation) -> float:

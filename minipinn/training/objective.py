@@ -56,8 +56,8 @@ class Objective:
     def residuals(self, theta: Any) -> dict[str, Any]:
         """By the text of each equation and condition, and "data": left minus right at its points.
 
-        They are not weighted. With backend="jax", JAX can trace and differentiate this, in the
-        precision that JAX is set to.
+        They are not weighted, except that measurements with a sigma are in proportion to 1/sigma.
+        With backend="jax", JAX can trace and differentiate this, in the precision it is set to.
         """
         loss = self._prepared.loss
         if self._options.backend == "jax" and backends.jax().is_traced(theta):

@@ -115,10 +115,9 @@ class Prepared:
     def _asked_weights(self) -> Weighting:
         """A Solution keeps the weights that it was trained with, unless others are asked for."""
         network, weighting = self.options.network, self.options.techniques.weighting
-        continues = isinstance(network, Solution) and same_loss(network.problem, self.problem)
-        if isinstance(network, Solution) and continues and weighting in (None, *ADAPTIVE):
-            return network._run["weights"]
-        return weighting
+        if not isinstance(network, Solution) or not same_loss(network.problem, self.problem):
+            return weighting
+        return network._run["weights"] if weighting in (None, *ADAPTIVE) else weighting
 
     def _first_weights(self, weighting: Weighting, optimizer: Optimizer | None) -> Weights:
         """β at the first step. An adaptive weighting changes it from there."""
