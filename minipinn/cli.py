@@ -76,8 +76,10 @@ def _parser() -> argparse.ArgumentParser:
 
     reproduce.add_argument("name", nargs="?", help="a recipe; leave it out to list them")
     reproduce.add_argument("--size", choices=["quick", "paper"], default="quick")
-    _option([reproduce], "--steps", int, "in place of the recipe's")
-    _option([reproduce], "--seeds", int, "in place of the recipe's")
+    for flag in ("--steps", "--seeds", "--trials"):
+        _option([reproduce], flag, int, "in place of the recipe's")
+    reproduce.add_argument("--problems", nargs="+", default=(), help="only these of the recipe's")
+    reproduce.add_argument("--rows", nargs="+", default=(), help="only those with such a text")
     _option([reproduce], "--csv", _path, "the table (default: the figure's name, .csv)")
     _option([reproduce], "--runs", _path, "keeps finished runs", "minipinn-runs")
 
@@ -154,9 +156,11 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     figure = arguments.out or Path(f"{arguments.name}.png")
     table = arguments.csv or figure.parent / f"{figure.stem}.csv"
     _check_outputs(None, arguments.overwrite, figure, table, runs=arguments.runs)
-    given = {name: getattr(arguments, name) for name in ("steps", "seeds")}
+    given = {name: getattr(arguments, name) for name in ("steps", "seeds", "trials")}
     changes = {name: whole_number(name, n) for name, n in given.items() if n is not None}
     size = getattr(recipe, arguments.size).replace(**changes)
+    recipe = recipe.part(arguments.problems or size.problems, arguments.rows)
+    size = size.replace(problems=())
     print(f"{recipe.title}\nSteps: {size.steps}. Seeds: {size.seeds}.")
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)
     with _pool(arguments.workers) as pool:

@@ -14,13 +14,15 @@ A recipe is a function from a problem's name and a size to the rows of a table. 
     result.draw()
 """
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
+from minipinn.checks import suggestion
 from minipinn.experiments import figures, tuning
 from minipinn.experiments.benchmarks import CatalogProblem, DataSet
 from minipinn.experiments.comparison import check_run_count
@@ -89,6 +91,21 @@ class Recipe:
     @property
     def title(self) -> str:
         return (self.rows.__doc__ or "").partition("\n")[0]
+
+    def part(self, problems: Sequence[str], texts: Sequence[str]) -> "Recipe":
+        """Only these problems, and the rows whose "group, label" contains a text. Empty is all."""
+        for name in set(problems) - set(self.problems):
+            raise ValueError(f"This recipe has no {name!r}. {suggestion(name, self.problems)}")
+
+        @functools.wraps(self.rows)
+        def chosen(problem: str, size: Size) -> list[Row]:
+            named = {f"{r.group}, {r.label}".lstrip(", "): r for r in self.rows(problem, size)}
+            kept = [row for name, row in named.items() if any(t in name for t in texts or [""])]
+            if not kept:
+                raise ValueError(f"No row contains {' or '.join(texts)}. Choose from {[*named]}.")
+            return kept
+
+        return replace(self, rows=chosen, problems=problems or self.problems)
 
 
 def recipe(
