@@ -48,11 +48,11 @@ def adam(
     the shares beta1 and beta2 of the old means.
     """
     mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
-    done = int(state.get("done", 0)) + 1
+    done = state.get("done", 0) + 1
     theta, mean, square = loss.kernels.adam(
         now.theta, now.gradient, mean, square, lr, beta1, beta2, eps, done
     )
-    return loss(theta), {"done": np.array(done), "means": [mean, square]}
+    return loss(theta), {"done": done, "means": [mean, square]}
 
 
 def stable_rate(loss: Differentiable, now: Iterate) -> float:

@@ -5,7 +5,7 @@ import math
 import reprlib
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,24 @@ class TrainedLoss(Differentiable, Protocol):
 
     def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
         """function(xp, *fixed, …), where xp is the array library that θ lives in."""
+
+    def when(self, condition: Any, function: Callable[[Any], Any], value: Any) -> Any:
+        """function(value) if condition else value, in a form that a compiled loop can hold."""
+
+
+class Stride(NamedTuple):
+    """k steps that one compiled loop took: where they ended, and the figures after each."""
+
+    now: Iterate
+    state: State
+    finite: np.ndarray  # (k,): were the loss and its gradient?
+    losses: Array  # (k,)
+    terms: dict[str, Array]  # each (k,)
+    constants: Array  # (k, unknown constants)
+
+
+# loop(optimizer, state, rates) takes optimizer._move once with each of these learning rates.
+Loop = Callable[[Any, State, list[float]], Stride]
 
 
 class Finished(Exception):
@@ -93,10 +111,14 @@ class Optimizer:
                 f"{source} returned NaN or infinity in theta, from a finite theta and gradient. "
                 "Look for a division by zero, as where a gradient is zero, or the root of a "
                 "negative number. The result is the run so far.",
-                stacklevel=6,
+                stacklevel=7,
             )
             return now._replace(theta=theta, loss=np.nan), state  # so the run has diverged
         return objective(theta), state
+
+    def _stride(self, loop: Loop, state: State, most: int) -> Stride | None:
+        """Up to `most` steps in a compiled loop, after a first `_step`; None if it cannot."""
+        return None
 
 
 def _checked(source: str, result: Any, shape: tuple[int, ...]) -> tuple[Array, State]:

@@ -9,7 +9,7 @@ import numpy as np
 from minipinn.checks import whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
-from minipinn.optim.base import Finished, Optimizer, TrainedLoss
+from minipinn.optim.base import Finished, Loop, Optimizer, Stride, TrainedLoss
 
 
 @dataclass(frozen=True)
@@ -42,17 +42,33 @@ class Chain(Optimizer):
         self.then._check_memory(n, P, deep)
 
     def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
-        done = int(state.get("done", 0))
-        inner = {name.removeprefix("."): value for name, value in state.items() if name != "done"}
+        done, inner = _unmarked(state)
         if done < self.after:
             with contextlib.suppress(Finished):
-                return _marked(*self.first._step(objective, now, inner), done + 1)
+                new, inner = self.first._step(objective, now, inner)
+                return new, _marked(done + 1, inner)
             done = self.after
         if done == self.after:  # start afresh, with θ back from any device
             now, inner = objective(np.asarray(now.theta, dtype=float)), {}
-        return _marked(*self.then._step(objective, now, inner), done + 1)
+        new, inner = self.then._step(objective, now, inner)
+        return new, _marked(done + 1, inner)
+
+    def _stride(self, loop: Loop, state: State, most: int) -> Stride | None:
+        done, inner = _unmarked(state)
+        if done == self.after:
+            return None
+        if done < self.after:
+            stride = self.first._stride(loop, inner, min(most, self.after - done))
+        else:
+            stride = self.then._stride(loop, inner, most)
+        return stride and stride._replace(state=_marked(done + len(stride.losses), stride.state))
 
 
-def _marked(new: Iterate, inner: State, done: int) -> tuple[Iterate, State]:
+def _marked(done: int, inner: State) -> State:
     """A dot keeps the inner optimiser's entries apart from the chain's own count."""
-    return new, {f".{name}": value for name, value in inner.items()} | {"done": np.array(done)}
+    return {f".{name}": value for name, value in inner.items()} | {"done": np.array(done)}
+
+
+def _unmarked(state: State) -> tuple[int, State]:
+    inner = {name.removeprefix("."): value for name, value in state.items() if name != "done"}
+    return int(state.get("done", 0)), inner

@@ -1,6 +1,6 @@
 """GD and Adam as users set them: the steps of core/optimisers.py, with decay and lr="auto"."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,16 @@ import numpy as np
 from minipinn.checks import positive_number, whole_number
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State, adam, gd, stable_rate
-from minipinn.optim.base import Finished, Optimizer, TrainedLoss
+from minipinn.optim.base import Finished, Loop, Optimizer, Stride, TrainedLoss
 
 
 @dataclass(frozen=True)
 class FirstOrder(Optimizer):
-    """The learning rate starts at `lr`, and is multiplied by `decay` after `every` steps."""
+    """The learning rate starts at `lr`, and is multiplied by `decay` after `every` steps.
+
+    A subclass's `_move` is its step at a given rate. It turns no array into a Python number, so
+    that JAX can compile a loop of them.
+    """
 
     lr: Any
     decay: float = 1
@@ -36,6 +40,18 @@ class FirstOrder(Optimizer):
     def _decayed(self, done: int) -> float:
         return self.decay ** (done // self.every)
 
+    def _rate(self, done: int, state: State) -> float:
+        """Of the step that follows `done` earlier ones."""
+        return self.lr * self._decayed(done)
+
+    def _stride(self, loop: Loop, state: State, most: int) -> Stride | None:
+        if self._compares_losses or "_move" not in vars(type(self)):  # as in a user's subclass
+            return None
+        done = int(state["done"])
+        rates = [self._rate(step, state) for step in range(done, done + most)]
+        stride = loop(replace(self, lr=1, decay=1, every=1), state, rates)  # one for any schedule
+        return stride._replace(state=stride.state | {"done": done + most})
+
 
 @dataclass(frozen=True)
 class GD(FirstOrder):
@@ -48,6 +64,7 @@ class GD(FirstOrder):
     _MARGIN = 0.9
     _CUT = 0.8
     _MAX_CUTS = 30  # in one step
+    _move = staticmethod(gd)
 
     def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         done, auto = int(state.get("done", 0)), self.lr == "auto"
@@ -56,7 +73,7 @@ class GD(FirstOrder):
             lr = float(state.get("lr") or self._MARGIN * stable_rate(objective, now))
         cuts = state.get("cuts", np.zeros(0))  # the step of each, for theory.predict
         for _ in range(self._MAX_CUTS):
-            new, _ = gd(objective, now, state, lr * self._decayed(done))
+            new, _ = self._move(objective, now, state, lr * self._decayed(done))
             if not auto or new.loss <= now.loss:
                 return new, {"done": np.array(done + 1), "lr": np.array(lr), "cuts": cuts}
             lr, cuts = lr * self._CUT, np.append(cuts, done)
@@ -94,20 +111,26 @@ class Adam(FirstOrder):
         positive_number("eps", self.eps)
 
     def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
-        done = int(state.get("done", 0))
-        if self.lr != "auto":
-            lr = self.lr * self._decayed(done)
-            return adam(objective, now, state, lr, self.beta1, self.beta2, self.eps)
+        if self.lr == "auto" and not state:
+            state = _natural_rates(objective, now)
+        return self._move(objective, now, state, self._rate(int(state.get("done", 0)), state))
+
+    def _move(self, objective: Any, now: Iterate, state: State, lr: float) -> tuple[Iterate, State]:
+        settings = self.beta1, self.beta2, self.eps
+        if "rates" not in state:
+            return adam(objective, now, state, lr, *settings)
 
         # The same step, for θ in units of its rates, and the gradient in units of the first one.
-        mean, square = state["means"] if state else np.zeros((2, len(now.theta)))
-        settings = self.beta1, self.beta2, self.eps, done + 1
-        kept = state or _natural_rates(objective, now)
-        gradient = now.gradient * kept["rates"] / float(kept["unit"])
-        lr = self._decayed(done) if self.decay < 1 else self._left(done / float(kept["halved"]))
-        move, *means = objective.kernels.adam(0 * gradient, gradient, mean, square, lr, *settings)
-        state = kept | {"done": np.array(done + 1), "means": means}
-        return objective(now.theta + move * kept["rates"]), state
+        done, gradient = state["done"] + 1, now.gradient * state["rates"] / state["unit"]
+        move, *means = objective.kernels.adam(
+            0 * gradient, gradient, *state["means"], lr, *settings, done
+        )
+        return objective(now.theta + move * state["rates"]), state | {"done": done, "means": means}
+
+    def _rate(self, done: int, state: State) -> float:
+        if self.lr != "auto":
+            return self.lr * self._decayed(done)
+        return self._decayed(done) if self.decay < 1 else self._left(done / float(state["halved"]))
 
     def _left(self, time: float) -> float:
         """The share of an automatic rate that is left. It does not depend on the run's length.
@@ -126,4 +149,5 @@ def _natural_rates(objective: Any, first: Iterate) -> State:
         )
     rates, halved = objective.natural_rates()
     unit = float(abs(first.gradient * rates).max()) or 1.0
-    return {"rates": rates, "halved": np.array(halved), "unit": np.array(unit)}
+    means = np.zeros((2, len(rates)))
+    return {"rates": rates, "halved": halved, "unit": unit, "done": 0, "means": means}

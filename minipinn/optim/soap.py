@@ -42,15 +42,20 @@ class SOAP(Adam):
         whole_number("largest", self.largest)
 
     def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
-        t, shapes = int(state.get("done", 0)) + 1, objective.shapes
+        state = state or self._first(objective.shapes, np.asarray(now.gradient)) | {"done": 0}
+        return self._move(objective, now, state, self._rate(int(state["done"]), state))
+
+    def _move(self, objective: Any, now: Iterate, state: State, lr: float) -> tuple[Iterate, State]:
+        t, shapes = state["done"] + 1, objective.shapes
         memory = {name: value for name, value in state.items() if name != "done"}
-        memory = memory or self._first(shapes, np.asarray(now.gradient))
-        lr = self.lr * self._decayed(t - 1) * math.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
         update = objective.compiled(_update, shapes, self.beta1, self.beta2, self.eps)
         theta, memory = update(now.theta, now.gradient, memory, lr)
-        if t % self.refresh == 0:
-            memory = objective.compiled(_refresh, shapes)(memory)
-        return objective(theta), memory | {"done": np.array(t)}
+        memory = objective.when(t % self.refresh == 0, objective.compiled(_refresh, shapes), memory)
+        return objective(theta), memory | {"done": t}
+
+    def _rate(self, done: int, state: State) -> float:
+        t = done + 1
+        return self.lr * self._decayed(done) * math.sqrt(1 - self.beta2**t) / (1 - self.beta1**t)
 
     def _first(self, shapes: Shapes, gradient: Any) -> State:
         """For array i: M, V, and for each rotated axis l a statistic S with its eigenvectors Q."""

@@ -51,6 +51,9 @@ class FourierLoss:
     def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
         return functools.partial(function, np, *fixed)
 
+    def when(self, condition: bool, function: Callable[[Any], Any], value: Any) -> Any:
+        return function(value) if condition else value
+
     def linearise(self, theta: Array) -> tuple[Array, Array]:
         """r and J = ∂r/∂θ, weighted so that the loss is ‖r‖²."""
         beta = [self.weights[block.residual.term(self.lines)] for block in self.blocks]

@@ -1,6 +1,9 @@
 """What `train` does around each step: adapt the loss, keep the history, and detect divergence."""
 
-from collections.abc import Container
+import functools
+import time
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from minipinn.training.supervise import Run
 BLOW_UP = 1e20  # a loss this many times its first value ends the run at once
 DIVERGING = 100  # a run whose last loss is this many times its first has diverged too
 ERROR_SAMPLES = 50  # the error against `exact` is taken about this often in a run
+STRIDE_SECONDS = 0.3  # the bar and Ctrl-C wait for a compiled loop, so it lasts about this long
 
 
 class PinnMonitor:
@@ -34,7 +38,7 @@ class PinnMonitor:
         problem, options = prepared.problem, prepared.options
         self.loss, self.unpack, self.techniques = prepared.loss, prepared.unpack, options.techniques
         self.first_terms, self.done = start.terms, options.steps_done
-        self.steps, self.record = steps, record
+        self.steps, self.record, self.error_every = steps, record, max(1, steps // ERROR_SAMPLES)
         known = list(problem.exact_formulas)
         self.error = accuracy.Error(problem, known) if known else None
         self.equations = problem.equations
@@ -46,15 +50,46 @@ class PinnMonitor:
     def before_step(self, step: int, now: Iterate) -> None:
         if step in self.record:
             self.snapshots[step] = self.unpack(now.theta)[0]
-        if step % max(1, self.steps // ERROR_SAMPLES) == 0:
+        if step % self.error_every == 0:
             self.errors |= self._error_at(step, now)
         self.techniques.update(self.loss, now.theta, self.done + step)
 
     def after_step(self, step: int, new: Iterate) -> Status | None:
-        if not new.finite or self._growth(new) > BLOW_UP:
+        if not new.finite or self._growth(new.terms) > BLOW_UP:
             return Status.DIVERGED
         self.rows.append(self._row(new))
         return None
+
+    def strides(self, optimizer: Optimizer, run: Run) -> Iterator[Run]:
+        """Take and record the next steps that need nothing from the host, in JAX's loop."""
+        end, length = next(filter(self._needs_host, range(run.steps, self.steps))), 1
+        while run.steps < end:
+            began = time.perf_counter()
+            loop = functools.partial(self.loss.stride, run.now, self.done + run.steps)
+            stride = optimizer._stride(loop, run.state, min(length, end - run.steps))
+            if stride is None:
+                return
+            diverged = ~stride.finite | (self._growth(stride.terms) > BLOW_UP)
+            if diverged.any():  # go again, as far as the last good step
+                end = run.steps + int(diverged.argmax())
+                continue
+            count, constants = len(stride.losses), self.equations.plain(stride.constants.T)
+            weights = (np.full(count, self.loss.weights[term]) for term in stride.terms)
+            columns = stride.losses, *stride.terms.values(), *weights, *constants.values()
+            self.rows += zip(*columns, strict=True)
+            fitting = int(count * STRIDE_SECONDS / (time.perf_counter() - began))
+            length = min(max(fitting, 1), self.loss.longest_stride)
+            yield (run := Run(stride.now, stride.state, run.steps + count, run.status))
+
+    def _needs_host(self, step: int) -> bool:
+        """Has `before_step` more to do than draw a batch? The first and last steps count too."""
+        measured = self.error is not None and step % self.error_every == 0
+        recorded = step in self.record or step in (0, self.steps - 1)
+        return measured or recorded or self.techniques.acts_at(self.done + step)
+
+    def clock(self) -> int:
+        """The steps so far, with those of the runs that this one continues."""
+        return self.done + len(self.rows) - 1
 
     def summary(self) -> str:
         return f"loss={self.rows[-1][0]:.2e}"
@@ -68,7 +103,7 @@ class PinnMonitor:
         if run.status == Status.INTERRUPTED:
             cause = f": {run.reason.rstrip('.')}" if run.reason else ""
             return run.status, f"Interrupted after {run.steps} of {self.steps} steps{cause}."
-        if (growth := self._growth(run.now)) > DIVERGING:
+        if (growth := self._growth(run.now.terms)) > DIVERGING:
             cause = f"Diverging: the loss grew {growth:.0e}-fold."
             return Status.DIVERGED, f"{cause} {_advice(optimizer)}"
         return run.status, f"Took {run.steps} step{'s' * (run.steps != 1)}."
@@ -91,11 +126,11 @@ class PinnMonitor:
         weights = (self.loss.weights[term] for term in now.terms)
         return (now.loss, *now.terms.values(), *weights, *constants.values())
 
-    def _growth(self, now: Iterate) -> float:
+    def _growth(self, new_terms: Mapping[str, Any]) -> Any:
         """The loss as a multiple of the first one, both with the present weights."""
         new, first = (
             sum(self.loss.weights[kind] * term for kind, term in terms.items())
-            for terms in (now.terms, self.first_terms)
+            for terms in (new_terms, self.first_terms)
         )
         return new / first if first else 0.0
 

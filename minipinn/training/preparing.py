@@ -43,6 +43,7 @@ class Options:
     techniques: Techniques
     backend: str | None
     transform: Transform | None
+    steps_done: int  # by the run that this one continues
 
     @classmethod
     def read(
@@ -65,11 +66,9 @@ class Options:
             techniques["weighting"] = _spelt_as_typed(weighting, problem)
         chosen = Techniques(**techniques, seed=sampling.seed)
         backend = backends.choose(backend, width(network), chosen)
-        return cls(network, sampling, chosen, backend, _transform(problem, network, transform))
-
-    @property
-    def steps_done(self) -> int:
-        return len(self.network.history.loss) - 1 if isinstance(self.network, Solution) else 0
+        done = len(network.history.loss) - 1 if isinstance(network, Solution) else 0
+        transform = _transform(problem, network, transform)
+        return cls(network, sampling, chosen, backend, transform, done)
 
 
 class Prepared:

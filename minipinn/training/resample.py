@@ -5,6 +5,7 @@ proportion to |r|. The other half stay uniform, so that no part of the region is
 number never changes, so JAX compiles nothing again.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ POOL = 8  # candidates for each point that is chosen by its residual; from exper
 
 
 class Resampled(Optimizer):
-    """`optimizer`, with the equation's points redrawn every few steps, after `done` earlier ones.
+    """`optimizer`, with the equation's points redrawn every few steps, which `clock` counts.
 
     A step starts from the loss and the gradient on the points that it will use. So a line search
     compares like with like, and a quasi-Newton method keeps its memory: each of its differences of
@@ -31,27 +32,29 @@ class Resampled(Optimizer):
     """
 
     def __init__(
-        self, optimizer: Optimizer, equations: Equations, techniques: Techniques, done: int
+        self,
+        optimizer: Optimizer,
+        equations: Equations,
+        techniques: Techniques,
+        clock: Callable[[], int],
     ) -> None:
         self.optimizer, self.equations, self.techniques = optimizer, equations, techniques
-        self.done = done
+        self.clock = clock
 
     def _step(self, objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         assert self.techniques.resample
-        due = self.done > 0 and self.done % self.techniques.resample == 0
+        due = self.clock() > 0 and self.clock() % self.techniques.resample == 0
         try:
-            result = self.optimizer._step(
+            return self.optimizer._step(
                 objective, self._redraw(objective, now) if due else now, state
             )
         except Finished:  # these points have no more to teach, but others may
             if due:
                 raise
-            result = self.optimizer._step(objective, self._redraw(objective, now), state)
-        self.done += 1
-        return result
+            return self.optimizer._step(objective, self._redraw(objective, now), state)
 
     def _redraw(self, loss: Any, now: Iterate) -> Iterate:
-        rng = np.random.default_rng([self.techniques.seed, 3, self.done])
+        rng = np.random.default_rng([self.techniques.seed, 3, self.clock()])
         n, count = len(loss.blocks[0].points), len(self.equations.formulas)
         model, constants = loss.unpack(now.theta)
         x = by_residual(self.equations, model, constants, n, rng)
@@ -59,7 +62,7 @@ class Resampled(Optimizer):
             return now
         loss.move([*_blocks(self.equations, Points(x)), *loss.blocks[count:]])
         if self.techniques.batch:
-            loss.draw(self.done + 1)
+            loss.draw(self.clock() + 1)
         return loss(now.theta)
 
 

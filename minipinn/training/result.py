@@ -64,14 +64,12 @@ class Results:
         self.first_points = self.loss.blocks[0].points
         self.unseen = collocate(problem.equations, accuracy.unseen(problem.equations.region))
 
-    def final(self, run: Run) -> Solution:
-        return self._finished(run, self._attributes(run))
-
     def interim(self, run: Run) -> Interim:
-        attributes = self._attributes(run)
-        return Interim(lambda: self._finished(run, attributes), **attributes)
+        attributes = self._attributes(run)  # now, since the weights and the points may change
+        return Interim(lambda: self.final(run, attributes), **attributes)
 
-    def _finished(self, run: Run, attributes: dict[str, Any]) -> Solution:
+    def final(self, run: Run, attributes: dict[str, Any] | None = None) -> Solution:
+        attributes = attributes or self._attributes(run)
         history = self.monitor.history(run)
         if self.earlier:
             history = self.earlier.history._followed_by(history)

@@ -1,6 +1,6 @@
 """The loop of core/ with a monitor, a progress bar and Ctrl-C, for PINNs and operators alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from tqdm import tqdm
@@ -44,34 +44,43 @@ def supervised(
     monitor: Monitor,
     progress: bool,
     watch: Callable[[Run], str] | None = None,
+    strides: Callable[[Run], Iterable[Run]] | None = None,
 ) -> Run:
     """Take up to `steps` steps from `now`. Ctrl-C ends the run, and keeps what was done.
 
-    `watch` sees the run after each step, and may end it by giving a reason.
+    `watch` sees the run after each step, and may end it by giving a reason. `strides` may take
+    steps in bulk before each single one, and yields the run as it goes. It leaves the last step.
     """
     run = Run(now, state, 0, Status.COMPLETED)
 
-    def after_step(done: int, new: Iterate, new_state: State) -> bool:
+    def show_progress() -> None:
+        bar.set_postfix_str(monitor.summary(), refresh=False)
+        bar.update(run.steps - bar.n)
+
+    def step(objective: TrainedLoss, now: Iterate, state: State) -> tuple[Iterate, State]:
         nonlocal run
-        if status := monitor.after_step(done - 1, new):
+        for further in strides(run) if strides else ():
+            run, now, state = further, further.now, further.state
+            show_progress()
+        monitor.before_step(run.steps, now)
+        return optimizer._step(objective, now, state)
+
+    def after_step(_: int, new: Iterate, new_state: State) -> bool:
+        nonlocal run
+        if status := monitor.after_step(run.steps, new):
             run = run._replace(status=status)
             return True
-        run = Run(new, new_state, done, Status.COMPLETED)
+        run = Run(new, new_state, run.steps + 1, Status.COMPLETED)
         if progress:
-            bar.set_postfix_str(monitor.summary(), refresh=False)
-            bar.update()
+            show_progress()
         if watch and (why := watch(run)):
             run = run._replace(status=Status.INTERRUPTED, reason=why)
             return True
-        if done < steps:
-            monitor.before_step(done, new)
-        return False
+        return run.steps == steps
 
     try:
         with tqdm(total=steps, desc="train", unit="step", disable=not progress) as bar:
-            if steps:
-                monitor.before_step(0, now)
-            descend(objective, optimizer._step, now, steps, state, after_step)
+            descend(objective, step, now, steps, state, after_step)
     except Finished as reason:
         return run._replace(status=Status.STALLED, reason=str(reason))
     except KeyboardInterrupt:

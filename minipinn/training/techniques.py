@@ -55,6 +55,11 @@ class Techniques:
         used = {"batch": self.batch, "causal": self.causal, "weighting": self.weighting in ADAPTIVE}
         return [f"{name}={getattr(self, name)!r}" for name, value in used.items() if value]
 
+    def acts_at(self, step: int) -> bool:
+        """Are the weights or the points changed at this step? No compiled loop may pass over it."""
+        periods = [ADAPT_EVERY if self.weighting in ADAPTIVE else None, self.resample]
+        return any(period and step % period == 0 for period in periods)
+
     def update(self, loss: Any, theta: Array, step: int) -> None:
         """Set the weights and the mini-batch with which the next iterate will be evaluated."""
         if self.weighting in ADAPTIVE and step % ADAPT_EVERY == 0:

@@ -1,6 +1,7 @@
 """`train`: check the request, build the loss, run the loop, and judge the result."""
 
 import copy
+import functools
 import operator
 import warnings
 from collections.abc import Iterable, Mapping
@@ -27,6 +28,9 @@ from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
 from minipinn.training.supervise import supervised
 from minipinn.training.techniques import Weighting
+
+# JAX's loop takes about 2 s to compile, and saves 0.5 to 2 ms a step. A shorter run goes without.
+FEWEST_FOR_LOOP = 1000
 
 
 def train(
@@ -142,10 +146,12 @@ class Plan:
         monitor = PinnMonitor(prepared, start, steps, self.record)
         results = Results(prepared, self.optimizer, monitor)
         if options.techniques.resample:
-            rule = Resampled(rule, prepared.equations, options.techniques, options.steps_done)
+            rule = Resampled(rule, prepared.equations, options.techniques, monitor.clock)
         watcher, state = self.watcher, self._memory(problem)
         watch = (lambda run: watcher(results.interim(run))) if watcher else None
-        run = supervised(loss, rule, start, state, steps, monitor, self.progress, watch)
+        in_loop = options.backend == "jax" and steps >= FEWEST_FOR_LOOP and not watcher
+        strides = functools.partial(monitor.strides, self.optimizer) if in_loop else None
+        run = supervised(loss, rule, start, state, steps, monitor, self.progress, watch, strides)
         return results.final(run)
 
     def _memory(self, problem: Problem) -> State:

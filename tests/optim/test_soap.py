@@ -29,6 +29,9 @@ class Quadratic(SimpleNamespace):
     def compiled(self, function, *fixed):
         return functools.partial(function, np, *fixed)
 
+    def when(self, condition, function, value):
+        return function(value) if condition else value
+
 
 def ours(optimizer, shape, steps):
     objective, state = Quadratic(shapes=(shape,)), {}

@@ -24,6 +24,9 @@ class Flat:
     def compiled(self, function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:
         return _compiled(function, *fixed)
 
+    def when(self, condition: bool, function: Callable[[Any], Any], value: Any) -> Any:
+        return function(value) if condition else value
+
 
 @functools.lru_cache(maxsize=32)
 def _compiled(function: Callable[..., Any], *fixed: Any) -> Callable[..., Any]:

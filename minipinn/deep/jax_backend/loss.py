@@ -17,11 +17,14 @@ import numpy as np
 from minipinn.checks import check_memory
 from minipinn.core.loss import Iterate, Weights
 from minipinn.core.network import Series
+from minipinn.core.optimisers import State
 from minipinn.deep.jax_backend.flat import Flat
+from minipinn.deep.jax_backend.loop import compile_loop
 from minipinn.deep.jax_backend.program import Inputs, Layers, Program, compile_once
 from minipinn.deep.jax_backend.residuals import grouped
 from minipinn.deep.model import Arrays, Deep
 from minipinn.kernels import Array
+from minipinn.optim.base import Stride
 from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.domain import Domain
 
@@ -41,6 +44,8 @@ class LossOptions(Protocol):
 
 class JaxLoss(Flat):
     """Call it on θ. `start` gives the shapes, and the frequencies if they are frozen."""
+
+    longest_stride = 100  # steps. One call then costs a few percent of even the quickest.
 
     def __init__(
         self,
@@ -68,7 +73,7 @@ class JaxLoss(Flat):
         """Use these blocks. The same residuals at as many other points compile nothing."""
         self.groups, start, domain = grouped(blocks, self.lines), self.start, self.domain
         self.blocks = [block for group in self.groups for block in group.blocks]
-        program = Program(
+        self.program = Program(
             Layers(start.formula, replace(start, arrays={})) if isinstance(start, Deep) else None,
             tuple((start.periodic if isinstance(start, Deep) else domain.periodic).tolist()),
             self.names,
@@ -78,7 +83,7 @@ class JaxLoss(Flat):
             float(self.techniques.causal),
             domain.names.index("t") if self.techniques.causal else None,
         )
-        self.functions = compile_once(program)
+        self.functions = compile_once(self.program)
         inputs = Inputs(
             _arrays(start).get("w"),
             start.box if isinstance(start, Deep) else None,
@@ -104,8 +109,29 @@ class JaxLoss(Flat):
 
     def draw(self, step: int) -> None:
         """Draw the mini-batch for this step."""
-        rows = self.techniques.draw([(group.kind, group.n) for group in self.groups], step)
-        self.inputs = self.inputs._replace(rows=rows)
+        self.inputs = self.inputs._replace(rows=self._batch(step))
+
+    def stride(
+        self, now: Iterate, done: int, optimizer: Any, state: State, rates: list[float]
+    ) -> Stride:
+        """The steps that follow `done` earlier ones, one for each rate, in one compiled loop."""
+        count = len(rates)
+        rows = np.arange(self.longest_stride).clip(max=count - 1)  # the spare ones repeat the last
+        drawn = [self._batch(done + 1 + i) for i in range(count)]
+        self.inputs, by_group = self.inputs._replace(rows=drawn[-1]), zip(*drawn, strict=True)
+        batches = [None if each[0] is None else np.array(each)[rows] for each in by_group]
+        sent = (now.theta, now.gradient, state), count, np.array(rates)[rows], batches, self._beta
+        loop = compile_loop(self.program, optimizer)
+        theta, gradient, state, figures = loop(*jax.device_put((*sent, self.inputs)))
+
+        steepest, losses, *columns = jax.device_get(figures)[:count].astype(float).T
+        terms = dict(zip(self.weights, columns, strict=False))
+        constants = np.reshape(columns[len(terms) :], (-1, count)).T
+        last = Iterate(theta, losses[-1], gradient, {k: term[-1] for k, term in terms.items()})
+        return Stride(last, state, np.isfinite(steepest + losses), losses, terms, constants)
+
+    def _batch(self, step: int) -> list[np.ndarray | None]:
+        return self.techniques.draw([(group.kind, group.n) for group in self.groups], step)
 
     def kernel_traces(self, theta: Any, sample: int | None = TRACE_POINTS) -> dict[str, float]:
         """mean_i ‖∇r_i‖², the tangent kernel's mean diagonal, for each term before weighting.
