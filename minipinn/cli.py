@@ -24,6 +24,7 @@ from minipinn.experiments import comparison, papers, recipes, starts
 from minipinn.experiments.table import is_table
 from minipinn.problem.problem import Problem
 from minipinn.solution.files import outputs, storage
+from minipinn.training.backend import gpu
 
 MOST_PANELS = 25  # in the figure of `eigen`
 MOST_WORKERS_ON_WINDOWS = 61  # it refuses a larger pool
@@ -238,13 +239,14 @@ def _list(_: argparse.Namespace) -> None:
 
 
 def _info(_: argparse.Namespace) -> None:
-    """show the backend, its instruction set and its threads"""
+    """show the backend, its instruction set and its threads, and any GPU"""
     chosen = kernels.choose()
     native = isinstance(chosen, kernels.Native)
     print(f"minipinn {minipinn.__version__}")
     print(f"backend: {'c' if native else 'numpy'}")
     print(f"instruction set: {getattr(chosen, 'build', 'as NumPy chooses')}")
     print(f"threads: {getattr(chosen, 'threads', 'as NumPy chooses')}")
+    print(f"device: {gpu() or 'cpu'}")
     print(f"memory limit: {memory_limit() / 1e9:g} GB")
 
 

@@ -30,8 +30,7 @@ from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.spectral import dynamics
-from minipinn.training import backend as backends
-from minipinn.training.preparing import Options, Prepared
+from minipinn.training.objective import Objective
 from minipinn.training.train import train
 
 if TYPE_CHECKING:
@@ -221,7 +220,6 @@ def _sampling(solution: Solution) -> Sampling:
 def _loss(solution: Solution, points: PointCount | None = None) -> Iterator[tuple[Any, Array]]:
     """The loss that `solution` was trained on, and its θ."""
     seed = _sampling(solution).seed
-    options = Options.read(solution.problem, solution, points, seed=seed)
-    with backends.precision(options.backend, options.techniques.dtype):
-        prepared = Prepared(solution.problem, options)
-        yield prepared.loss, prepared.theta
+    objective = Objective(solution.problem, solution, points=points, seed=seed)
+    with objective._precision():
+        yield objective._loss, objective.theta

@@ -69,6 +69,7 @@ class Optimizer:
     """
 
     _steps_to_learn: ClassVar[int] = 100  # fewer are a trial, which need not get near a solution
+    _has_matrices: Any = False  # is a step mostly linear algebra on the host, where no GPU helps?
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A `step` is used even if a parent class, such as Adam, has its own `_step`."""

@@ -37,6 +37,10 @@ class Chain(Optimizer):
     def _compares_losses(self) -> bool:
         return self.first._compares_losses or self.then._compares_losses
 
+    @property
+    def _has_matrices(self) -> bool:
+        return self.first._has_matrices or self.then._has_matrices
+
     def _check_memory(self, n: int, P: int, deep: bool) -> None:
         self.first._check_memory(n, P, deep)
         self.then._check_memory(n, P, deep)

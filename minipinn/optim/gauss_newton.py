@@ -37,6 +37,7 @@ class GaussNewton(Optimizer):
 
     lr: float = 1.0
     _steps_to_learn: ClassVar[int] = 10
+    _has_matrices = True
 
     def __post_init__(self) -> None:
         positive_number("lr", self.lr, most=1)

@@ -123,6 +123,8 @@ class SelfScaled(QuasiNewton):
     BLAS updates H in place, and touches only its upper triangle.
     """
 
+    _has_matrices = True
+
     def _check_memory(self, n: int, P: int, deep: bool) -> None:
         check_memory(
             P * P,

@@ -2,11 +2,11 @@
 
 train.py checks the request and puts the rest together, so read it first.
 
-before    preparing.py makes the first network and the weighted loss; backend.py chooses C or JAX
+before    objective.py builds the weighted loss, with preparing.py; backend.py chooses C or JAX
 the loss  loss.py turns the problem's blocks into those of core/; jacobian.py serves Gauss-Newton
 the loop  supervise.py runs it, and monitor.py keeps its history
 after     result.py judges the network on unseen points
 
 Each option has a file: callback.py, resample.py, marching.py for windows, rates.py for "auto", and
-techniques.py for mini-batches and adaptive weights. objective.py hands the prepared loss to users.
+techniques.py for mini-batches and adaptive weights.
 """

@@ -8,6 +8,12 @@ from minipinn.training.techniques import Techniques
 
 BACKENDS = ["c", "numpy", "jax"]
 
+# Measured: a step in C takes at least this many seconds of one core, for each feature and point.
+ON_GRID, SCATTERED = 0.3e-9, 5e-9
+# Estimated, since no GPU has been timed; docs/deep.md has the assumptions. A GPU pays if one step
+# and the whole run would take this many seconds of one core.
+LEAST_STEP, LEAST_RUN = 8e-3, 80
+
 
 def choose(backend: str | None, width: int | None, techniques: Techniques) -> str | None:
     """The backend to train on; None is C where it was built. A deep network has no `width`."""
@@ -21,6 +27,26 @@ def choose(backend: str | None, width: int | None, techniques: Techniques) -> st
             "backend out."
         )
     return "jax" if needs else backend
+
+
+def worthwhile_gpu(options: Any, width: int | None, steps: int) -> str | None:
+    """The GPU's name, if the backend is left open in `train`'s Options and the run is large."""
+    if options.backend or width is None or options.optimizer._has_matrices:
+        return None
+    sampling = options.sampling
+    redrawn = options.techniques.resample or sampling.redrawn is not None
+    on_grid = isinstance(sampling.points, tuple) and not redrawn
+    seconds = width * sampling.count * (ON_GRID if on_grid else SCATTERED)
+    return gpu() if seconds >= LEAST_STEP and seconds * steps >= LEAST_RUN else None
+
+
+def gpu() -> str | None:
+    """The name of the GPU that JAX computes on. Without JAX or a working driver, there is none."""
+    with contextlib.suppress(ImportError, RuntimeError):
+        library = optional("jax", "jax")
+        if library.default_backend() == "gpu":
+            return library.devices()[0].device_kind
+    return None
 
 
 def jax() -> Any:

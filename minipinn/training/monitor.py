@@ -12,9 +12,10 @@ from minipinn.checks import ProblemError
 from minipinn.core.loss import Iterate
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.block import Model
+from minipinn.problem.problem import Problem
 from minipinn.solution.history import History
 from minipinn.solution.status import Status
-from minipinn.training.preparing import Prepared
+from minipinn.training.preparing import Options
 from minipinn.training.supervise import Run
 
 BLOW_UP = 1e20  # a loss this many times its first value ends the run at once
@@ -27,7 +28,13 @@ class PinnMonitor:
     """The loop's Monitor for a run of `steps` steps. It keeps the network at those in `record`."""
 
     def __init__(
-        self, prepared: Prepared, start: Iterate, steps: int, record: Container[int]
+        self,
+        problem: Problem,
+        options: Options,
+        loss: Any,
+        start: Iterate,
+        steps: int = 0,
+        record: Container[int] = (),
     ) -> None:
         if not start.finite:
             raise ProblemError(
@@ -35,8 +42,8 @@ class PinnMonitor:
                 "signs, so a fractional power, a logarithm or a reciprocal of a field has no value "
                 "there. Write it with abs(u), or solve for the difference from a positive guess."
             )
-        problem, options = prepared.problem, prepared.options
-        self.loss, self.unpack, self.techniques = prepared.loss, prepared.unpack, options.techniques
+        self.problem, self.options, self.loss = problem, options, loss
+        self.techniques, self.unpack = options.techniques, functools.partial(options.unpack, loss)
         self.first_terms, self.done = start.terms, options.steps_done
         self.steps, self.record, self.error_every = steps, record, max(1, steps // ERROR_SAMPLES)
         known = list(problem.exact_formulas)
@@ -50,8 +57,8 @@ class PinnMonitor:
     def before_step(self, step: int, now: Iterate) -> None:
         if step in self.record:
             self.snapshots[step] = self.unpack(now.theta)[0]
-        if step % self.error_every == 0:
-            self.errors |= self._error_at(step, now)
+        if self.error and step % self.error_every == 0:
+            self.errors[step] = self.error(self.unpack(now.theta)[0])
         self.techniques.update(self.loss, now.theta, self.done + step)
 
     def after_step(self, step: int, new: Iterate) -> Status | None:
@@ -94,8 +101,10 @@ class PinnMonitor:
     def summary(self) -> str:
         return f"loss={self.rows[-1][0]:.2e}"
 
-    def ending(self, run: Run, optimizer: Optimizer | None) -> tuple[Status, str]:
+    def ending(self, run: Run) -> tuple[Status, str]:
         """Why the run ended, for programs and in words."""
+        if (optimizer := self.options.optimizer) is None:
+            return run.status, "From an Objective."
         if run.status == Status.DIVERGED:
             return run.status, f"Diverged at step {run.steps + 1}. {_advice(optimizer)}"
         if run.status == Status.STALLED:
@@ -117,12 +126,15 @@ class PinnMonitor:
             for names in (self.first_terms, self.first_terms, self.inferred)
         )
         errors = {step: error for step, error in self.errors.items() if step < run.steps}
-        errors |= self._error_at(run.steps, run.now)
+        if self.error:
+            errors[run.steps] = self.error(self.unpack(run.now.theta)[0])
         steps = np.array([*errors], dtype=int)
         return History(loss, terms, np.array([*errors.values()]), steps, constants, weights)
 
     def _row(self, now: Iterate) -> tuple[float, ...]:
-        constants = self.equations.plain(self.unpack(now.theta)[1]) if self.inferred else {}
+        constants = {}
+        if self.inferred:  # they end θ, and only they need to leave the device
+            constants = self.equations.plain(np.array(now.theta[-len(self.equations.guesses) :]))
         weights = (self.loss.weights[term] for term in now.terms)
         return (now.loss, *now.terms.values(), *weights, *constants.values())
 
@@ -134,11 +146,8 @@ class PinnMonitor:
         )
         return new / first if first else 0.0
 
-    def _error_at(self, step: int, now: Iterate) -> dict[int, float]:
-        return {step: self.error(self.unpack(now.theta)[0])} if self.error else {}
 
-
-def _advice(optimizer: Optimizer | None) -> str:
+def _advice(optimizer: Optimizer) -> str:
     lr = getattr(optimizer, "lr", None)
     smaller = f"{lr / 100:.0e}" if isinstance(lr, int | float) else None
     advice = f" Try a smaller learning rate, such as lr={smaller}." if smaller else ""

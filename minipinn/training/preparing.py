@@ -1,9 +1,8 @@
-"""From a problem and a network to what an optimiser needs: a loss, and the first parameters."""
+"""The parts of an Objective: its checked keywords, its first network, and its first weights."""
 
-import functools
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from minipinn import kernels
 from minipinn.analysis.accuracy import derivatives_of, highest_order
 from minipinn.checks import ProblemError, check_memory, positive_number, suggestion, whole_number
 from minipinn.core.loss import Weights, balanced, gradient_norms
-from minipinn.core.network import Layout, Series
+from minipinn.core.network import Series
 from minipinn.deep.model import Deep, DeepNet
 from minipinn.fourier.network import Ansatz, FourierNet
 from minipinn.kernels import Array
@@ -23,12 +22,12 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.geodesic import condition_weights
 from minipinn.problem.blocks.block import Model
 from minipinn.problem.blocks.points import Sampling
+from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.solution.solution import Solution
 from minipinn.solution.transform import Transform, Transformed, raw
 from minipinn.training import backend as backends
-from minipinn.training.loss import FourierLoss
-from minipinn.training.rates import natural_rates, natural_weights
+from minipinn.training.rates import natural_weights
 from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
 
 POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
@@ -43,7 +42,9 @@ class Options:
     techniques: Techniques
     backend: str | None
     transform: Transform | None
+    optimizer: Optimizer | None  # None for a loop of the user's own
     steps_done: int  # by the run that this one continues
+    resumed: Solution | None  # that run, if it had this loss: its weights and state carry over
 
     @classmethod
     def read(
@@ -55,6 +56,7 @@ class Options:
         seed: int = 0,
         backend: str | None = None,
         transform: Any = None,
+        optimizer: Optimizer | None = None,
         **techniques: Any,
     ) -> "Options":
         region, earlier = require_problem(problem).equations.region, _earlier_run(network)
@@ -66,73 +68,34 @@ class Options:
             techniques["weighting"] = _spelt_as_typed(weighting, problem)
         chosen = Techniques(**techniques, seed=sampling.seed)
         backend = backends.choose(backend, width(network), chosen)
-        done = len(network.history.loss) - 1 if isinstance(network, Solution) else 0
-        transform = _transform(problem, network, transform)
-        return cls(network, sampling, chosen, backend, transform, done)
+        transform, done, resumed = _transform(problem, network, transform), 0, None
+        if isinstance(network, Solution):
+            done = len(network.history.loss) - 1
+            resumed = network if _same_loss(network.problem, problem) else None
+        return cls(network, sampling, chosen, backend, transform, optimizer, done, resumed)
+
+    def unpack(self, loss: Any, theta: Array) -> tuple[Model, Array]:
+        """The fields that θ stands for, and the unknown constants."""
+        model, constants = loss.unpack(theta)
+        return (Transformed(model, self.transform) if self.transform else model), constants
 
 
-class Prepared:
-    """The weighted `loss` of a problem or of one of its time windows, and the first `theta`."""
-
-    def __init__(
-        self, problem: Problem, options: Options, optimizer: Optimizer | None = None
-    ) -> None:
-        self.problem, self.options = problem, options
-        network, techniques, region = options.network, options.techniques, problem.equations.region
-        _refuse_jumps(problem)
-        _check_size(problem, network, options.sampling.count, options.backend, techniques.batch)
-        model, constants, frozen = _starting_point(problem, network, options.sampling)
-
-        self.equations = problem.equations  # those that the network must satisfy
-        if options.transform:
-            self.equations = options.transform.applied(problem.equations)
-        blocks = options.sampling.blocks(self.equations)
-        weighting = self._asked_weights()
-        lines = set(weighting) if isinstance(weighting, Mapping) else set()  # each is its own term
-        self.loss: Any
-        if options.backend == "jax":
-            self.loss = backends.jax().JaxLoss(blocks, model, frozen, region, techniques, lines)
-        else:
-            periodic = tuple(np.flatnonzero(region.periodic).tolist())
-            layout = Layout(replace(model, backend=options.backend), frozen, periodic)
-            self.loss = FourierLoss(blocks, layout, lines)
-        self.theta = theta = self.loss.pack(model, constants)
-
-        if optimizer:
-            optimizer._check_memory(sum(len(b.points) for b in blocks), len(theta), self.loss.deep)
-        if techniques.batch:
-            self.loss.draw(options.steps_done)
-        self.loss.weights = self._first_weights(weighting, optimizer)
-        self.loss.natural_rates = functools.partial(natural_rates, self.equations, self.loss, theta)
-
-    def unpack(self, theta: Array) -> tuple[Model, Array]:
-        """The fields, and the unknown constants."""
-        model, constants = self.loss.unpack(theta)
-        transform = self.options.transform
-        return (Transformed(model, transform) if transform else model), constants
-
-    def _asked_weights(self) -> Weighting:
-        """A Solution keeps the weights that it was trained with, unless others are asked for."""
-        network, weighting = self.options.network, self.options.techniques.weighting
-        if not isinstance(network, Solution) or not same_loss(network.problem, self.problem):
-            return weighting
-        return network._run["weights"] if weighting in (None, *ADAPTIVE) else weighting
-
-    def _first_weights(self, weighting: Weighting, optimizer: Optimizer | None) -> Weights:
-        """β at the first step. An adaptive weighting changes it from there."""
-        loss, network = self.loss, self.options.network
-        if weighting is None and loss.deep and isinstance(optimizer, GaussNewton):
-            weighting = condition_weights(loss.kernel_traces(self.theta, None))
-        if isinstance(weighting, Mapping):
-            weights = {term: weighting.get(term, 1.0) for term in loss.weights}
-            if not any(weights.values()):
-                raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
-            return weights
-        if weighting in ADAPTIVE:
-            return loss.weights
-        if isinstance(network, FourierNet) and network._knows_sizes:
-            return natural_weights(self.equations, loss, self.theta)
-        return balanced(gradient_norms(loss, self.theta))
+def first_weights(
+    equations: Equations, loss: Any, theta: Array, weighting: Weighting, options: Options
+) -> Weights:
+    """β at the first step. An adaptive weighting changes it from there."""
+    if weighting is None and loss.deep and isinstance(options.optimizer, GaussNewton):
+        weighting = condition_weights(loss.kernel_traces(theta, None))
+    if isinstance(weighting, Mapping):
+        weights = {term: weighting.get(term, 1.0) for term in loss.weights}
+        if not any(weights.values()):
+            raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
+        return weights
+    if weighting in ADAPTIVE:
+        return loss.weights
+    if isinstance(options.network, FourierNet) and options.network._knows_sizes:
+        return natural_weights(equations, loss, theta)
+    return balanced(gradient_norms(loss, theta))
 
 
 def _earlier_run(network: Any) -> dict[str, Any]:
@@ -182,13 +145,13 @@ def width(network: Ansatz | Solution) -> int | None:
     return network.width if isinstance(network, FourierNet) else None
 
 
-def same_loss(old: Problem, new: Problem) -> bool:
+def _same_loss(old: Problem, new: Problem) -> bool:
     """Do the loss weights and the optimiser's memory from one problem suit the other?"""
     kinds = [[(r.text, r.kind) for r in problem.equations.residuals] for problem in (old, new)]
     return kinds[0] == kinds[1] and old.infer.keys() == new.infer.keys()
 
 
-def _refuse_jumps(problem: Problem) -> None:
+def refuse_jumps(problem: Problem) -> None:
     for residual in problem.equations.residuals:
         if (form := residual.divergence_form) is not None:
             message = (
@@ -201,10 +164,10 @@ def _refuse_jumps(problem: Problem) -> None:
             warnings.warn(message, stacklevel=4)  # the jump is in a Python function
 
 
-def _check_size(
-    problem: Problem, network: Any, n: int, backend: str | None, batch: int | None
-) -> None:
+def check_size(problem: Problem, options: Options) -> None:
     """Refuse a network that is too large for the memory, on n points."""
+    network: Any = options.network
+    n, backend, batch = options.sampling.count, options.backend, options.techniques.batch
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n
@@ -233,7 +196,7 @@ def _check_size(
     )
 
 
-def _starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple[Any, Array, bool]:
+def starting_point(problem: Problem, network: Any, sampling: Sampling) -> tuple[Any, Array, bool]:
     """The first network and unknown constants, and whether the frequencies are frozen."""
     if isinstance(network, Ansatz):
         grid, seed = sampling.per_axis(problem.equations.region.d), sampling.seed

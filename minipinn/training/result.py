@@ -9,14 +9,12 @@ import numpy as np
 
 from minipinn.analysis import accuracy
 from minipinn.analysis.counting import missing_condition
-from minipinn.optim.base import Optimizer
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.collocation import collocate
 from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 from minipinn.solution.transform import raw
 from minipinn.training.monitor import PinnMonitor
-from minipinn.training.preparing import Prepared
 from minipinn.training.supervise import Run
 
 # These limits on the relative residual come from experiment.
@@ -54,12 +52,10 @@ class Interim(Solution):
 class Results:
     """Build it before training, so that data with no value somewhere are refused at once."""
 
-    def __init__(
-        self, prepared: Prepared, optimizer: Optimizer | None, monitor: PinnMonitor
-    ) -> None:
-        problem, start = prepared.problem, prepared.options.network
-        self.problem, self.optimizer, self.sampling = problem, optimizer, prepared.options.sampling
-        self.monitor, self.loss, self.unpack = monitor, prepared.loss, prepared.unpack
+    def __init__(self, monitor: PinnMonitor) -> None:
+        problem, options, start = monitor.problem, monitor.options, monitor.options.network
+        self.problem, self.optimizer, self.sampling = problem, options.optimizer, options.sampling
+        self.monitor, self.loss, self.unpack = monitor, monitor.loss, monitor.unpack
         self.earlier = start if isinstance(start, Solution) else None
         self.first_points = self.loss.blocks[0].points
         self.unseen = collocate(problem.equations, accuracy.unseen(problem.equations.region))
@@ -97,7 +93,7 @@ class Results:
     def _verdict(self, run: Run) -> Verdict:
         equations, unseen = self.problem.equations, self.unseen
         model, constants = self.unpack(run.now.theta)
-        status, message = self.monitor.ending(run, self.optimizer)
+        status, message = self.monitor.ending(run)
         magnitudes, figures = accuracy.relative_residuals(equations, unseen, model, constants)
         if not equations.formulas:
             message += f" The relative misfit to the data is {figures.max():.1e}."

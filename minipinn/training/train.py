@@ -1,8 +1,9 @@
-"""`train`: check the request, build the loss, run the loop, and judge the result."""
+"""`train`: check the request, build its Objective, run the loop, and judge the result."""
 
 import copy
 import functools
 import operator
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minipinn.checks import ConvergenceWarning, check_memory, switch, whole_number
-from minipinn.core.optimisers import State
 from minipinn.fourier.network import Ansatz
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.points import PointCount
@@ -23,7 +23,8 @@ from minipinn.training import backend as backends
 from minipinn.training import marching
 from minipinn.training.callback import Callback, Watcher
 from minipinn.training.monitor import PinnMonitor
-from minipinn.training.preparing import Options, Prepared, same_loss
+from minipinn.training.objective import Objective
+from minipinn.training.preparing import Options, width
 from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
 from minipinn.training.supervise import supervised
@@ -62,7 +63,8 @@ def train(
                ones, or your own, as in {"t": ts, "x": xs}
     condition_points: the number of points on each condition; by default enough to resolve its data
     resample:  redraw the equation's points every so many steps, denser where the residual is large
-    backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX
+    backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX, or is large and
+               there is a GPU
     record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
     callback:  f(step, solution), called after each step. If it returns True, the run ends.
     weighting: of the loss terms. "start" balances their gradients once. It is the default, but for
@@ -89,6 +91,7 @@ def train(
         seed,
         backend,
         transform,
+        optimizer,
         weighting=weighting,
         causal=causal,
         batch=batch,
@@ -107,7 +110,7 @@ def train(
     )
     plan.check(problem)
 
-    with backends.precision(options.backend, options.techniques.dtype), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         solution = plan.fit(problem) if windows == 1 else marching.march(problem, windows, plan.fit)
 
     failed = solution.status in (Status.DIVERGED, Status.OVERFITTED)
@@ -133,33 +136,47 @@ class Plan:
 
     def fit(self, problem: Problem) -> Solution:
         """One run of the loop, on the whole problem or on one of its time windows."""
-        options, steps, rule = self.options, self.steps, self.optimizer
-        prepared = Prepared(problem, options, self.optimizer)
-        loss, theta = prepared.loss, prepared.theta
-        check_memory(
-            len(self.record) * len(theta), f"Keeping {len(self.record)} steps", "Record fewer"
-        )
-        if shortage := options.sampling.shortage(prepared.equations):
+        objective, note = None, ""
+        if gpu := backends.worthwhile_gpu(self.options, width(self.options.network), self.steps):
+            objective, note = self._on_gpu(problem, gpu)
+        objective = objective or Objective(problem, self.options)
+        options, loss, steps, rule = objective._options, objective._loss, self.steps, self.optimizer
+        kept = len(self.record)
+        check_memory(kept * len(objective.theta), f"Keeping {kept} steps", "Record fewer")
+        if shortage := options.sampling.shortage(objective._equations):
             warnings.warn(shortage, ConvergenceWarning, stacklevel=3)
 
-        start = loss(theta)
-        monitor = PinnMonitor(prepared, start, steps, self.record)
-        results = Results(prepared, self.optimizer, monitor)
-        if options.techniques.resample:
-            rule = Resampled(rule, prepared.equations, options.techniques, monitor.clock)
-        watcher, state = self.watcher, self._memory(problem)
-        watch = (lambda run: watcher(results.interim(run))) if watcher else None
-        in_loop = options.backend == "jax" and steps >= FEWEST_FOR_LOOP and not watcher
-        strides = functools.partial(monitor.strides, self.optimizer) if in_loop else None
-        run = supervised(loss, rule, start, state, steps, monitor, self.progress, watch, strides)
-        return results.final(run)
+        state, resumed = {}, options.resumed
+        if resumed and resumed._run["optimizer"] == repr(rule):
+            state = copy.deepcopy(resumed._state)
+        with objective._precision():
+            start = loss(objective.theta)
+            monitor = PinnMonitor(problem, options, loss, start, steps, self.record)
+            results, watcher = Results(monitor), self.watcher
+            watch = (lambda run: watcher(results.interim(run))) if watcher else None
+            in_loop = options.backend == "jax" and steps >= FEWEST_FOR_LOOP and not watcher
+            strides = functools.partial(monitor.strides, rule) if in_loop else None
+            if options.techniques.resample:
+                rule = Resampled(rule, objective._equations, options.techniques, monitor.clock)
+            run = supervised(
+                loss, rule, start, state, steps, monitor, self.progress, watch, strides
+            )
+            solution = results.final(run)
+        return replace(solution, message=f"{solution.message} {note}") if note else solution
 
-    def _memory(self, problem: Problem) -> State:
-        """The optimiser's state. It carries over from the same optimiser on the same loss."""
-        old = self.options.network
-        if not isinstance(old, Solution) or not same_loss(old.problem, problem):
-            return {}
-        return copy.deepcopy(old._state) if old._run["optimizer"] == repr(self.optimizer) else {}
+    def _on_gpu(self, problem: Problem, gpu: str) -> tuple[Objective | None, str]:
+        """The Objective in JAX, if it can be built and evaluated; and a note for the user."""
+        objective: Objective | None
+        try:
+            objective = Objective(problem, replace(self.options, backend="jax"))
+            objective.value_and_gradient(objective.theta)
+            note = f'JAX was chosen, for the GPU ({gpu}); backend="c" stays on the CPU.'
+        except (ValueError, RuntimeError) as error:  # a fault in the request is raised again on C
+            reason = str(error).split(". ")[0].split("\n")[0]
+            objective, note = None, f"The GPU ({gpu}) was not used: {reason}."
+        if self.progress:
+            print(note, file=sys.stderr)
+        return objective, note
 
     def check(self, problem: Problem) -> None:
         """Refuse arguments that do not go together."""

@@ -2,7 +2,6 @@
 
 python tests/benchmarks/deep.py deepxde   an Adam step beside DeepXDE's; set DDE_BACKEND first
 python tests/benchmarks/deep.py modes     our Taylor mode beside JAX's nested forward mode
-python tests/benchmarks/deep.py widths    a FourierNet step on JAX, on C, and by nested autodiff
 python tests/benchmarks/deep.py memory    the peak memory of width 100,000
 python tests/benchmarks/deep.py newton    Gauss-Newton on three problems; or name one, and seeds
 python tests/benchmarks/deep.py race      time to 1e-3 on Burgers, beside DeepXDE's own example
@@ -100,26 +99,6 @@ def modes():
             for f in compiled
         )
         print(f"orders {orders}: {1e3 * ours:.1f} ms against {1e3 * theirs:.1f} ms nested")
-
-
-def widths():
-    import jax_peers
-
-    for width in (2000, 20_000, 200_000):
-        network, times = mp.FourierNet(width, mp.Gaussian(3)), {}
-        for name in ("jax", "c"):
-            whole = mp.Objective(
-                step.PROBLEM, network, points=(100, 100), backend=name, weighting={}
-            )
-            loss, theta = whole._prepared.loss, whole.theta
-            times[name] = step.step_time(loss, theta)
-        if width <= (20_000 if jax.default_backend() == "gpu" else 2000):  # beyond that, no memory
-            net, peer = loss.unpack(theta)[0], jax_peers.nested(loss)
-            arguments = jax.device_put((net.a[0], net.b[0], net.w))
-            times["nested"] = step.median_time(
-                lambda f=peer, a=arguments: jax.block_until_ready(f(a))
-            )
-        print(f"width {width}:", *(f"{name} {1e3 * t:.1f} ms" for name, t in times.items()))
 
 
 def memory():
@@ -245,7 +224,7 @@ def parts():
 
     problem, network = mp.catalog.get("burgers-shock").replace(exact=None), MLP([20] * 3)
     whole = mp.Objective(problem, network, points=2500, backend="jax", weighting={})
-    loss, theta = whole._prepared.loss, whole.theta
+    loss, theta = whole._loss, whole.theta
     J = loss.linearise(theta)[1]
     jacobian, gram = map(cpu_seconds, (lambda: loss.linearise(theta), lambda: NormalEquations(J)))
     print(f"J {J.shape}: {1e3 * jacobian:.0f} ms; JᵀJ: {1e3 * gram:.0f} ms")
@@ -263,5 +242,5 @@ def parts():
 if __name__ == "__main__":
     print("device:", jax.default_backend())
     with backend.precision("jax", "float64"):
-        commands = (deepxde, modes, widths, memory, newton, race, chaos, parts)
+        commands = (deepxde, modes, memory, newton, race, chaos, parts)
         {f.__name__: f for f in commands}[sys.argv[1]](*sys.argv[2:])

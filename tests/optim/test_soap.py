@@ -8,7 +8,6 @@ import pytest
 
 import minipinn as mp
 from minipinn.core.loss import Iterate
-from minipinn.training.preparing import Prepared
 
 RNG = np.random.default_rng(0)
 A, B, TARGET = RNG.normal(size=(3, 4, 4))
@@ -94,7 +93,7 @@ def test_windows_hand_over_the_value_and_the_velocity(tmp_path):
 
 
 def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
-    build, calls = Prepared.__init__, []
+    build, calls = mp.Objective.__init__, []
 
     def build_twice(*given):
         calls.append(given)
@@ -102,7 +101,7 @@ def test_ctrl_c_between_windows_keeps_those_that_are_done(monkeypatch):
             raise KeyboardInterrupt
         return build(*given)
 
-    monkeypatch.setattr(Prepared, "__init__", build_twice)
+    monkeypatch.setattr(mp.Objective, "__init__", build_twice)
     u = train(HEAT, NETWORK, mp.Adam(1e-3), 2, windows=4)
     assert u.status == "interrupted" and "window 2 of 4" in u.message
     assert np.isfinite(u(t=0.4, x=0.5)) and np.isnan(u(t=0.6, x=0.5))

@@ -138,8 +138,8 @@ def loss_of(backend):
         infer={"a": 0.5, "k(x)": "1 + x"},
     )
     net = mp.FourierNet(3, mp.Gaussian(1), sigma_a=0.5)
-    prepared = mp.Objective(problem, net, points=(4, 5), backend=backend, weighting={})._prepared
-    return prepared.loss, prepared.theta
+    whole = mp.Objective(problem, net, points=(4, 5), backend=backend, weighting={})
+    return whole._loss, whole.theta
 
 
 def test_the_derivatives_of_the_loss_against_finite_differences():

@@ -3,13 +3,19 @@
 import functools
 import importlib
 import signal
+import subprocess
+import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import minipinn as mp
+from minipinn.cli import main
 from minipinn.deep import MLP
+from minipinn.training import backend
+from minipinn.training.preparing import Options
 
 jax = pytest.importorskip("jax")
 pytestmark = pytest.mark.jax
@@ -135,9 +141,81 @@ def test_a_subclass_keeps_its_own_step(calls):
 def test_the_loop_lowers_for_cuda_with_no_call_to_the_host(network, optimizer, options, calls):
     train(DECAY, network, optimizer, 4, **options)
     loop, arguments = calls[0]
-    with TRAIN.backends.precision("jax", "float64"):
+    with backend.precision("jax", "float64"):
         flat, tree = jax.tree.flatten(arguments)  # export can save only plain containers
         function = jax.jit(lambda *leaves: loop(*jax.tree.unflatten(tree, leaves)))
         code = jax.export.export(function, platforms=["cuda"])(*flat).mlir_module()
     assert "stablehlo.while" in code and ("cusolver" in code) == isinstance(optimizer, mp.SOAP)
     assert not any(word in code for word in ("callback", "lapack", "infeed", "outfeed"))
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """JAX reports a GPU, and goes on computing on the CPU."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "devices", lambda: [SimpleNamespace(device_kind="Card 9")])
+
+
+@pytest.fixture
+def all_is_large(monkeypatch):
+    monkeypatch.setattr(backend, "LEAST_STEP", 0)
+    monkeypatch.setattr(backend, "LEAST_RUN", 0)
+
+
+@pytest.mark.parametrize(
+    ("width", "steps", "keywords", "chosen"),
+    [
+        (20_000, 2000, {}, True),
+        (20_000, 100, {}, False),  # too short to pay for compiling
+        (2000, 10**6, {}, False),  # each step is too quick
+        (2000, 2000, {"points": 10_000}, True),
+        (2000, 2000, {"resample": 50}, True),
+        (20_000, 2000, {"backend": "c"}, False),
+        (20_000, 2000, {"optimizer": mp.LBFGS()}, True),
+        (20_000, 2000, {"optimizer": mp.GaussNewton()}, False),
+        (20_000, 2000, {"optimizer": mp.Chain(mp.Adam(1e-3), mp.SSBroyden(), 10)}, False),
+    ],
+)
+def test_a_gpu_is_chosen_for_large_work(width, steps, keywords, chosen, gpu):
+    keywords = {"points": (10_000,), "optimizer": mp.Adam(1e-3)} | keywords
+    options = Options.read(DECAY, WAVES, **keywords)
+    assert backend.worthwhile_gpu(options, width, steps) == ("Card 9" if chosen else None)
+
+
+def test_train_says_that_it_chose_the_gpu(gpu, all_is_large, calls, capsys):
+    u = train(DECAY, WAVES, mp.Adam(1e-2), 20, backend=None, progress=True)
+    assert calls and "GPU (Card 9)" in u.message and "GPU (Card 9)" in capsys.readouterr().err
+    on_cpu = train(DECAY, WAVES, mp.Adam(1e-2), 20, backend="numpy")
+    np.testing.assert_allclose(u.history.loss, on_cpu.history.loss, rtol=1e-9)
+    assert "GPU" not in on_cpu.message
+
+
+def test_what_jax_cannot_do_stays_on_the_cpu(gpu, all_is_large):
+    problem = mp.Problem("u' = besselj(0, u)", {"t": (0, 1)}, "u(0) = 1")
+    u = train(problem, WAVES, mp.Adam(1e-2), 3, backend=None)
+    assert "was not used: JAX cannot apply" in u.message and len(u.history.loss) == 4
+
+
+@pytest.mark.parametrize("fault", ["no GPU", "no JAX", "no driver"])
+def test_large_work_runs_without_a_gpu(fault, all_is_large, monkeypatch):
+    def default_backend():
+        if fault == "no driver":
+            raise RuntimeError("Unable to initialize backend 'cuda'")
+        return "cpu"
+
+    monkeypatch.setattr(jax, "default_backend", default_backend)
+    monkeypatch.setitem(sys.modules, "jax", None if fault == "no JAX" else jax)
+    assert "GPU" not in train(DECAY, WAVES, mp.Adam(1e-2), 3, backend=None).message
+
+
+def test_info_names_the_gpu(gpu, capsys):
+    assert main(["info"]) == 0 and "device: Card 9" in capsys.readouterr().out.splitlines()
+
+
+@pytest.mark.slow
+def test_small_work_does_not_import_jax():
+    code = "import sys, minipinn as mp\n"
+    code += "net = mp.FourierNet(50, mp.Informed())\n"
+    code += "mp.train(mp.catalog.get('burgers'), net, mp.Adam(1e-3), 5)\n"
+    code += "print('jax' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

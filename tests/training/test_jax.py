@@ -12,7 +12,6 @@ import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
 from minipinn.training import backend
-from minipinn.training.techniques import Techniques
 
 jax = pytest.importorskip("jax")
 pytestmark = pytest.mark.jax
@@ -110,8 +109,8 @@ def test_float32_is_close_and_the_users_settings_are_untouched():
 )
 def test_a_deep_loss_against_numpy_and_finite_differences(network):
     with backend.precision("jax", "float64"):
-        prepared = mp.Objective(PROBLEMS["inferred"], network, points=30, weighting={})._prepared
-        loss, theta = prepared.loss, prepared.theta
+        whole = mp.Objective(PROBLEMS["inferred"], network, points=30, weighting={})
+        loss, theta = whole._loss, whole.theta
         now, v = loss(theta), np.random.default_rng(0).normal(size=len(theta))
         slope = (loss(theta + 1e-6 * v).loss - loss(theta - 1e-6 * v).loss) / 2e-6
         r, J = loss.linearise(theta)
@@ -158,8 +157,8 @@ def test_each_step_gets_a_new_batch():
 def test_the_kernel_traces_are_those_of_the_tangent_kernel():
     start = train(HEAT, MLP([4]), mp.Adam(1e-3), 0, points=(6, 6), weighting={})
     with backend.precision("jax", "float64"):
-        prepared = mp.Objective(HEAT, start)._prepared
-        traces = prepared.loss.kernel_traces(prepared.theta)
+        whole = mp.Objective(HEAT, start)
+        traces = whole._loss.kernel_traces(whole.theta)
     assert sum(traces.values()) == pytest.approx(np.trace(mp.theory.tangent_kernel(start).matrix))
 
 
@@ -175,11 +174,6 @@ def test_a_saved_network_opens_without_jax(tmp_path):
 def test_a_deep_result_is_a_guess_for_solve():
     rough = train(HEAT, MLP([4]), mp.Adam(1e-2), 3)
     assert mp.solve(HEAT, guess=rough, progress=False).error() < 1e-9
-
-
-def test_a_gpu_changes_no_choice_of_backend(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert backend.choose(None, 10**6, Techniques()) is None
 
 
 def test_other_points_and_a_continued_run_trace_nothing_again(monkeypatch, tmp_path):
