@@ -16,7 +16,7 @@ from minipinn.deep.model import Arrays, DeepNet
 from minipinn.deep.taylor import Function, Taylor
 from minipinn.fourier.network import FourierNet
 
-SMOOTH: dict[str, Function] = {"tanh": tanh, "siren": sine, "adaptive-tanh": tanh}
+SMOOTH: dict[str, Function] = {"tanh": tanh, "siren": sine, "sine": sine, "adaptive-tanh": tanh}
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class MLP(DeepNet):
     """h ← f(h·W + b) for each of the hidden `widths`, and then a linear layer.
 
     activation: "tanh"; "siren", sin(ωz) with ω = `omega` in the first layer and 1 after it;
+                "sine", the same from Glorot's (Xavier) weights, whose frequencies are lower;
                 "adaptive-tanh", tanh(a·z) with a trained slope a for each layer; "relu"; or any
                 formula in z, such as "z*tanh(z)"
     features:   a FourierNet, whose cosines and sines become the first layer
@@ -52,8 +53,8 @@ class MLP(DeepNet):
             positive_number("time_period", self.time_period)
         positive_number("omega", self.omega)
         positive_number("slope_recovery", self.slope_recovery, zero=True)
-        if self.activation != "siren":
-            self._unused("omega", 'activation="siren"')
+        if SMOOTH.get(self.activation) is not sine:
+            self._unused("omega", 'activation="siren" and "sine"')
         if self.activation != "adaptive-tanh":
             self._unused("slope_recovery", 'activation="adaptive-tanh"')
         switch("modified", self.modified)
@@ -84,6 +85,8 @@ class MLP(DeepNet):
             if self.activation == "siren" and layer != len(self.widths):
                 reach = 1 / n_in if layer in (0, "U", "V") else np.sqrt(6 / n_in)
                 W, b = rng.uniform(-reach, reach, W.shape), rng.uniform(-reach, reach, n_out)
+            if self.activation == "sine":  # uniform, with the same variance
+                W = rng.uniform(-1, 1, W.shape) * np.sqrt(6 / (n_in + n_out))
             if self.factorised:
                 arrays[f"g{layer}"] = np.exp(rng.normal(1, 0.1, n_out))
             arrays |= {f"W{layer}": W / arrays.get(f"g{layer}", 1), f"b{layer}": b}
@@ -96,7 +99,7 @@ class MLP(DeepNet):
             return h @ (arrays[f"W{layer}"] * arrays.get(f"g{layer}", 1)) + arrays[f"b{layer}"]
 
         def activated(z: Taylor, depth: int) -> Taylor:
-            if self.activation == "siren" and depth == 0:
+            if f is sine and depth == 0:
                 z = z * self.omega
             return (z * arrays["slopes"][depth] if "slopes" in arrays else z).through(f)
 

@@ -16,6 +16,8 @@ from minipinn.core.optimisers import State
 from minipinn.kernels import Array
 from minipinn.optim.base import Finished, Optimizer, TrainedLoss
 
+PENDING = 96  # rank-one terms that wait to join a dense H; from experiment
+
 
 class QuasiNewton(Optimizer):
     """The line search that all the methods share. They differ in how they keep H."""
@@ -33,14 +35,14 @@ class QuasiNewton(Optimizer):
         s, y = new.theta - now.theta, new.gradient - g
         if not 0 < y @ s < np.inf:  # no curvature was seen, so there is nothing to learn
             return new, state
-        return new, self._learn(state, s, y, -alpha * float(s @ g))
+        return new, self._learn(state, s, g, new.gradient, -alpha * float(s @ g))
 
     def _times(self, state: State, v: Array) -> Array:
         """H·v."""
         raise NotImplementedError
 
-    def _learn(self, state: State, s: Array, y: Array, sBs: float) -> State:
-        """The next H. sBs is sᵀH⁻¹s, which needs no inverse, since s = −αHg."""
+    def _learn(self, state: State, s: Array, g: Array, g_new: Array, sBs: float) -> State:
+        """The next H, for y = g_new − g. sBs is sᵀH⁻¹s, which needs no inverse, as s = −αHg."""
         raise NotImplementedError
 
 
@@ -107,10 +109,10 @@ class LBFGS(QuasiNewton):
             v += (weights.pop() - y @ v / (y @ s)) * s
         return v
 
-    def _learn(self, state: State, s: Array, y: Array, sBs: float) -> State:
+    def _learn(self, state: State, s: Array, g: Array, g_new: Array, sBs: float) -> State:
         return {
             name: np.array([*state.get(name, ()), latest][-self.memory :])
-            for name, latest in (("s", s), ("y", y))
+            for name, latest in (("s", s), ("y", g_new - g))
         }
 
 
@@ -120,7 +122,13 @@ class SelfScaled(QuasiNewton):
         H' = [H − (Hy)(Hy)ᵀ/yᵀHy + φ·yᵀHy·vvᵀ] / τ + ssᵀ/yᵀs,      v = s/yᵀs − Hy/yᵀHy
 
     A method chooses τ and φ from h = yᵀHy/yᵀs and b = sᵀH⁻¹s/yᵀs, which are both 1 if H was right.
-    BLAS updates H in place, and touches only its upper triangle.
+
+    A pass over a large matrix is dearer than the rest of a step. So H is kept as
+
+        H = scale·(D + Σ_k weight_k·u_k u_kᵀ)
+
+    and the terms join the dense matrix D, state["H"], only now and then. That leaves one pass a
+    step, for D·g. BLAS touches only the upper triangle of D.
     """
 
     _has_matrices = True
@@ -133,26 +141,50 @@ class SelfScaled(QuasiNewton):
         )
 
     def _times(self, state: State, v: Array) -> Array:
-        return blas.dsymv(1.0, state["H"], v)
+        """It remembers its last D·v, since each gradient is asked for three times."""
+        if "u" not in state:
+            state |= _dense(state["H"])
+        if not np.array_equal(v, state.get("v", ())):
+            state["v"], state["Dv"] = v, blas.dsymv(1.0, state["H"], v)
+        return state["scale"] * (state["Dv"] + (state["u"] @ v * state["weights"]) @ state["u"])
 
-    def _learn(self, state: State, s: Array, y: Array, sBs: float) -> State:
+    def _learn(self, state: State, s: Array, g: Array, g_new: Array, sBs: float) -> State:
+        y = g_new - g
         ys = float(y @ s)
         if not state:  # start from the multiple of I that has the curvature just seen
             state, sBs = {"H": np.eye(len(s), order="F")}, float((s @ s) * (y @ y)) / ys
             np.fill_diagonal(state["H"], ys / (y @ y))
-        H, Hy = state["H"], self._times(state, y)
+        Hg = self._times(state, g)
+        Hy = self._times(state, g_new) - Hg
         yHy = float(y @ Hy)
         if not yHy > 0:  # rounding has spoilt H
             return {}
         tau, phi = self._scaling(yHy / ys, sBs / ys, len(s))
-        H /= tau
-        for weight, v in ((-1 / yHy / tau, Hy), (phi * yHy / tau, s / ys - Hy / yHy), (1 / ys, s)):
-            H = blas.dsyr(weight, v, a=H, overwrite_a=True)
-        return {"H": H}
+        scale = state["scale"] / tau
+        weights = np.array([-1 / yHy / tau, phi * yHy / tau, 1 / ys]) / scale
+        state = state | {
+            "scale": scale,
+            "weights": np.append(state["weights"], weights),
+            "u": np.vstack([state["u"], Hy, s / ys - Hy / yHy, s]),
+        }
+        return state if len(state["u"]) < PENDING else _folded(state)
 
     def _scaling(self, h: float, b: float, n: int) -> tuple[float, float]:
         """τ and φ, for n parameters."""
         raise NotImplementedError
+
+
+def _dense(D: Array) -> State:
+    """H = D, with no terms waiting."""
+    return {"H": D, "scale": np.array(1.0), "weights": np.zeros(0), "u": np.zeros((0, len(D)))}
+
+
+def _folded(state: State) -> State:
+    """The same H as one matrix, in place. BLAS adds ±UᵀU, so each sign takes a pass."""
+    D, scale, weights = state["H"], float(state["scale"]), state["weights"]
+    U = np.sqrt(abs(weights))[:, None] * state["u"]
+    D = blas.dsyrk(scale, U[weights > 0].T, beta=scale, c=D, overwrite_c=True)
+    return _dense(blas.dsyrk(-scale, U[weights < 0].T, beta=1.0, c=D, overwrite_c=True))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,23 @@
 """L-BFGS, SS-BFGS and SS-Broyden: their updates, their line search, and what they reach."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy.optimize import LbfgsInvHessProduct, rosen, rosen_der
 
 import minipinn as mp
 from minipinn.core.loss import Iterate
+from minipinn.optim import quasi_newton
 from minipinn.optim.base import Finished
 from minipinn.optim.quasi_newton import line_search
 
 METHODS = [mp.LBFGS(), mp.SSBFGS(), mp.SSBroyden()]
 SINE_GORDON, NET = mp.catalog.get("sine-gordon"), mp.FourierNet(100, mp.Gaussian(0.27))
+
+
+def matrix(state):
+    return np.array([mp.SSBroyden()._times(state, v) for v in np.eye(len(state["H"]))])
 
 
 def rosenbrock(theta):
@@ -24,18 +31,38 @@ def rosenbrock(theta):
         ((0.5, 0.2, 0), (2.3336230625, -0.8340576562, 2.0851441406, 1.9183326093)),
     ],
 )
-def test_the_broyden_update_in_place(y, expected):
-    H, s, y = np.eye(3, order="F"), np.eye(3)[0], np.array(y, dtype=float)
-    state = mp.SSBroyden()._learn({"H": H}, s, y, 1.0)
-    assert state["H"] is H and H[[0, 0, 1, 2], [0, 1, 1, 2]] == pytest.approx(expected)
+def test_the_broyden_update(y, expected):
+    s, y = np.eye(3)[0], np.array(y, dtype=float)
+    state = mp.SSBroyden()._learn({"H": np.eye(3, order="F")}, s, -s, y - s, 1.0)
+    assert matrix(state)[[0, 0, 1, 2], [0, 1, 1, 2]] == pytest.approx(expected)
     assert mp.SSBroyden()._times(state, y) == pytest.approx(s)
 
 
 def test_self_scaled_bfgs_is_bfgs_on_a_scaled_matrix():
     s, y = np.array([1.0, 0.3, 0]), np.array([0.5, 0.2, 0.1])
-    H = mp.SSBFGS()._learn({"H": np.eye(3, order="F")}, s, y, s @ s)["H"]
+    H = matrix(mp.SSBFGS()._learn({"H": np.eye(3, order="F")}, s, -s, y - s, s @ s))
     V = np.eye(3) - np.outer(s, y) / (y @ s)
-    assert np.triu(H) == pytest.approx(np.triu((s @ s * V @ V.T + np.outer(s, s)) / (y @ s)))
+    assert pytest.approx((s @ s * V @ V.T + np.outer(s, s)) / (y @ s)) == H
+
+
+def test_delayed_updates_give_the_same_matrix_in_place_for_one_product_a_step(monkeypatch):
+    curvatures, steps = np.geomspace(1, 100, 60), 40  # of a quadratic loss
+
+    def learnt():
+        g, state = np.ones(60), {"H": (D := np.eye(60, order="F"))}
+        for _ in range(steps):
+            p = -mp.SSBroyden()._times(state, g)
+            alpha = -0.8 * (g @ p) / (p @ (curvatures * p))
+            s, g_new = alpha * p, g + alpha * curvatures * p
+            g, state = g_new, mp.SSBroyden()._learn(state, s, g, g_new, -alpha * s @ g)
+        assert state["H"] is D
+        return state
+
+    with mock.patch.object(quasi_newton, "blas", wraps=quasi_newton.blas) as blas:
+        delayed = learnt()
+    assert (blas.dsyrk.call_count, blas.dsymv.call_count) == (2, steps + 2)
+    monkeypatch.setattr(quasi_newton, "PENDING", 1)
+    assert matrix(delayed) == pytest.approx(matrix(learnt()))
 
 
 def test_lbfgs_agrees_with_scipy_on_its_last_pairs():
@@ -43,8 +70,8 @@ def test_lbfgs_agrees_with_scipy_on_its_last_pairs():
     s = rng.normal(size=(5, 8))
     y = s * rng.uniform(1, 3, 8)
     y /= y[-1] @ y[-1] / (y[-1] @ s[-1])  # so that our first H is I, like SciPy's
-    for pair in zip(s, y, strict=True):
-        state = mp.LBFGS(3)._learn(state, *pair, 0.0)
+    for step, change in zip(s, y, strict=True):
+        state = mp.LBFGS(3)._learn(state, step, 0 * change, change, 0.0)
     v = rng.normal(size=8)
     assert mp.LBFGS(3)._times(state, v) == pytest.approx(LbfgsInvHessProduct(s[2:], y[2:]) @ v)
 

@@ -62,11 +62,11 @@ def test_a_periodic_coordinate_repeats_exactly(network):
     assert at(model, X + np.array([0, 1])) != pytest.approx(at(model, X), abs=1e-4)
 
 
-@pytest.mark.parametrize("activation", ["tanh", "siren", "adaptive-tanh"])
+@pytest.mark.parametrize("activation", ["tanh", "siren", "sine", "adaptive-tanh"])
 def test_the_perceptron_by_hand(activation):
     model = start(MLP([5, 4], activation))
-    p, f = model.arrays, np.sin if activation == "siren" else np.tanh
-    first, second = p.get("slopes", (30 if activation == "siren" else 1, 1))
+    p, f = model.arrays, np.sin if activation in ("siren", "sine") else np.tanh
+    first, second = p.get("slopes", (30 if f is np.sin else 1, 1))
     h = f(second * (f(first * (XI @ p["W0"] + p["b0"])) @ p["W1"] + p["b1"]))
     assert at(model, X) == pytest.approx((h @ p["W2"] + p["b2"])[:, 0])
 
