@@ -10,7 +10,7 @@ from pathlib import Path
 from minipinn.experiments.jobs import Job, Task, digest
 
 # What releases up to 6ec560a left out of a description. A setting that is added later goes here.
-LEFT_OUT = r', "(condition_points|resample|time_period|transform)": null|, "vary": \{\}'
+LEFT_OUT = r', "(condition_points|resample|time_period|transform|coordinates)": null|, "vary": \{\}'
 
 
 def migrate(file: Path, job: Task) -> Path:

@@ -80,3 +80,13 @@ def pointwise(formula: sympy.Basic, what: str) -> sympy.Basic:
             "jumps outside the derivative, as in k*u_x, or write each side's formula with where."
         )
     return formula
+
+
+def level_of(test: sympy.Basic) -> sympy.Expr:
+    """A formula that is at most zero exactly where `test` holds."""
+    if isinstance(test, sympy.And | sympy.Or):
+        extreme = sympy.Max if isinstance(test, sympy.And) else sympy.Min
+        return extreme(*map(level_of, test.args), evaluate=False)
+    if test.is_Relational:
+        return test.lts - test.gts
+    return sympy.Integer(-1 if test else 1)

@@ -8,11 +8,11 @@ import sympy
 
 from minipinn.checks import ProblemError
 from minipinn.notation.functions import AsReal, PythonFunction
+from minipinn.notation.geometry.vectors import UnitVector
 from minipinn.notation.jumps import jumps
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import Flux, coordinate, integrals_of
-from minipinn.notation.vectors import UnitVector
 
 PARTS = {"real": "Re", "imag": "Im", "conj": "conj"}  # as they are printed
 
@@ -76,6 +76,7 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     named = {name: _by_name(name, scope) for name in keywords["parameters"]}
     meanings = {symbol: scope.values[name] for name, symbol in named.items()}
     symbolic = _ByName(scope.box, scope.fields, scope.values | named, varied=scope.varied)
+    symbolic.coordinates = scope.coordinates
     symbolic.meanings, symbolic.imaginary = meanings, coordinate("i")
     rows = []
     for text in [*keywords["equation"], *keywords["conditions"]]:
@@ -87,7 +88,7 @@ def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
 
     region = [
         rf"{latex(coordinate(name))} \in [{low:g}, {high:g}]"
-        + (r" \text{ (periodic)}" if name in keywords["periodic"] else "")
+        + (r" \text{ (periodic)}" if name in scope.periodic else "")
         + (r" \text{ (varied)}" if name in scope.varied else "")
         for name, (low, high) in scope.box.items()
     ]

@@ -1,9 +1,10 @@
 """Read a line of the problem notation into SymPy, by recursive descent. Nothing is executed.
 
 statement  = sum "=" sum {"=" sum} [("on" | "at") surface ["and" test]]
-surface    = ["the"] ("boundary" | "rest") | sum "=" sum
+surface    = ["the"] ("boundary" | "rest") | polygon | sum "=" sum
 test       = comparison {("and" | "or") comparison}
-comparison = "(" test ")" | sum ("<" | "<=" | ">" | ">=") sum {…}
+comparison = "not" comparison | "(" test ")" | polygon | sum ("<" | "<=" | ">" | ">=") sum {…}
+polygon    = "polygon" "(" "(" sum "," sum ")" {"," …} ")"
 sum        = product {("+" | "-") product}
 product    = factor {("*" | "/") factor}
 factor     = ("+" | "-") factor | primary {"'" | subscript | "(" place ")"} ["^" factor]
@@ -20,19 +21,22 @@ from typing import NamedTuple, TypeVar
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.notation import places
+from minipinn.notation import places, unsupported
 from minipinn.notation.complex_parts import ordered
+from minipinn.notation.geometry.polygons import polygon
+from minipinn.notation.geometry.vectors import scalar
+from minipinn.notation.jumps import level_of
 from minipinn.notation.limits import checked, number, power
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import integrals_of, terms_of
+from minipinn.notation.terms import coordinate, integrals_of, terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
-from minipinn.notation.vectors import scalar
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
 _COMPARISONS = {"<": sympy.Lt, "<=": sympy.Le, ">": sympy.Gt, ">=": sympy.Ge}
 # These match tokens joined by spaces, such as "d ^ 2 u / dx ^ 2".
 _DIFFERENTIAL = rf"[d∂]({NAME}) (?:\^ ([0-9]+) )?"
 _LEIBNIZ = re.compile(rf"[d∂](?: \^ ([0-9]+))? ?({NAME})? / ((?:{_DIFFERENTIAL})+)")
+_FRACTIONAL = re.compile(r"[dD∂] \^ (\( )?([0-9]*\.[0-9]*[1-9]|[0-9]+ / [0-9]+ \))")
 
 T = TypeVar("T")
 
@@ -66,6 +70,8 @@ class Parser:
 
     def statement(self) -> Statement:
         sides = [self.scalar()]
+        if self.next.text in _COMPARISONS:
+            raise error_at(self.text, self.next.position, unsupported.INEQUALITY)
         self.expect("=", "'=', as in u_xx = 0")
         sides.append(self.scalar())
         while self.accept("="):
@@ -83,6 +89,8 @@ class Parser:
         return word.text if word else self.curve()
 
     def curve(self) -> tuple[sympy.Expr, sympy.Expr]:
+        if self._is_word("polygon"):
+            return level_of(self.polygon()), sympy.S.Zero
         left = self.scalar()
         self.expect("=", "'on boundary', 'on rest', or an equation as in 'on x^2 + y^2 = 1'")
         return left, self.scalar()
@@ -96,6 +104,12 @@ class Parser:
         return sympy.Or(*(sympy.And(*option) for option in options))
 
     def comparison(self) -> sympy.Basic:
+        if self._is_word("not"):
+            self.index += 1
+            with self.nested():
+                return sympy.to_nnf(~self.comparison(), simplify=False)
+        if self._is_word("polygon"):
+            return self.polygon()
         if self._bracket_holds_a_test():
             with self.nested():
                 self.expect("(")
@@ -111,6 +125,24 @@ class Parser:
         if not links:
             raise self.unexpected("a comparison, as in x < 0")
         return sympy.And(*links)
+
+    def polygon(self) -> sympy.Basic:
+        start, vertices, scope = self.expect("polygon"), list[complex](), self.scope
+        self.expect("(")
+        while not vertices or self.accept(","):
+            bracket, x = self.expect("(", "a vertex, as in polygon((0, 0), …)"), self.scalar()
+            self.expect(",")
+            y = self.scalar()
+            self.expect(")", "')', since a vertex has two coordinates")
+            if not (x.is_number and y.is_number):
+                raise error_at(self.text, bracket.position, "A vertex must be two real numbers.")
+            vertices.append(complex(float(x), float(y)))
+        self.expect(")")
+        plane = [scope.names[l] for l in scope.space[:2]]
+        with self.blame(start):
+            if len(plane) < 2 or any(scope.coordinates.scale(name) != 1 for name in plane):
+                raise ProblemError("A polygon needs two straight coordinates, such as x and y.")
+            return polygon(vertices, *map(coordinate, plane))
 
     def scalar(self) -> sympy.Expr:
         """A sum that is not a vector."""
@@ -189,6 +221,8 @@ class Parser:
     def leibniz(self) -> sympy.Expr | None:
         """du/dx, ∂²u/∂x∂y or d/dx(k*u_x). None for anything else, such as a ratio of parameters."""
         start = self.next
+        if _FRACTIONAL.match(self._ahead(8)) and self._is_word(start.text):
+            raise error_at(self.text, start.position, unsupported.FRACTIONAL)
         if not (found := _LEIBNIZ.match(self._ahead(20))):
             return None
         by = re.findall(_DIFFERENTIAL, found[3])
@@ -289,6 +323,10 @@ class Parser:
         """The next tokens, each with a space after it."""
         return "".join(f"{token.text} " for token in self.tokens[self.index : self.index + count])
 
+    def _is_word(self, word: str) -> bool:
+        """Is this word of the notation next? A declared name always wins."""
+        return self.next.text == word and not self.scope.is_declared(word)
+
     def _has_suffix(self) -> bool:
         return self.next.text == "'" or self.next.kind == "subscript"
 
@@ -307,6 +345,7 @@ class Parser:
             depth += (token.text == "(") - (token.text == ")")
             if depth == 0:
                 return False
-            if depth == 1 and token.text in (*_COMPARISONS, "and", "or"):
+            is_word = token.text in ("not", "polygon") and not self.scope.is_declared(token.text)
+            if depth == 1 and (is_word or token.text in (*_COMPARISONS, "and", "or")):
                 return True
         return False

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import sympy
 
 from minipinn.checks import ProblemError, suggestion
+from minipinn.notation import unsupported
 from minipinn.notation.complex_parts import (
     IMAGINARY,
     applied,
@@ -20,6 +21,8 @@ from minipinn.notation.complex_parts import (
     squared_modulus,
 )
 from minipinn.notation.functions import FUNCTIONS, AsReal, PythonFunction
+from minipinn.notation.geometry.coordinates import Coordinates
+from minipinn.notation.geometry.vectors import UnitVector, components, scalar, unit_vector
 from minipinn.notation.jumps import jumps, pointwise, unfolded
 from minipinn.notation.limits import MAX_ORDER, checked, refuse_size, sizes
 from minipinn.notation.terms import (
@@ -34,10 +37,10 @@ from minipinn.notation.terms import (
     opened,
     terms_of,
 )
-from minipinn.notation.vectors import UnitVector, components, scalar, unit_vector
 
 CONSTANTS = {"pi": sympy.pi, "π": sympy.pi, "e": sympy.E}
-OPERATORS = ("diff", "integral", "laplacian", "grad", "div", "real", "imag", "conj")  # methods
+# Each is a method of Scope.
+OPERATORS = ("diff", "integral", "laplacian", "grad", "div", "dot", "real", "imag", "conj")
 RADII = ("r", "R", "rho", "ρ", "radius")
 ANGLES = ("theta", "θ", "ϑ", "phi", "φ", "ϕ")
 
@@ -52,6 +55,8 @@ class Scope:
     cuts: list[sympy.Expr] = field(default_factory=list)  # of the region, once they are read
     scan: bool = True  # does a derivative heed the jumps in Python functions?
     varied: tuple[str, ...] = ()  # the last names of `box`: the parameters of a family
+    periodic: tuple[str, ...] = ()
+    coordinates: Coordinates = field(default_factory=Coordinates)
     is_complex: bool = False  # are the fields?
     imaginary: sympy.Expr = IMAGINARY
     objections: list[str] | None = field(default_factory=list)  # None once the problem is built
@@ -129,8 +134,13 @@ class Scope:
             )
         stem, _, subscript = name.rpartition("_")
         is_derivative = stem and subscript and not re.sub("|".join(self.box), "", subscript)
-        if is_derivative and isinstance(self.values.get(stem), UnknownFunction):
+        varies = stem in self.values.keys() - self.box and not self.is_constant(stem)
+        if varies and (is_derivative or subscript == "n"):
             return self.subscripted(self.values[stem], subscript)
+        if stem == "n" and subscript in (self.names[l] for l in self.space):
+            return normal(self.axis(subscript))
+        if explanation := unsupported.explanation(name):
+            raise ProblemError(explanation)
         if is_derivative and not self.is_declared(stem):
             name, differentiated = stem, True
         if differentiated:
@@ -138,11 +148,19 @@ class Scope:
                 f"Unknown name {name!r}. If it is a function to solve for, name it in `fields`, "
                 f"which is now {list(self.fields)}; if not, in `parameters`."
             )
-        known = [*self.values, *self.fields, "pi", *OPERATORS, *FUNCTIONS]
+        declared = [*self.values, *self.fields]
+        hint = suggestion(name, [*declared, "pi", *OPERATORS, *FUNCTIONS])
+        if not hint.endswith("?"):  # nothing is near, and a list of every function would not help
+            hint = f"The declared names are {', '.join(declared) or 'none'}."
         raise ProblemError(
-            f"Unknown name {name!r}. {suggestion(name, known)} "
+            f"Unknown name {name!r}. {hint} "
             "A new name must be declared in `parameters`, `fields` or `domain`."
         )
+
+    def is_constant(self, name: str) -> bool:
+        """Then k_x is more likely a name that was never declared than a derivative."""
+        value = self.values[name]
+        return not value.free_symbols or value == coordinate(name)
 
     def _field(self, name: str) -> sympy.Expr:
         terms = [Term(part, self.names, (0,) * len(self.box)) for part in self.real_fields(name)]
@@ -153,7 +171,7 @@ class Scope:
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
         if name in ("diff", "integral"):  # they take any number of arguments
             return getattr(self, name)(*arguments)
-        build, count = FUNCTIONS[name] if name in FUNCTIONS else (getattr(self, name), 1)
+        build, count = FUNCTIONS.get(name) or (getattr(self, name), 2 if name == "dot" else 1)
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
         if name in ("floor", "mod") and any(map(terms_of, arguments)):
@@ -195,34 +213,46 @@ class Scope:
         formula = pointwise(scalar(formula), "This integrand")
         if formula.has(*map(normal, self.space)):
             raise ProblemError("An integrand has no normal. Write it by components, as in u_x.")
+        formula *= self.coordinates.jacobian(self.names[l] for l in axes)
         return joined(*(Integrated(part, self.names, axes) for part in parts(formula)))
 
+    # Vectors. geometry/coordinates.py has the formulas.
+
     def laplacian(self, formula: sympy.Expr) -> sympy.Expr:
+        if self.coordinates.radius:
+            return self.div(self.grad(formula))
         return sympy.Add(*(self.derivative(formula, l, 2) for l in self._space_for("laplacian")))
 
     def grad(self, formula: sympy.Expr) -> sympy.Expr:
-        """∇F = Σ e_l ∂F/∂x_l"""
         axes = self._space_for("grad")
-        return sympy.Add(*(unit_vector(l) * self.derivative(scalar(formula), l) for l in axes))
+        return sympy.Add(*(unit_vector(l) * self._per_length(scalar(formula), l) for l in axes))
 
     def div(self, vector: sympy.Expr) -> sympy.Expr:
-        """∇·F = Σ ∂F_l/∂x_l"""
-        axes = self._space_for("div")
-        return sympy.Add(*map(self.derivative, components(vector, axes, "div"), axes))
+        axes, terms = self._space_for("div"), []
+        for l, F in zip(axes, components(vector, axes, "div"), strict=True):
+            name = self.names[l]
+            h, w = self.coordinates.scale(name), self.coordinates.weight(name)
+            terms += [self._per_length(F, l), F * w.diff(coordinate(name)) / (w * h)]
+        return sympy.Add(*terms)
+
+    def dot(self, a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
+        return sympy.Add(*map(sympy.Mul, *(components(v, self.space, "dot") for v in (a, b))))
+
+    def _per_length(self, formula: sympy.Expr, axis: int) -> sympy.Expr:
+        return self.derivative(formula, axis) / self.coordinates.scale(self.names[axis])
 
     def _space_for(self, operator: str) -> list[int]:
         if not self.space:
             raise ProblemError(f"{operator} needs a coordinate other than the time, t.")
         names = [self.names[l] for l in self.space]
         curved = [name for name in names if name in RADII or (name in ANGLES and len(names) > 1)]
-        if curved:
+        if curved and not self.coordinates.kind:
             r = next((name for name in names if name in RADII), "r")
             self.refuse(
                 f"{operator} is Cartesian, but {curved[0]!r} names a polar, cylindrical or "
-                f"spherical coordinate. Write the operator out. The Laplacian is u_{r}{r} + "
-                f"u_{r}/{r} + u_thetatheta/{r}^2 in polar coordinates, with + u_zz in a cylinder, "
-                f"and u_{r}{r} + 2*u_{r}/{r} in a sphere with no angles. If {curved[0]!r} is a "
-                "straight axis, rename it."
+                'spherical coordinate. Say which, as in coordinates="polar", where the Laplacian '
+                f"is u_{r}{r} + u_{r}/{r} + u_thetatheta/{r}^2. If {curved[0]!r} is a straight "
+                'axis, pass coordinates="cartesian".'
             )
         return self.space
 
@@ -236,6 +266,8 @@ class Scope:
         while rest:
             axis = self.axis(str(rest.pop(0)))
             order = rest.pop(0) if rest and rest[0].is_number else sympy.S.One
+            if not order.is_Integer and order > 0:
+                raise ProblemError(unsupported.FRACTIONAL)
             if not (order.is_Integer and 0 <= order <= MAX_ORDER):
                 raise ProblemError(f"The order must be a whole number from 0 to {MAX_ORDER}.")
             formula = self.derivative(formula, axis, int(order))
@@ -244,7 +276,7 @@ class Scope:
     def subscripted(self, formula: sympy.Expr, subscript: str) -> sympy.Expr:
         """The xxt of u_xxt, or the n of the normal derivative u_n = Σ n_l·∂u/∂x_l."""
         if subscript == "n" and "n" not in self.box:
-            return sympy.Add(*(normal(l) * self.derivative(formula, l) for l in self.space))
+            return sympy.Add(*(normal(l) * self._per_length(formula, l) for l in self.space))
         longest_first = sorted(self.box, key=len, reverse=True)
         for name in re.findall("|".join([*longest_first, "[^_]"]), subscript):
             formula = self.derivative(formula, self.axis(name))

@@ -5,6 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from minipinn.checks import ProblemError
+from minipinn.notation.unsupported import INFINITE
 
 MAX_LENGTH = 5000  # characters in one line
 NAME = r"[^\W\d_²³⁴][^\W²³⁴]*"
@@ -49,6 +50,8 @@ def tokenise(text: str) -> list[Token]:
             kind, word = "number", unicodedata.normalize("NFKC", word)
         elif word in ("and", "or", "on", "<=", ">="):
             kind = "mark"
+        elif word == "∞":
+            raise error_at(text, position, INFINITE)
         elif kind == "other":
             raise error_at(
                 text,

@@ -198,7 +198,10 @@ class Geometry:
         """Where an edge runs through points of the survey, rounding can leave a piece beyond it."""
         region, steps = self.region, np.diag(self.nudge)
         x = piece.anchor + np.vstack([np.zeros(region.d), steps, -steps])
-        inside = np.all([region.evaluate(cut, x) < 0 for cut in region.cuts], axis=0)
+        around = [x + nudge for nudge in region.nudges]
+        inside = np.all(
+            [region.evaluate(cut, y) < 0 for cut in region.cuts for y in around], axis=0
+        )
         return bool((inside & (region.sides(self.curves, x) == piece.sides).all(axis=1)).any())
 
     def _survey(self, box: Array) -> tuple[Array, int]:

@@ -12,13 +12,15 @@ import sympy
 
 from minipinn.checks import ProblemError, as_float
 from minipinn.notation.complex_parts import IMAGINARY, joined
+from minipinn.notation.geometry.coordinates import Coordinates
+from minipinn.notation.geometry.vectors import scalar
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.limits import number
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import UnknownFunction, coordinate
 from minipinn.notation.tokens import NAME, tokenise
-from minipinn.notation.vectors import scalar
+from minipinn.notation.unsupported import INFINITE
 from minipinn.problem import callables
 from minipinn.problem.callables import signature
 from minipinn.problem.domain import Domain
@@ -56,6 +58,7 @@ class Declarations:
     infer: dict[str, Any]
     periodic: list[str]
     statements: list[str]  # the equations and the conditions
+    coordinates: Any
 
     def __post_init__(self) -> None:
         _check_names(self.names)
@@ -102,6 +105,9 @@ class Declarations:
             values[name] = _unknown(name, arguments, box)
         scope = Scope(box, tuple(self.fields), values | constants, is_complex=is_complex)
         scope.varied = tuple(self.vary)
+        space = {x: box[x] for x in self.domain if x != "t"}
+        scope.coordinates = Coordinates.read(self.coordinates, space)
+        scope.periodic = tuple(self.periodic)
 
         # 4. The other parameters, in order: formulas, Python functions, tables and results.
         no_arguments = [*self.parameters, *self._unknowns]
@@ -213,11 +219,7 @@ def _interval(name: str, ends: Any, scope: Scope) -> tuple[float, float]:
     if np.array(ends, dtype=object).shape != (2,):
         raise ProblemError(f"The interval of {name!r} must be a pair such as (0, 1); got {ends!r}.")
     if any(re.fullmatch(r"[-+ ]*(inf|infinity|∞|oo)", str(end).lower()) for end in ends):
-        raise ProblemError(
-            f"The interval of {name!r} must be finite; got {ends!r}. Cut it off where the solution "
-            f'has died away, as in (-20, 20) with "u = 0 on boundary", and check that a wider one '
-            "gives the same answer."
-        )
+        raise ProblemError(f"The interval of {name!r} must be finite; got {ends!r}. {INFINITE}")
     low, high = (float(_real(f"end of the interval of {name!r}", end, scope)) for end in ends)
     if low > high:
         raise ProblemError(f"The interval of {name!r} is reversed. Write ({high:g}, {low:g}).")

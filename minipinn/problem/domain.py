@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import sympy
 
 from minipinn.kernels import GRID_LIMIT, Array, Points, grid, tensor_product
 from minipinn.notation.functions import Values, bind
+from minipinn.notation.geometry.coordinates import Coordinates
 from minipinn.notation.terms import coordinate, without_deltas
 
 ROUNDING = 1e-13  # points closer than this, relative to the coordinates' size, are one point
@@ -28,6 +29,7 @@ class Domain:
     cuts: tuple[sympy.Expr, ...] = ()
     cut_texts: tuple[str, ...] = ()  # as the user typed them
     varied: int = 0  # the last so many coordinates are the parameters of a family
+    coordinates: Coordinates = field(default_factory=Coordinates)
 
     @property
     def d(self) -> int:
@@ -160,6 +162,9 @@ class Domain:
         """Where level = 0, between points `near` and `far` (n, d) at which its signs differ."""
         if not len(near):
             return near
+        if is_flat(level):
+            first, last = (self.evaluate(level, x)[:, None] for x in (near, far))
+            return near + (far - near) * first / (first - last)
         side = np.sign(self.evaluate(level, near))
         for _ in range(BISECTIONS):
             middle = (near + far) / 2
@@ -168,16 +173,41 @@ class Domain:
         return near
 
     def gradient(self, level: sympy.Expr, x: Array) -> Array:
-        """∇level at the points x, as (n, d)."""
+        """∇level at the points x, as (n, d). Of a max or a min, that of the branch in force."""
+        if isinstance(level, sympy.Max | sympy.Min):
+            values = np.array([self.evaluate(branch, x) for branch in level.args])
+            chosen = (np.argmax if isinstance(level, sympy.Max) else np.argmin)(values, axis=0)
+            return np.array([self.gradient(f, x) for f in level.args])[chosen, np.arange(len(x))]
         return np.stack([self.evaluate(_slope(level, name), x) for name in self.names], axis=1)
 
     def normals(self, level: sympy.Expr, x: Array) -> Array:
         """The unit normals (n, d) of level = 0 at x, in space, pointing out of the region."""
-        normals = self.gradient(level, x) * np.isin(range(self.d), self.space)
-        with np.errstate(invalid="ignore"):
-            normals = normals / np.linalg.norm(normals, axis=1, keepdims=True)
-        inward = x - 100 * self.rounding * normals
+        gradient = self.gradient(level, x) * np.isin(range(self.d), self.space)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            inward = x - 100 * self.rounding * _unit(gradient)
+            normals = _unit(gradient / self.scales(x))
         return np.where(self.contains(inward)[:, None], normals, -normals)
+
+    def scales(self, x: Array) -> Array:
+        """The length of a unit step along each axis at the points x, as (n, d)."""
+        return np.stack([self.evaluate(self.coordinates.scale(n), x) for n in self.names], axis=1)
+
+    @functools.cached_property
+    def poles(self) -> list[tuple[int, float]]:
+        """The faces of the box that are an axis or a pole of the coordinates."""
+        faces = [(l, float(end)) for l in self.space for end in self.box[:, l]]
+        return [(l, end) for l, end in faces if self.coordinates.is_axis(self.names[l], end)]
+
+
+@functools.lru_cache(maxsize=1024)
+def is_flat(level: sympy.Expr) -> bool:
+    """Is it linear, as the edge of a polygon is?"""
+    is_algebra = not level.atoms(sympy.Function, sympy.Max, sympy.Min)
+    return is_algebra and all(level.diff(x).is_number for x in level.free_symbols)
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 @functools.lru_cache(maxsize=256)
@@ -188,12 +218,3 @@ def _compiled(formula: sympy.Basic) -> Callable[[Values], Any]:
 @functools.lru_cache(maxsize=256)
 def _slope(level: sympy.Expr, name: str) -> sympy.Expr:
     return without_deltas(level.diff(coordinate(name)))
-
-
-def level_of(test: sympy.Basic) -> sympy.Expr:
-    """A formula that is at most zero exactly where `test` holds."""
-    if isinstance(test, sympy.And | sympy.Or):
-        return (sympy.Max if isinstance(test, sympy.And) else sympy.Min)(*map(level_of, test.args))
-    if test.is_Relational:
-        return test.lts - test.gts
-    return sympy.Integer(-1 if test else 1)

@@ -15,13 +15,13 @@ import sympy
 from minipinn.checks import ProblemError, suggestion
 from minipinn.notation import latex
 from minipinn.notation.complex_parts import parts
-from minipinn.notation.jumps import pointwise
+from minipinn.notation.jumps import level_of, pointwise
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import declarations
 from minipinn.problem.callables import signature
 from minipinn.problem.coverage import require_cover
-from minipinn.problem.domain import Domain, level_of
+from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import time_taken_for_space, warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
@@ -42,6 +42,7 @@ class Problem:
 
     equation:   a string, or a list of strings for a system; None for a plain fit to `data`
     domain:     the interval of each coordinate; time is the one named "t"
+    coordinates: "polar", "cylindrical", "spherical" or "cartesian"
     fields:     the names of the unknown functions
     parameters: numbers, formulas, Tables, or Python functions of the coordinates
     periodic:   the coordinates along which the solution repeats
@@ -64,6 +65,7 @@ class Problem:
         parameters: Mapping[str, Formula] | None = None,
         periodic: str | Sequence[str] = (),
         where: str | Sequence[str] = (),
+        coordinates: str | None = None,
         infer: Mapping[str, float | str] | None = None,
         vary: Mapping[str, Sequence[float | str]] | None = None,
         data: str | os.PathLike[str] | Mapping[str, Any] | None = None,
@@ -74,21 +76,29 @@ class Problem:
         self.fields = declarations.texts("fields", fields)
         self.periodic = declarations.texts("periodic", periodic)
         self.where = declarations.texts("where", where)
+        self.coordinates = coordinates
         domain, vary = declarations.table("domain", domain), declarations.table("vary", vary)
         parameters = declarations.table("parameters", parameters)
         infer = declarations.table("infer", infer)
 
         # 1. Read the files, and remember them, so that no result is written over one.
-        coordinates = [*domain, *vary]
+        names = [*domain, *vary]
         self.parameters = {
-            name: value._on(name, coordinates) if isinstance(value, Table) else value
+            name: value._on(name, names) if isinstance(value, Table) else value
             for name, value in parameters.items()
         }
         statements = self.equation + self.conditions
         declared = declarations.Declarations(
-            domain, vary, self.fields, self.parameters, infer, self.periodic, statements
+            domain,
+            vary,
+            self.fields,
+            self.parameters,
+            infer,
+            self.periodic,
+            statements,
+            coordinates,
         )
-        measured = None if data is None else measurements.read(data, coordinates, self.fields)
+        measured = None if data is None else measurements.read(data, names, self.fields)
         self.exact = self._by_field(exact)
         exacts = self.exact.values() if isinstance(self.exact, dict) else [self.exact]
         self._sources = sources.behind([*parameters.values(), *exacts])
@@ -102,6 +112,7 @@ class Problem:
         self._intervals = declarations.with_named_ends(domain, scope)
         region = self._read_region()
         scope.cuts += region.cuts
+        region = self._closed(region)
         self.data = measured.within(region) if measured else None
         constants, functions = declarations.guesses(infer, scope, region)
         self.infer = {key: constants.get(key, guess) for key, guess in infer.items()}
@@ -180,8 +191,26 @@ class Problem:
         for text, cut in zip(self.where, cuts, strict=True):
             self._require_coordinates_only(cut, f"`where` ({text!r})")
         low, high = np.array(list(self.domain.values())).T
-        periodic = np.isin(self.scope.names, self.periodic)
-        return Domain(self.scope.names, low, high, periodic, cuts, (*self.where,), len(self.vary))
+        periodic = np.isin(self.scope.names, self.scope.periodic)
+        scope, texts = self.scope, tuple(self.where)
+        return Domain(
+            scope.names, low, high, periodic, cuts, texts, len(self.vary), scope.coordinates
+        )
+
+    def _closed(self, region: Domain) -> Domain:
+        """A full turn is periodic, unless a condition along one of its ends makes a slit there."""
+        scope, name = self.scope, self.scope.coordinates.azimuth
+        if (
+            name is None
+            or name in self.periodic
+            or not scope.coordinates.is_full_turn(*scope.box[name])
+        ):
+            return region
+        conditions = [r for r in read_conditions(self.conditions, scope, region) if r.at]
+        fixed = [dict(r.at).keys() & region.space for r in conditions if not r.on_boundary]
+        if {scope.axis(name)} not in fixed:
+            scope.periodic += (name,)
+        return dataclasses.replace(region, periodic=np.isin(scope.names, scope.periodic))
 
     def _by_field(self, exact: Any) -> Any:
         """`exact` as a dict if it holds several formulas, and otherwise as it is."""

@@ -168,7 +168,8 @@ Parts = tuple[list[Face], list[sympy.Expr]]  # flat faces, and curved surfaces
 def _boundary(scope: Scope, domain: Domain) -> Parts:
     """The whole spatial boundary. With time as the only coordinate, its two ends."""
     axes = [l for l in scope.space or [0] if not domain.periodic[l]]
-    faces = [{l: sympy.Float(end[l])} for l in axes for end in (domain.low, domain.high)]
+    ends = [(l, end[l]) for l in axes for end in (domain.low, domain.high)]
+    faces = [{l: sympy.Float(end)} for l, end in ends if (l, end) not in domain.poles]
     if not faces and not domain.cuts:
         raise ProblemError("The boundary is empty, since space is periodic. Remove the condition.")
     return faces, list(domain.cuts)

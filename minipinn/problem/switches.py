@@ -15,7 +15,7 @@ from minipinn.kernels import Array
 from minipinn.notation.functions import AsReal, Floor, bind
 from minipinn.notation.python import scanned
 from minipinn.notation.terms import coordinate
-from minipinn.problem.domain import Domain
+from minipinn.problem.domain import Domain, is_flat
 
 SCAN = 20_001  # points along an axis at which the sign of a level function is read
 APART = 1e-11  # planes closer than this share of the axis are one plane
@@ -67,13 +67,22 @@ def surfaces(found: Iterable[sympy.Expr], region: Domain) -> tuple[list[Plane], 
     for branch in dict.fromkeys(branch for level in found for branch in branches(level)):
         if len(axes := region.axes_of(branch)) == 1:
             roots += [(axes[0], float(root)) for root in _roots(branch, axes[0], region)]
-        elif branch not in curves and -branch not in curves:
+        elif not any(_same_surface(branch, curve, region) for curve in curves):
             curves.append(branch)
     planes: list[Plane] = []
     for l, value in sorted(roots):
         if not planes or planes[-1][0] != l or value > planes[-1][1] + APART * region.lengths[l]:
             planes.append((l, value))
     return planes, curves
+
+
+def _same_surface(a: sympy.Expr, b: sympy.Expr, region: Domain) -> bool:
+    """Two edges of a star may lie on one line, and yet have level functions that differ."""
+    if not (is_flat(a) and is_flat(b)):
+        return bool(a in (b, -b))
+    x = region.low + np.eye(region.d + 1, region.d) * region.lengths
+    values = np.array([region.evaluate(level, x) for level in (a, b)])
+    return bool(np.linalg.cond(values / np.abs(values).max(axis=1, keepdims=True)) > 1 / APART)
 
 
 def inner(planes: Iterable[Plane], region: Domain) -> list[Plane]:
@@ -101,7 +110,7 @@ def onto(
     negligible = np.maximum(ARRIVED * (high - low), region.rounding[axes])
     functions, units = [bind(level, {}) for level in system], region.lengths[axes]
     is_square = len(system) == len(axes)
-    for _ in range(steps):
+    for _ in range(2 if is_square and all(map(is_flat, system)) else steps):  # one is exact
         values = region.values(x[moving]) | {name: at[moving] for name, at in known.items()}
         J = np.stack([region.gradient(level, x[moving])[:, axes] for level in system], axis=1)
         with np.errstate(all="ignore"):

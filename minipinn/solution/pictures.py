@@ -95,7 +95,7 @@ class Request:
         grid = slicing.grid_of(field, at)
         if not fine:  # for pictures that move
             grid = [axis[:: 2 if len(axis) < 1000 else 4] for axis in grid]
-        axes, x, title = slicing.view(field, grid)
+        axes, x, title = slicing.upright(field, grid)
         is_curve = len(axes) == 1
         exact = _exact(field, x) if (is_curve if self.exact is None else self.exact) else None
         band = Z_95 * field._band(*x) if field._band and is_curve else None
@@ -153,8 +153,10 @@ def plot_flow(base: Field, u: Field, v: Field, ax: Any, keywords: Mapping[str, A
     request.fixed.update({n: np.mean(base._coordinates[n]) for n in free if n not in plane})
     speeds, velocities = [], []
     for at, _ in _few(request.places(base)):
-        axes, x, title = slicing.view(base, slicing.grid_of(base, at))
-        velocities.append((u(*x), v(*x)))
+        axes, x, title = slicing.upright(base, slicing.grid_of(base, at))
+        points = np.stack([x[base._axis(name)].ravel() for name in plane], axis=1)
+        turned = slicing.to_plane(base, plane, points, np.c_[u(*x).ravel(), v(*x).ravel()])
+        velocities.append((turned[:, 0].reshape(x[0].shape), turned[:, 1].reshape(x[0].shape)))
         speeds.append(Slice(axes, np.hypot(*velocities[-1]), title))
     of_map = drawing.only("map", request.style) | drawing.only("panel", request.style)
     (row,) = drawing.draw([Quantity(f"|({u._label}, {v._label})|", speeds)], ax, of_map)
@@ -251,4 +253,5 @@ def _data(field: Field, grid: list[Array]) -> Array | None:
     fixed = np.array([len(axis) == 1 for axis in grid])
     distance = np.abs(x - region.wrapped(np.array([[axis[0] for axis in grid]]))) / region.lengths
     near = (distance[:, fixed] <= NEAR).all(axis=1) & ~np.isnan(measured)
-    return np.c_[x[near][:, ~fixed], measured[near]] if near.any() else None
+    places = slicing.to_plane(field, np.array(region.names)[~fixed].tolist(), x[near][:, ~fixed])
+    return np.c_[places, measured[near]] if near.any() else None

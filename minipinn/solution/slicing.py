@@ -57,6 +57,44 @@ def view(field: Field, grid: list[Array]) -> View:
     return View(shown, x.T.reshape(len(axes), *map(len, shown.values())), title)
 
 
+def upright(field: Field, grid: list[Array]) -> View:
+    """As `view`, but a map of a radius and an angle is drawn as the disc or sector that it is."""
+    flat, region = view(field, grid), field._problem.equations.region
+    if not (plane := _polar_plane(field, flat.axes)):
+        return flat
+    (r, angle), names = map(field._axis, plane), ("x", "y")
+    if plane[1] == region.coordinates.zenith:
+        names = f"{plane[0]}·sin({plane[1]})", "z"
+    z = to_plane(field, flat.axes, tensor_product([*flat.axes.values()]))
+    axes = np.linspace(z.min(axis=0), z.max(axis=0), 2 * len(grid[r]) - 1).T
+    across, up = tensor_product(list(axes)).T
+    turned = np.arctan2(across, up) if names[1] == "z" else np.arctan2(up, across)
+    x = np.tile([axis[0] for axis in grid], (len(up), 1))
+    x[:, r] = np.hypot(across, up)
+    x[:, angle] = region.low[angle] + (turned - region.low[angle]) % (2 * np.pi)
+    x[((x < region.low) | (x > region.high))[:, [r, angle]].any(axis=1)] = np.nan
+    points = in_region(field, x).T.reshape(region.d, *map(len, axes))
+    return View(dict(zip(names, axes, strict=True)), points, flat.title)
+
+
+def _polar_plane(field: Field, drawn: Collection[str]) -> tuple[str, str] | None:
+    """The names of the radius and of the angle, if those are what is drawn."""
+    system = field._problem.scope.coordinates
+    planes = (system.radius, system.azimuth), (system.radius, system.zenith)
+    return next((plane for plane in planes if set(plane) == set(drawn)), None)
+
+
+def to_plane(field: Field, drawn: Collection[str], x: Array, vectors: Any = None) -> Array:
+    """Points x (n, 2) in the coordinates `drawn`, or vectors there, as `upright` has them."""
+    if not (plane := _polar_plane(field, drawn)):
+        return x if vectors is None else vectors
+    order = [list(drawn).index(name) for name in plane]
+    r, angle = x.T[order]
+    z = (r if vectors is None else vectors[:, order] @ [1, 1j]) * np.exp(1j * angle)
+    is_from_pole = plane[1] == field._problem.scope.coordinates.zenith
+    return np.c_[z.imag, z.real] if is_from_pole else np.c_[z.real, z.imag]
+
+
 def in_region(field: Field, x: Array) -> Array:
     """The points x (n, d), but NaN outside the region, if that cuts the field's coordinates."""
     region = field._problem.equations.region

@@ -233,7 +233,7 @@ def test_the_name_of_a_run_changes_only_with_a_step_in_migrate():
     setup = Setup(mp.FourierNet(2000, mp.Informed(0.62)), mp.GD("auto"), 1500)
     job = jobs.Job(mp.catalog.get("transport-gaussian"), setup, 0)
     assert migrate._released_name(job) == "23692a9ee8f3846dc9fe"
-    assert job.name() == "132adcf82d4b81e63905"
+    assert job.name() == "e78e04ecef981e482461"
     fit = Fit(mp.operators.FNO(), mp.SOAP(), 30, "bsp")
     assert OperatorJob(np.zeros((2, 8)), np.ones((2, 8)), fit, 0).name() == "244cb18920f461466f76"
 

@@ -118,7 +118,8 @@ class Product:
                 if part.kind == "equation":
                     points, weights = self.inside, self.weights
                 elif len(term.at) == region.d == 1:  # as for a mass on the end of a string
-                    points, weights = Points(np.array([[term.at[0][1]]])), np.ones(1)
+                    points = Points(np.array([[term.at[0][1]]]))
+                    weights = region.evaluate(region.coordinates.jacobian(region.names), points.x)
                 else:
                     continue
                 c = weights * region.evaluate(part.formula.diff(term), points.x)
@@ -195,4 +196,5 @@ def _quadrature(mesh: Mesh) -> tuple[Points, Array]:
     cells = [(cell.box, (density * cell.basis.widest + SPARE).astype(int)) for cell in mesh.by_cell]
     x, weights, _ = rule(region, mesh.equations.edges, range(region.d), region.low[None], cells)
     order = np.lexsort(x.T[::-1])
-    return Points(x[order]), weights.toarray()[0, order]
+    jacobian = region.evaluate(region.coordinates.jacobian(region.names), x[order])
+    return Points(x[order]), weights.toarray()[0, order] * jacobian

@@ -24,6 +24,9 @@ def collocate(equations: Equations, place: Placer, merge: bool = False) -> list[
         points = place(residual) if residual.x is None else Points(residual.x)
         if residual.part is not None or residual.unless:
             points = points.select(residual.covers(equations.region, points.x))
+        for l, pole in equations.region.poles if residual.x is None else ():
+            if l not in dict(residual.at):  # coefficients such as 1/r have no value there
+                points = points.select(np.abs(points.x[:, l] - pole) > equations.region.rounding[l])
         if len(points):
             blocks.append(FormulaBlock(residual, points, equations, merge))
     require_usable(equations, blocks)

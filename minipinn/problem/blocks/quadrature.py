@@ -20,7 +20,7 @@ from minipinn.checks import ProblemError, check_memory
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.terms import coordinate
 from minipinn.problem.blocks.subdivision import Boxes, nested_planes, subdivided
-from minipinn.problem.domain import Domain
+from minipinn.problem.domain import Domain, is_flat
 from minipinn.problem.switches import Plane, onto
 
 COUNTS = {1: 64, 2: 32, 3: 16, 4: 8}  # default points on each axis, by the number of axes
@@ -109,7 +109,8 @@ def _along(
     parent, stretch = np.nonzero(np.diff(ends, axis=1))
     begin, end = ends[parent, stretch, None], ends[parent, stretch + 1, None]
 
-    s, w = _gauss(count, mapped=bool(systems) and len(axes) > 1)
+    may_turn = len(axes) > 1 and not all(is_flat(f) for system in systems for f in system)
+    s, w = _gauss(count, mapped=may_turn)
     return parent.repeat(len(s)), (begin + s * (end - begin)).ravel(), (w * (end - begin)).ravel()
 
 
@@ -150,10 +151,13 @@ def _solutions(
     region: Domain, system: tuple[sympy.Expr, ...], boxes: Array, x: Array, axes: Sequence[int]
 ) -> Array:
     """For each of x (m, d), roots (m, starts, d) in its box, by Newton's method; or NaN."""
-    n, axes = STARTS[len(axes)], list(axes)
-    unit = np.tile(tensor_product([(np.arange(n) + OFF_CENTRE) / n] * len(axes)), (len(x), 1))
-    starts, boxes = x.repeat(n ** len(axes), axis=0), boxes.repeat(n ** len(axes), axis=0)
+    n, axes = 1 if all(map(is_flat, system)) else STARTS[len(axes)], list(axes)
+    unit = tensor_product([(np.arange(n) + OFF_CENTRE) / n] * len(axes))
+    if n > 1 == len(axes):  # of two close roots, one may be reached only from an end
+        unit = np.r_[unit, [[0], [1]]]
+    n, unit = len(unit), np.tile(unit, (len(x), 1))
+    starts, boxes = x.repeat(n, axis=0), boxes.repeat(n, axis=0)
     starts[:, axes] = boxes[:, 0, axes] + unit * np.ptp(boxes, axis=1)[:, axes]
     faces = {face: boxes[:, end, m] for m in axes[1:] for end, face in enumerate(_faces(m))}
     roots = onto(system, region, starts, boxes, axes, known=faces)
-    return roots.reshape(len(x), n ** len(axes), region.d)
+    return roots.reshape(len(x), n, region.d)

@@ -1,7 +1,7 @@
 """Vectors in space, as sums of unit vectors: grad(u) = e₁·u_x + e₂·u_y.
 
-The unit vectors are ordinary symbols, so that k*grad(u) + grad(v) is plain algebra. `div` and
-`abs` take the components out again. There is no product of two vectors.
+The unit vectors are ordinary symbols, so that k*grad(u) + grad(v) is plain algebra. `div`,
+`dot` and `abs` take the components out again.
 """
 
 from collections.abc import Sequence
@@ -50,6 +50,6 @@ def scalar(formula: sympy.Expr) -> sympy.Expr:
     if formula.has(UnitVector):
         raise ProblemError(
             "grad gives a vector, but a number is needed here. Write div(k*grad(u)), the length "
-            "abs(grad(u)), the normal derivative u_n, or components as in u_x*v_x + u_y*v_y."
+            "abs(grad(u)), the normal derivative u_n, or the product dot(grad(u), grad(v))."
         )
     return formula
