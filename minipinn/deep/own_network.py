@@ -46,7 +46,7 @@ class Network(DeepNet):
         rng, region = np.random.default_rng(0), problem.equations.region
         shaken = {k: v + SHAKE * rng.normal(size=v.shape) for k, v in model.arrays.items()}
         order = highest_order(problem.equations)
-        along = _jax().along_diagonal(model, shaken, order, ON_LINE)  # (order + 1, points, fields)
+        along = _jax().along_diagonals(model, shaken, order, ON_LINE)
         if missing := first_jump(along, 1 / (ON_LINE - 1)):
             raise ValueError(
                 f"The problem has derivatives of order {order}, but the network has none of order "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minipinn.checks import ProblemError
 from minipinn.core.network import Layout
 from minipinn.fourier.network import Ansatz
 from minipinn.kernels import Array
@@ -65,7 +66,13 @@ class Objective:
         self._equations = equations = (
             options.transform.applied(problem.equations) if options.transform else problem.equations
         )
-        blocks = options.sampling.blocks(equations)
+        try:
+            blocks = options.sampling.blocks(equations)
+        except ProblemError as error:
+            if not options.transform:
+                raise
+            hint = "The transform and its derivatives are part of each line, so check them too."
+            raise ProblemError(f"{error} {hint}") from None
 
         # 2. The terms of the loss. A line that has a weight of its own is a term of its own.
         weighting = techniques.weighting
@@ -105,6 +112,7 @@ class Objective:
         """By the text of each equation and condition, and "data": left minus right at its points.
 
         They are not weighted, except that measurements with a sigma are in proportion to 1/sigma.
+        A complex line gives its real parts, and then its imaginary parts.
         With backend="jax", JAX can trace and differentiate this, in the precision it is set to.
         """
         loss = self._loss
@@ -130,7 +138,14 @@ class Objective:
             return Results(monitor).final(Run(now, {}, 0, Status.COMPLETED))
 
     def _flat(self, theta: ArrayLike) -> Array:
-        self._check_shape(flat := np.array(theta, dtype=float))
+        try:
+            flat = np.array(theta, dtype=float)
+        except TypeError as error:
+            raise TypeError(
+                f"theta must be an array of numbers; got a {type(theta).__name__}. JAX can trace "
+                'only .residuals, and only with backend="jax".'
+            ) from error
+        self._check_shape(flat)
         return flat
 
     def _check_shape(self, theta: Array) -> None:

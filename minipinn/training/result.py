@@ -98,10 +98,11 @@ class Results:
         if not equations.formulas:
             message += f" The relative misfit to the data is {figures.max():.1e}."
             return Verdict(float(figures.max()), status, message)
-        residual = max(
-            float(r) for r, b in zip(figures, unseen, strict=True) if b.residual.kind != "data"
-        )
+        is_data = np.array([block.residual.kind == "data" for block in unseen])
+        residual, misfit = float(figures[~is_data].max()), figures[is_data].max(initial=0)
         message += f" The relative residual on unseen points is {residual:.1e}."
+        if misfit > FAR:
+            message += f" But the relative misfit to the data is {misfit:.1e}."
         if status not in (Status.COMPLETED, Status.STALLED):
             return Verdict(residual, status, message)
 
@@ -119,7 +120,7 @@ class Results:
             accuracy.highest_order(equations)
         ):
             message += " That proves nothing: it misses the kinks of the network's activation."
-        elif residual <= accuracy.TOLERANCE and any(magnitudes.values()):
+        elif residual <= accuracy.TOLERANCE and misfit <= FAR and any(magnitudes.values()):
             status = status if missing_condition(equations) else Status.CONVERGED
         return Verdict(residual, status, message)
 

@@ -17,20 +17,38 @@ Orders = tuple[tuple[int, ...], ...]  # q derivatives, each by its order on each
 def first_parameters(network: Any, seed: int, d: int, fields: int) -> tuple[list[Array], Any]:
     """The leaves of the network's pytree, and its structure. It checks what both functions give."""
     with precision("float64"):
-        parameters = network.init(jax.random.key(seed), d, fields)
+        parameters = _tried(
+            f"init(key, {d}, {fields})", network.init, jax.random.key(seed), d, fields
+        )
         leaves, tree = jax.tree.flatten(parameters)
         if not leaves or any(np.asarray(leaf).dtype.kind != "f" for leaf in leaves):
             raise TypeError(
                 "init must return a pytree of real arrays and nothing else. Keep functions and "
                 "whole numbers in apply; for Equinox, use eqx.partition(model, eqx.is_array)."
             )
-        output = network.apply(parameters, jnp.zeros(d))
+        call = f"apply(parameters, x) for one point x of shape ({d},)"
+        output = _tried(call, jax.eval_shape, network.apply, parameters, jnp.zeros(d))
     if (shape := getattr(output, "shape", None)) != (fields,):
         raise ValueError(
             f"apply must map one point of shape ({d},) to an array of shape ({fields},), with a "
             f"value for each real field; it gave {shape if shape is not None else repr(output)}."
         )
+    if not jnp.issubdtype(output.dtype, jnp.floating):
+        raise ValueError(
+            f"apply must return real numbers; it gave {output.dtype}. A complex field has two "
+            "outputs: its real part, and then its imaginary part."
+        )
     return [np.asarray(leaf, dtype=float) for leaf in leaves], tree
+
+
+def _tried(call: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except TypeError as error:  # JAX's own, about shapes and tracers, are of this kind too
+        raise TypeError(
+            f"The network's {call} failed: {str(error).splitlines()[0]}\nCheck its arguments and "
+            "shapes. In apply, use jax.numpy in place of numpy, and jnp.where in place of if."
+        ) from error
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
@@ -53,14 +71,22 @@ def evaluated(model: Any, arrays: dict[str, Array], x: Array, orders: Orders) ->
     return np.asarray(F)[:, : len(x)]
 
 
-def along_diagonal(model: Any, arrays: dict[str, Array], order: int, n: int) -> Array:
-    """The derivatives 0 to `order` by s, at n points low + s·(high − low) for s from 0 to 1."""
+def along_diagonals(model: Any, arrays: dict[str, Array], order: int, n: int) -> Array:
+    """The derivatives 0 to `order` by s, on lines start + s·(end − start) for n values of s to 1.
+
+    They are two diagonals of the box, since a kink can run alongside one. It is (order + 1, n, …).
+    """
+    starts, ends = np.array([model.box, model.box]).swapaxes(0, 1)
+    starts[1, 0], ends[1, 0] = model.box[::-1, 0]
     with precision("float64"):
-        low, high = jnp.asarray(model.box)
-        f, rows = _bound(model.network, model.tree, arrays), []
+        network, rows = jax.vmap(_bound(model.network, model.tree, arrays)), []
+
+        def f(s: Any) -> Any:
+            return network(starts + s * (ends - starts))
+
         for _ in range(order + 1):
-            rows.append(jax.jit(jax.vmap(f))(jnp.linspace(low, high, n)))
-            f = _along(f, high - low)
+            rows.append(jax.jit(jax.vmap(f))(jnp.linspace(0, 1, n)))
+            f = _along(f, 1.0)  # type: ignore[assignment]
     return np.array(rows)
 
 

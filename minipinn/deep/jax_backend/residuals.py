@@ -59,12 +59,21 @@ class Formula:
             g = integrand(fields, c, [column.reshape(-1, *column.shape[2:]) for column in under])
             inputs[name] = (weights * g.reshape(weights.shape)).sum(axis=1)
         inputs |= {name: F[site][k][o] for name, (site, k, o) in self.outputs.items()}
-        # The sum is zero, but gives r the slopes that SymPy found. JAX's own would be NaN wherever
-        # a branch of `where` that is not taken is undefined.
-        held = {name: jax.lax.stop_gradient(value) for name, value in inputs.items()}
-        given = {**held, **dict(enumerate(columns))}
-        change = sum(self.slopes[name](given) * (inputs[name] - held[name]) for name in held)
-        return jnp.broadcast_to(self.value(given) + change, len(columns[0]))
+        names = list(inputs)
+
+        @jax.custom_jvp
+        def value(values: list[Any], columns: Columns) -> Any:
+            given = dict(zip(names, values, strict=True)) | dict(enumerate(columns))
+            return self.value(given) + jnp.zeros(len(columns[0]))
+
+        @value.defjvp
+        def with_change(arguments: Any, changes: Any) -> tuple[Any, Any]:
+            """By SymPy's slopes. JAX's are NaN where an unused branch of `where` is undefined."""
+            given = dict(zip(names, arguments[0], strict=True)) | dict(enumerate(arguments[1]))
+            r, pairs = value(*arguments), zip(names, changes[0], strict=True)
+            return r, sum((self.slopes[name](given) * by for name, by in pairs), jnp.zeros_like(r))
+
+        return value(list(inputs.values()), list(columns))
 
 
 class Formulas:
