@@ -30,8 +30,8 @@ from minipinn.training.result import Results, advice_if_far
 from minipinn.training.supervise import supervised
 from minipinn.training.techniques import Weighting
 
-# JAX's loop takes about 2 s to compile, and saves 0.5 to 2 ms a step. A shorter run goes without.
-FEWEST_FOR_LOOP = 1000
+# JAX's loop takes 2 to 4 s to compile, which on a CPU it saves in about this many steps.
+FEWEST_FOR_LOOP = 3000
 
 
 def train(
@@ -154,7 +154,8 @@ class Plan:
             monitor = PinnMonitor(problem, options, loss, start, steps, self.record)
             results, watcher = Results(monitor), self.watcher
             watch = (lambda run: watcher(results.interim(run))) if watcher else None
-            in_loop = options.backend == "jax" and steps >= FEWEST_FOR_LOOP and not watcher
+            in_loop = options.backend == "jax" and not watcher
+            in_loop = in_loop and bool(steps >= FEWEST_FOR_LOOP or backends.gpu())
             strides = functools.partial(monitor.strides, rule) if in_loop else None
             if options.techniques.resample:
                 rule = Resampled(rule, objective._equations, options.techniques, monitor.clock)
@@ -171,7 +172,7 @@ class Plan:
             objective = Objective(problem, replace(self.options, backend="jax"))
             objective.value_and_gradient(objective.theta)
             note = f'JAX was chosen, for the GPU ({gpu}); backend="c" stays on the CPU.'
-        except (ValueError, RuntimeError) as error:  # a fault in the request is raised again on C
+        except Exception as error:  # if the fault is not JAX's, the CPU will meet it too
             reason = str(error).split(". ")[0].split("\n")[0]
             objective, note = None, f"The GPU ({gpu}) was not used: {reason}."
         if self.progress:
