@@ -84,9 +84,12 @@ def _update(
     state, moves = dict(old), []
     for i, G in enumerate(pieces(gradient, shapes)):
         Q = _bases(state, i, G.ndim)
-        M = state[f"M{i}"] = beta1 * state[f"M{i}"] + (1 - beta1) * G
-        V = state[f"V{i}"] = beta2 * state[f"V{i}"] + (1 - beta2) * _rotated(xp, G, Q) ** 2
-        move = _rotated(xp, M, Q) / (xp.sqrt(V) + eps)
+        # The first G is diagonal in its own bases, so its other entries are rounding errors. M and
+        # V must get the same ones, or their ratio has no bound.
+        rotated, earlier = _rotated(xp, G, Q), _rotated(xp, state[f"M{i}"], Q)
+        state[f"M{i}"] = beta1 * state[f"M{i}"] + (1 - beta1) * G
+        V = state[f"V{i}"] = beta2 * state[f"V{i}"] + (1 - beta2) * rotated**2
+        move = (beta1 * earlier + (1 - beta1) * rotated) / (xp.sqrt(V) + eps)
         moves.append(_rotated(xp, move, {l: basis.T for l, basis in Q.items()}).ravel())
         for l in Q:
             state[f"S{i}.{l}"] = beta2 * state[f"S{i}.{l}"] + (1 - beta2) * _gram(xp, G, l)

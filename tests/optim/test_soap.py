@@ -63,6 +63,13 @@ def test_soap_follows_its_definition():
     assert abs(ours(soap, (16,), 20) - W).max() > 0.01
 
 
+def test_soap_moves_by_at_most_its_rate_however_large_the_first_gradient():
+    objective = Quadratic(shapes=((4, 4),))
+    for G in 1e12 * np.random.default_rng(1).normal(size=(20, 16)):
+        new, _ = mp.SOAP(0.01)._step(objective, Iterate(np.zeros(16), 0.0, G, {}), {})
+        assert np.sqrt(np.mean(new.theta**2)) <= 0.01 * (1 + 1e-9)
+
+
 def test_soap_on_a_fourier_network_ends_below_adam():
     soap, adam = (train(HEAT, NETWORK, kind(1e-2, 0.8, 50), 600) for kind in (mp.SOAP, mp.Adam))
     assert soap.history.loss[-1] < adam.history.loss[-1] / 2
