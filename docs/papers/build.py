@@ -12,7 +12,8 @@ have an [[entry]] for each table and figure of a paper:
 
     item, title: as "Table 2", and what it shows
     verdict:     starts with one of VERDICTS
-    recipe:      whose rows and figure to show; `figure` names another recipe's figure
+    recipe:      whose rows and figure to show
+    figure:      another recipe, or any name: `add` keeps a figure of that name apart
     commands:    what was run, by default `minipinn reproduce RECIPE`
     size:        what was run, in words
     theirs:      what the paper shows, where it prints no numbers
@@ -32,7 +33,7 @@ from typing import Any
 HERE = Path(__file__).parent
 VERDICTS = ("reproduced", "differs, because", "not run", "schematic")
 KEYS = ("size", "problem", "group", "set-up")  # with its recipe, they name a row
-WIDTH, COLOURS = 1100, 48  # of a stored picture, at most
+WIDTH, COLOURS = 1100, 160  # of a stored picture, at most
 
 Entry, Row = dict[str, Any], dict[str, str]
 
@@ -59,7 +60,9 @@ def add(recipe: str, size: str, table: str, figure: str | None = None) -> None:
         writer.writeheader()
         writer.writerows({name: rounded(cell, 4) for name, cell in row.items()} for row in rows)
     if figure:
-        shrink(Path(figure), HERE / f"{recipe}.png")
+        stem = Path(figure).stem
+        is_named = any(stem == entry.get("figure") for entry in entries(recipe[0]))
+        shrink(Path(figure), HERE / f"{stem if is_named else recipe}.png")
 
 
 def shrink(source: Path, target: Path) -> None:

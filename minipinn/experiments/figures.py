@@ -9,7 +9,6 @@ import numpy as np
 from minipinn import operators, plots
 from minipinn.experiments.benchmarks import OperatorComparison
 from minipinn.experiments.comparison import Comparison
-from minipinn.plots import spectra
 
 Results = Mapping[tuple[str, str], Comparison]  # by group and problem
 OperatorResults = Mapping[tuple[str, str], OperatorComparison]  # of one data set
@@ -56,19 +55,12 @@ def rings(results: Results) -> np.ndarray:
     return panels
 
 
-def ranges(results: Results) -> np.ndarray:
-    """A panel for each group: the median and the range of the final error, by problem."""
-    groups = list(dict.fromkeys(group for group, _ in results))
-    panels = plots.panels(math.ceil(len(groups) / 2), min(2, len(groups)))
-    for group, panel in zip(groups, panels.flat, strict=False):
-        tables = {problem: c.rows for (other, problem), c in results.items() if other == group}
-        series = {
-            rows[0]["set-up"]: np.array(
-                [[row[key] for row in rows] for key in ("error", "best", "worst")], dtype=float
-            )
-            for rows in zip(*tables.values(), strict=True)
-        }
-        spectra.ranges(list(tables), series, group, panel)
+def truths(results: Results) -> np.ndarray:
+    """The true field of each comparison, four abreast."""
+    panels = plots.panels(math.ceil(len(results) / 4), min(4, len(results)))
+    for (case, comparison), panel in zip(results.items(), panels.flat, strict=False):
+        d = next(iter(comparison.runs.values()))[0].diagnose()
+        plots.field(d.axes, d.true.values, "u", _title(*case), panel)
     return panels
 
 

@@ -19,6 +19,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, replace
+from statistics import median
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
@@ -26,10 +27,12 @@ from minipinn.checks import suggestion
 from minipinn.experiments import figures, tuning
 from minipinn.experiments.benchmarks import CatalogProblem, DataSet
 from minipinn.experiments.comparison import check_run_count
+from minipinn.experiments.jobs import Job
 from minipinn.experiments.sweep import Folder, sweep, was_interrupted
 from minipinn.experiments.table import Table
+from minipinn.solution.solution import Solution
 
-TUNING_SEED = 1000  # apart from the seeds that are reported, which count from 0
+TUNING_RATIO = 1.1  # tuned values lie this far apart, so that 100 trials need about 25 runs
 
 Case = tuple[str, str]  # a group of rows, and a problem
 
@@ -37,7 +40,7 @@ Case = tuple[str, str]  # a group of rows, and a problem
 class Size(SimpleNamespace):
     """How large a run is: `steps`, `seeds`, and any other setting that its recipe reads."""
 
-    trials: int = 0  # of tuning, for each row that asks for it
+    trials: int = 0  # of tuning, for each seed of each row that asks for it
     problems: Sequence[str] = ()  # in place of the recipe's
     until: Mapping[str, float] = MappingProxyType({})  # an earlier end in time, by problem
 
@@ -49,7 +52,7 @@ class Size(SimpleNamespace):
 class Row:
     """A labelled set-up: a Setup, or for an operator a Fit. It is compared within its `group`.
 
-    tune:      the ranges of settings to tune first, as in `tune`
+    tune:      the ranges of settings to tune first. Their medians over the seeds become columns.
     published: the paper's error, or several of its figures by name
     """
 
@@ -120,6 +123,15 @@ def fraction(steps: int, parts: int) -> int:
     return max(1, steps // parts)
 
 
+def unweighted_loss(run: Solution) -> float:
+    """The last training loss, with every weight β at 1.
+
+    Each trial balances its own β (A, eq. 35). A start that can learn nothing gets a tiny β, and so
+    its weighted loss would win.
+    """
+    return sum(term[-1] for term in run.history.terms.values())
+
+
 @dataclass(frozen=True, repr=False)
 class Reproduction(Table):
     """A row for each problem, group and set-up."""
@@ -159,28 +171,29 @@ def reproduce(
     problems, seeds = size.problems or recipe.problems, range(size.seeds)
     benchmarks: dict[str, Any] = {name: recipe.benchmark(name, size, folder) for name in problems}
     rows = {(row.group, p, row.label): row for p in problems for row in recipe.rows(p, size)}
-    setups = {key: row.setup for key, row in rows.items()}
-    notes: dict[Any, dict[str, Any]] = {key: row.published_cells for key, row in rows.items()}
+    setups = {(key, seed): row.setup for key, row in rows.items() for seed in seeds}
 
-    # 2. Tune those that ask for it.
-    searches = {
-        (group, p, label): tuning.Search(benchmarks[p].job(row.setup, TUNING_SEED), row.tune)
-        for (group, p, label), row in rows.items()
-        if row.tune and size.trials
-    }
+    # 2. Tune those that ask for it, as Paper A does: each seed for itself, by its training loss.
+    searches = {}
+    for (key, seed), setup in setups.items():
+        if size.trials and (ranges := rows[key].tune):
+            problem = benchmarks[key[1]].problem.replace(exact=None)
+            job = Job(problem, setup, seed)
+            searches[key, seed] = tuning.Search(job, ranges, unweighted_loss, TUNING_RATIO)
     studies = list(searches.values())
     if studies and not tuning.run(studies, size.trials, 1, executor, folder, progress):
         raise KeyboardInterrupt
-    for key, search in searches.items():
-        tuned = search.result()
-        values = ", ".join(f"{name}={value:.3g}" for name, value in tuned.values.items())
-        setups[key], notes[key] = tuned.best, {"tuned": values} | notes[key]
+    tuned = {run: search.result() for run, search in searches.items()}
+    setups |= {run: result.best for run, result in tuned.items()}
+    notes: dict[Any, dict[str, float]] = {key: row.published_cells for key, row in rows.items()}
+    for key in {key for key, _ in tuned}:
+        chosen = [tuned[key, seed].values for seed in seeds]
+        notes[key] = {name: median(c[name] for c in chosen) for name in chosen[0]} | notes[key]
 
     # 3. Run each row from each seed, all in one sweep, so that no worker idles.
     jobs = {
         ((group, p), (label, seed)): benchmarks[p].job(setup, seed)
-        for (group, p, label), setup in setups.items()
-        for seed in seeds
+        for ((group, p, label), seed), setup in setups.items()
     }
     outcomes = sweep(jobs, executor, folder, progress)
     if was_interrupted(outcomes):

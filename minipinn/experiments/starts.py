@@ -1,6 +1,7 @@
 """Paper A's experiment: one network, trained from a Gaussian and from an informed start."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from minipinn.experiments.comparison import Comparison
 from minipinn.experiments.setup import Setup
 from minipinn.fourier import response
 from minipinn.fourier.network import FourierNet
-from minipinn.fourier.starts import Gaussian, Informed
+from minipinn.fourier.starts import Gaussian, Informed, Initialiser
 from minipinn.fourier.symbol import symbol
 from minipinn.optim.first_order import GD, Adam
 from minipinn.problem.problem import Problem
@@ -36,12 +37,17 @@ def untuned(problem: Problem, width: int, steps: int) -> dict[str, Setup]:
     return {label: Setup(net, Adam("auto"), steps, record=(0,)) for label, net in networks.items()}
 
 
+def paper_start(start: str, printed: Mapping[str, Any]) -> Initialiser:
+    """One of the STARTS with its sigma, and for a mixture its k, as catalog.toml has them."""
+    return STARTS[start](**{name: printed[name] for name in ("sigma", "k") if name in printed})
+
+
 def paper_setup(
-    start: str, optimizer: str, printed: Mapping[str, float], width: int, steps: int
+    start: str, optimizer: str, printed: Mapping[str, Any], width: int, steps: int
 ) -> Setup:
     """One of the STARTS with its printed sigma and lr, under "GD" or "Adam" (section 6.4.2)."""
     rule = GD(printed["lr"]) if optimizer == "GD" else Adam(printed["lr"], decay=0.9, every=50)
-    network = FourierNet(width, STARTS[start](printed["sigma"]))
+    network = FourierNet(width, paper_start(start, printed))
     return Setup(network, rule, steps, condition_points=ON_EDGE)
 
 

@@ -56,9 +56,15 @@ def tune(
 
 
 class Search:
-    """One Optuna study, driven from outside, so that its runs can go to any executor."""
+    """One Optuna study, driven from outside, so that its runs can go to any executor.
 
-    def __init__(self, job: Job, ranges: Ranges, score: Score | None = None) -> None:
+    With a `ratio`, a trial runs at the nearest value that is the first one times a power of it.
+    Late trials crowd around the best, so most of them then repeat a run that a folder has kept.
+    """
+
+    def __init__(
+        self, job: Job, ranges: Ranges, score: Score | None = None, ratio: float | None = None
+    ) -> None:
         if not isinstance(job.setup, Setup):
             raise TypeError(f"setup must be a Setup(network, optimizer, steps); got {job.setup!r}.")
         if not isinstance(ranges, Mapping) or {isinstance(name, str) for name in ranges} != {True}:
@@ -69,7 +75,8 @@ class Search:
             )
         optuna = optional("optuna", "tune")
         self.job, self.score, self.spaces = job, score, {}
-        first: dict[str, float] = {}
+        self.ratio = ratio
+        self.first: dict[str, float] = {}
         for name, ends in ranges.items():
             if not isinstance(ends, Sequence) or len(ends) != 2:
                 raise ValueError(f"The range of {name} must be (least, greatest); got {ends!r}.")
@@ -78,7 +85,7 @@ class Search:
             self.spaces[name] = optuna.distributions.FloatDistribution(low, high, log=True)
             given = dict(settings(job.setup))[name]
             if isinstance(given, int | float) and low <= given <= high:
-                first[name] = given
+                self.first[name] = given
 
         seed = whole_number("seed", job.seed, least=0)
         sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=seed)
@@ -86,7 +93,7 @@ class Search:
         optuna.logging.set_verbosity(optuna.logging.WARNING)  # or it announces each study
         self.study = optuna.create_study(sampler=sampler)
         optuna.logging.set_verbosity(verbosity)
-        self.study.enqueue_trial(first)
+        self.study.enqueue_trial(self.first)
         self.rows: list[dict[str, Any]] = []
         self.failure: BaseException = KeyboardInterrupt()
 
@@ -94,7 +101,17 @@ class Search:
         """The job of each of so many new trials."""
         problem, setup, seed = self.job
         trials = [self.study.ask(self.spaces) for _ in range(count)]
-        return {trial: Job(problem, setup.replace(**trial.params), seed) for trial in trials}
+        return {trial: Job(problem, setup.replace(**self._values(trial)), seed) for trial in trials}
+
+    def _values(self, trial: Any) -> dict[str, float]:
+        if self.ratio is None:
+            return trial.params
+        values = {}
+        for name, space in self.spaces.items():
+            first = self.first.get(name, space.low)
+            power = round(math.log(trial.params[name] / first, self.ratio))
+            values[name] = min(max(first * self.ratio**power, space.low), space.high)
+        return values
 
     def tell(self, trial: Any, outcome: Outcome) -> None:
         if isinstance(outcome, Solution):
@@ -102,7 +119,9 @@ class Search:
         else:
             score, note, self.failure = math.inf, repr(outcome), outcome
         self.study.tell(trial, score)
-        self.rows.append({"trial": trial.number, **trial.params, "score": score, "note": note})
+        self.rows.append(
+            {"trial": trial.number, **self._values(trial), "score": score, "note": note}
+        )
 
     def _score(self, solution: Solution) -> float:
         value = self.score(solution) if self.score else solution.residual

@@ -205,24 +205,3 @@ def kernel(matrix: np.ndarray, eigenvalues: np.ndarray, ax: Any) -> np.ndarray:
     right.grid(alpha=0.25)
     labelled(right, "rank", "eigenvalue", "Its spectrum")
     return panels
-
-
-def ranges(
-    rows: Sequence[str], series: Mapping[str, np.ndarray], title: str, ax: "Axes | None"
-) -> "Axes":
-    """For each row and label, a dot at the median error on a bar from the best to the worst.
-
-    Each series is (3, rows): median, best, worst.
-    """
-    ax = require_panels(ax, 1, 1)[0, 0]
-    handles, y = [], np.arange(len(rows))
-    for i, (label, colour) in enumerate(zip(series, colours(series), strict=True)):
-        median, best, worst = series[label]
-        shifted = y + 0.6 * ((i + 0.5) / len(series) - 0.5)
-        ax.hlines(shifted, best, worst, color=colour)
-        handles += ax.semilogx(median, shifted, "osD^v"[i % 5], ms=4, color=colour, label=label)
-    ax.set_yticks(y, rows, parse_math=False)
-    ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.grid(alpha=0.25)
-    legend(ax, handles, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=4, fontsize="small")
-    return labelled(ax, "relative L² error", "", title)

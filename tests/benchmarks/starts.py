@@ -1,18 +1,15 @@
 """Sampling time for every row of Tables 2 and 3, and the two starts on transport-gaussian.
 
 python tests/benchmarks/starts.py          the figures in docs/results.md
-python tests/benchmarks/starts.py untuned  Informed() and Adam("auto"), against the retuned starts
+python tests/benchmarks/starts.py untuned  Informed() and Adam("auto"), on Table 1
 python tests/benchmarks/starts.py others   the same, on problems that they were not tuned on
 python tests/benchmarks/starts.py rates    the scan behind the Adam rates that are marked `ours`
-python tests/benchmarks/starts.py why      one change at a time, where the informed start loses
 """
 
-import multiprocessing
 import sys
 import time
 import tomllib
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -44,31 +41,18 @@ def figures():
 
     name = "transport-gaussian"
     for start, build in STARTS.items():
-        lr, sigma = ENTRIES[name]["adam"][start].values()
+        lr, sigma = (ENTRIES[name]["adam"][start][key] for key in ("lr", "sigma"))
         errors = [run(name, build(sigma), lr, seed).error() for seed in range(3)]
         print(f"{name}, {start}: median error of 3 seeds {np.median(errors):.2e}")
 
 
-def retuned():
-    """For each problem, the better start's error in the column "Adam, retuned" of the results."""
-    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
-    rows = [line.replace("*", "").split("|") for line in page.splitlines()]
-    top = next(i for i, row in enumerate(rows) if " Adam, retuned " in row)
-    column, body = rows[top].index(" Adam, retuned "), rows[top + 2 : top + 2 + 2 * len(ENTRIES)]
-    errors = [float(row[column].split()[0]) / 100 for row in body]
-    return {body[i][1].strip(): min(errors[i : i + 2]) for i in range(0, len(body), 2)}
-
-
 def untuned(axis=50, seeds=3):
-    """On the grid that the retuned starts had."""
-    grid, ratios = (int(axis),) * 2, []
+    grid = (int(axis),) * 2
     setup = Setup(mp.FourierNet(2000, mp.Informed()), mp.Adam("auto"), 500, points=grid)
-    for name, best in retuned().items():
+    for name in ENTRIES:
         (row,) = compare(mp.catalog.get(name), {name: setup}, int(seeds), progress=False).rows
-        ratios.append(row["error"] / best)
         errors = " ".join(f"{100 * row[key]:.2g}" for key in ("error", "best", "worst"))
-        print(f"{name:22}percent: {errors:24}ratio {ratios[-1]:.2g}", flush=True)
-    print(f"Within 2x on {sum(r <= 2 for r in ratios)}, and ahead on {sum(r < 1 for r in ratios)}")
+        print(f"{name:22}percent: {errors}", flush=True)
 
 
 def others(*names):
@@ -102,30 +86,6 @@ def rates():
             )
 
 
-def why():
-    """The median error of 3 seeds. Changes to the weights and the steps apply to both starts."""
-    lost = {
-        "gd": ["laplace", "transport-multiscale", "cubic", "sine-gordon", "klein-gordon"],
-        "adam": ["helmholtz", "laplace", "heat-multiscale", "klein-gordon"],
-    }
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
-    for table, name in ((table, name) for table, names in lost.items() for name in names):
-        setups = {}
-        for start, build in STARTS.items():
-            given = ENTRIES[name][table][start]
-            rule = mp.GD(given["lr"]) if table == "gd" else mp.Adam(given["lr"], 0.9, 50)
-            base = setups[start] = Setup(mp.FourierNet(2000, build(given["sigma"])), rule, 500)
-            setups[f"{start}, 2,000 steps"] = base.replace(steps=2000)
-            setups[f"{start}, equal weights"] = base.replace(weighting={})
-        sigma = given["sigma"]
-        changes = [{"sigma": sigma / 10}, {"sigma": sigma * 10}, {"bound": 5}, {"k": 100}]
-        for change in [*changes, {"lr": "auto" if table == "gd" else given["lr"] * 3}]:
-            setups[f"informed, {change}"] = base.replace(**change)
-        result = compare(mp.catalog.get(name), setups, 3, executor=pool, progress=False)
-        print(f"{name}, {table}")
-        print(*(f"  {row['set-up']:44}{row['error']:.1e}" for row in result.rows), sep="\n")
-
-
 if __name__ == "__main__":
-    commands = {f.__name__: f for f in (figures, untuned, others, rates, why)}
+    commands = {f.__name__: f for f in (figures, untuned, others, rates)}
     commands[[*sys.argv, "figures"][1]](*sys.argv[2:])

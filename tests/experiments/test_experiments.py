@@ -256,12 +256,12 @@ def test_a_recipe_tunes_and_ranks_each_group_apart():
         yield recipes.Row("b", NARROW, group="second", tune={"lr": (0.02, 0.02)})
 
     result = recipes.reproduce(two_groups, two_groups.quick, **QUIET)
-    columns = ("group", "set-up", "steps", "published", "tuned")
+    columns = ("group", "set-up", "steps", "published", "lr")
     assert [tuple(map(row.get, columns)) for row in result.rows] == [
         ("first", "a", 60, 0.5, None),
         ("first", "b", 0, None, None),
         ("second", "a", 0, None, None),
-        ("second", "b", 60, None, "lr=0.02"),
+        ("second", "b", 60, None, 0.02),
     ]
     assert "lr=0.02" in result.comparisons["second", "fit-jump"].runs["b"][1]._run["optimizer"]
     assert result.winners() == [

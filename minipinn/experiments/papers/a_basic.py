@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from minipinn import catalog
 from minipinn.experiments import Setup, figures
 from minipinn.experiments.densities import InverseSymbol, Mistaken
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
-from minipinn.experiments.starts import ON_EDGE, STARTS, paper_setup
+from minipinn.experiments.starts import ON_EDGE, STARTS, paper_setup, paper_start
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.starts import Gaussian, Informed, Initialiser
 from minipinn.optim.first_order import GD
+from minipinn.solution.solution import Solution
 
 WIDTH = 2000
 TABLE_1 = [
@@ -21,13 +24,13 @@ TABLE_1 = [
 NOT_IN_TABLE_3 = ["wave-gaussian", "laplace", "transport-multiscale", "heat-multiscale"]
 
 
-def printed(problem: str, start: str, optimizer: str = "GD") -> dict[str, float]:
-    """The sigma and lr of Table 2, for GD, or of Table 3, for Adam. catalog.toml holds them."""
+def printed(problem: str, start: str, optimizer: str = "GD") -> dict[str, Any]:
+    """The settings of Table 2, for GD, or of Table 3, for Adam. catalog.toml holds them."""
     return catalog._entry(problem)[optimizer.lower()][start.lower()]
 
 
 def printed_start(problem: str, start: str) -> Initialiser:
-    return STARTS[start](printed(problem, start)["sigma"])
+    return paper_start(start, printed(problem, start))
 
 
 def as_printed(problem: str, start: str, optimizer: str, steps: int) -> Setup:
@@ -52,7 +55,18 @@ def a_figure_2(problem: str, size: Size) -> Iterator[Row]:
     yield Row("Gaussian", stable_gd(init, size.steps, record=record))
 
 
-@recipe(["transport-multiscale"], quick=Size(seeds=3, steps=2000), paper=Size(seeds=10, steps=5000))
+@recipe(TABLE_1, quick=Size(seeds=1, steps=0), paper=Size(seeds=1, steps=0), figure=figures.truths)
+def a_figure_3(problem: str, size: Size) -> Iterator[Row]:
+    """The exact solutions of Table 1"""
+    yield Row("untrained", as_printed(problem, "Gaussian", "GD", size.steps))
+
+
+@recipe(
+    ["transport-multiscale"],
+    quick=Size(seeds=3, steps=1000),
+    paper=Size(seeds=10, steps=5000),
+    measures=lambda runs: {"loss": float(np.median([run.history.loss[-1] for run in runs]))},
+)
 def a_figure_4(problem: str, size: Size) -> Iterator[Row]:
     """A lower loss need not mean a lower error"""
     sigma = printed(problem, "informed")["sigma"]
@@ -71,16 +85,23 @@ def a_figure_5(problem: str, size: Size) -> Iterator[Row]:
         yield Row(start, as_printed(problem, start, "GD", size.steps))
 
 
+def ring_errors(runs: list[Solution]) -> dict[str, float]:
+    """The last E_k of eq. 37, from the innermost ring outwards."""
+    medians = np.median([run.diagnose().ring_errors for run in runs], axis=0).tolist()
+    return {f"ring {k}": error for k, error in enumerate(medians, start=1)}
+
+
 @recipe(
     ["cubic", "burgers", "transport-gaussian", "wave-multiscale"],
     quick=Size(seeds=1, steps=3000),
     paper=Size(seeds=1, steps=20_000),
     figure=figures.rings,
+    measures=ring_errors,
 )
 def a_figure_6(problem: str, size: Size) -> Iterator[Row]:
-    """The error in five rings of frequencies, under GD"""
-    for start in ("informed", "Gaussian"):  # at Table 2's rate, informed diverges on cubic
-        yield Row(start, stable_gd(printed_start(problem, start), size.steps, record=41))
+    """The error in five rings of frequencies, with the settings of Table 2"""
+    for start in ("informed", "Gaussian"):
+        yield Row(start, as_printed(problem, start, "GD", size.steps).replace(record=41))
 
 
 @recipe(
@@ -119,31 +140,23 @@ def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
 
 @recipe(
     TABLE_1,
-    quick=Size(seeds=1, steps=150, trials=4, problems=[*TABLE_1[:3], "burgers"]),
-    paper=Size(seeds=10, steps=500, trials=12),
-    figure=figures.ranges,
+    quick=Size(seeds=1, steps=200, trials=10, problems=[*TABLE_1[:3], "burgers"]),
+    paper=Size(seeds=10, steps=2000, trials=100),
 )
 def a_claim(problem: str, size: Size) -> Iterator[Row]:
-    """Is the informed start ahead? All of Table 1, as printed and retuned
+    """Is the informed start ahead? Tables 2 and 3, with sigma tuned afresh
 
-    Both starts get equally many trials, scored by the residual on a seed that is not reported.
-
-    Retuning is done and tested on a coarser grid, which is three times cheaper.
+    As in section 6.3, sigma alone is tuned, within the printed range and at the printed rate. The
+    paper does not name its score. We take the training loss, since section 6.2 narrows the ranges
+    to keep out runs of low loss and high error, which a search by the error would never choose.
     """
-    pairs = [(optimizer, start) for optimizer in ("GD", "Adam") for start in STARTS]
-    for optimizer, start in pairs:
-        setup = as_printed(problem, start, optimizer, size.steps)
-        yield Row(start, setup, group=f"{optimizer}, as printed")
-    for optimizer, start in pairs:
-        setup = as_printed(problem, start, optimizer, size.steps)
-        setup = setup.replace(points=(50, 50), condition_points=50)
-        sigma = printed(problem, start, optimizer)["sigma"]
-        factor = 10 if start == "informed" else 3
-        ranges = {"sigma": (sigma / factor, sigma * factor)}
-        if optimizer == "GD":
-            setup = setup.replace(lr="auto")
-        else:
-            ranges |= {"lr": (1e-4, 2e-2)}
-        if start == "informed":
-            ranges |= {"bound": (1, 12), "k": (1, 1000)}
-        yield Row(start, setup, group=f"{optimizer}, retuned", tune=ranges)
+    for optimizer in ["GD"] if problem in NOT_IN_TABLE_3 else ["GD", "Adam"]:
+        for start in STARTS:
+            settings = printed(problem, start, optimizer)
+            yield Row(
+                start,
+                as_printed(problem, start, optimizer, size.steps),
+                group=optimizer,
+                tune={"sigma": settings["range"]},
+                published={"sigma": settings["sigma"]},
+            )

@@ -2,17 +2,19 @@
 
 The paper runs JAX-PI's own code. Here a periodic axis keeps its frequencies on the lattice, in
 place of JAX-PI's embedding, so the sigmas are ours: of two or three tried for each start, the one
-with the least residual at the quick size.
+with the least residual at the quick size. As in catalog.toml, k gives the mixture's Gaussian part
+the width of the Gaussian start.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from minipinn.deep import MLP
 from minipinn.experiments import Setup, figures
 from minipinn.experiments.papers.a_basic import printed
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
-from minipinn.experiments.starts import STARTS
+from minipinn.experiments.starts import STARTS, paper_start
 from minipinn.fourier.network import FourierNet
 from minipinn.fourier.starts import Gaussian, Informed
 from minipinn.optim.first_order import GD, Adam
@@ -33,10 +35,12 @@ QUICK = QUICK.replace(soap=["allen-cahn", CHAOTIC], until={CHAOTIC: 0.1})
 
 FIRST_PERIOD = 1.0  # JAX-PI's guess at the period in time
 
+# The paper bounds the frequencies by its grid, but these runs have none: they draw random batches.
+# A `bound` keeps the few frequencies of the quick size within the solution's spectrum.
 INITS = {
     "advection": {"Gaussian": Gaussian(1), "informed": Informed(0.01, bound=30)},
-    "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.3, bound=4)},
-    CHAOTIC: {"Gaussian": Gaussian(1), "informed": Informed(1, bound=4)},
+    "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.3, k=6.67, bound=4)},
+    CHAOTIC: {"Gaussian": Gaussian(1), "informed": Informed(1, k=0.5)},
 }
 
 
@@ -61,23 +65,28 @@ def with_all(problem: str, size: Size, start: str) -> Row:
 
 @recipe(
     ["transport-gaussian", "heat-single", "cubic", "klein-gordon"],
-    # On the quick grid, frequencies beyond the bound would alias.
-    quick=Size(seeds=1, steps=1000, width=64, layers=[32], points=(40, 40), bound=5),
+    # On the quick grid, what the hidden layer makes of frequencies beyond the bound would alias.
+    quick=Size(seeds=1, steps=400, width=32, layers=[16], points=(30, 30), bound=5, trials=12),
     paper=Size(
         seeds=10, steps=5000, width=2000, layers=[200], points=(100, 100), bound=None, trials=50
     ),
 )
 def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
-    """Gaussian and informed starts, with a hidden layer after the features"""
+    """Gaussian and informed starts, with a hidden layer after the features
+
+    The paper prints neither rates nor ranges. Sigma is tuned within those of Tables 2 and 3.
+    """
     for group, optimizer in {"GD": GD("auto"), "Adam": Adam(3e-3, decay=0.9, every=50)}.items():
         for start in STARTS:
-            sigma = printed(problem, start, group)["sigma"]
-            init = Gaussian(sigma) if start == "Gaussian" else Informed(sigma, bound=size.bound)
+            settings = printed(problem, start, group)
+            init = paper_start(start, settings)
+            if isinstance(init, Informed):
+                init = replace(init, bound=size.bound)
             network = MLP(size.layers, features=FourierNet(size.width, init))
             setup = Setup(
                 network, optimizer, size.steps, points=size.points, condition_points=size.points[0]
             )
-            yield Row(start, setup, group=group, tune={"sigma": (sigma / 10, sigma * 10)})
+            yield Row(start, setup, group=group, tune={"sigma": settings["range"]})
 
 
 @recipe([*INITS], quick=QUICK, paper=PAPER)
@@ -108,7 +117,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
 }
 
 
-def ablation(problem: str, size: Size, label: str, published: float) -> Row:
+def ablation(problem: str, size: Size, label: str, published: float | None) -> Row:
     """The informed start with only the techniques that its label lists."""
     settings: dict[str, Any] = {"weighting": {}}
     for technique in label.split(", "):
@@ -125,6 +134,8 @@ def a_table_4(problem: str, size: Size) -> Iterator[Row]:
     yield ablation(problem, size, "RWF, causal", 5.75e-5)
     yield ablation(problem, size, "grad-norm, RWF, causal", 5.36e-5)
     yield ablation(problem, size, "grad-norm", 7.51e-5)
+    # Ours: a wrong period shows only where t = 1 meets t = 0, and causal weights hide late times.
+    yield ablation(problem, size, "period, grad-norm, RWF", None)
 
 
 @recipe(["allen-cahn"], quick=QUICK, paper=PAPER.replace(seeds=1))
@@ -134,3 +145,4 @@ def a_table_5(problem: str, size: Size) -> Iterator[Row]:
     yield ablation(problem, size, "grad-norm", 7.924e-5)
     yield ablation(problem, size, "grad-norm, RWF", 1.475e-4)
     yield ablation(problem, size, "grad-norm, causal", 1.153e-4)
+    yield ablation(problem, size, "RWF, causal", 5.197e-4)
