@@ -15,6 +15,7 @@ from minipinn.kernels import Array, Operators, Points
 from minipinn.problem.blocks.block import FormulaBlock, Formulas, Model
 from minipinn.problem.equations import Equations
 from minipinn.problem.problem import Problem
+from minipinn.problem.tables.data import subject
 from minipinn.solution.solution import Solution
 
 INNER = 0.6  # the share of the measurements that count as amid the rest
@@ -67,7 +68,8 @@ def first(problem: Problem, guess: Any, blocks: Sequence[FormulaBlock]) -> Start
 def _from_data(equations: Equations, blocks: Sequence[FormulaBlock], model: Model) -> Start | None:
     """If every field is measured, a `model` through the data shows the constants and the sizes."""
     data = equations.data
-    if not data or sum(r.kind == "data" for r in equations.residuals) != len(equations.fields):
+    measured = {subject(r) for r in equations.residuals if r.kind == "data"}
+    if not data or not measured >= set(equations.fields) or equations.absent:
         return None
     # Derivatives of a fit can be believed only amid the data, so look there.
     x = np.stack([data[name] for name in equations.region.names], axis=1)

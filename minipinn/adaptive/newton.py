@@ -99,6 +99,8 @@ class Newton:
     def _repeats(self, last: "Newton") -> bool:
         """Is the matrix the last fit's? In equal windows it is, unless a coefficient varies."""
         old, new = last.nodes, self.nodes
+        if self.equations.past:  # what a probe reaches of its own window changes
+            return False
         if old.mesh.space.widths != new.mesh.space.widths or len(old.blocks) != len(new.blocks):
             return False
         sizes = np.divide([*last.rows.magnitudes.values()], [*self.start.magnitudes.values()])
@@ -245,6 +247,7 @@ class Newton:
         if len(J.blocks) == 1:
             factors = Dense(J.dense(), floor, len(self.typical))
         else:
+            J = self.rows.on_whole_runs(J)
             blocks = list(map(self.rows.conserving, J.blocks, J.rows))
             floors = [floor[columns] for columns in space.columns]
             sparse = Substructured(J.rows, blocks, floors, self.kept.locals, *self.allowed)

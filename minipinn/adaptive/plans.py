@@ -9,7 +9,7 @@ from minipinn.adaptive.estimate.tails import data_sizes
 from minipinn.adaptive.inference.regression import lengths
 from minipinn.analysis import characteristics
 from minipinn.kernels import Operators
-from minipinn.notation.terms import integrals_of, is_linear, terms_of
+from minipinn.notation.terms import elsewhere_in, is_linear, terms_of
 from minipinn.piecewise.basis import Basis, odd
 from minipinn.piecewise.geometry import Geometry
 from minipinn.problem import switches
@@ -90,7 +90,7 @@ def _first_sizes(equations: Equations) -> np.ndarray:
         sizes[l] = 0
     if not equations.data:
         return sizes
-    per_axis = len(equations.data[region.names[0]]) ** (1 / region.d)
+    per_axis = len(next(iter(equations.data.values()))) ** (1 / region.d)
     by_length = np.minimum(PER_LENGTH / lengths(equations) + LEAST_LATTICE, MOST_FOR_DATA)
     by_count = min(PER_MEASUREMENT * per_axis, MOST_FOR_DATA ** (1 / region.d) + 7)
     return np.maximum(sizes, np.maximum(by_length, by_count))
@@ -103,7 +103,7 @@ def _zero_set(equations: Equations, sizes: np.ndarray) -> Basis | None:
     is_single = len(parts) <= 1 and len(equations.fields) <= len(formulas)
     if not (is_single and analytic) or equations.constants:
         return None
-    if not all(is_linear(f) and not integrals_of(f) for f in formulas):
+    if not all(is_linear(f) and not elsewhere_in(f) for f in formulas):
         return None
     if not all(f.diff(term).is_number for f in formulas for term in terms_of(f)):
         return None

@@ -14,7 +14,7 @@ from minipinn.analysis.accuracy import Magnitudes
 from minipinn.kernels import Array
 from minipinn.piecewise.mesh import Mesh
 from minipinn.piecewise.nodes import Nodes
-from minipinn.piecewise.system import Values, on_mesh
+from minipinn.piecewise.system import Jacobian, Values, on_mesh
 from minipinn.problem.tables.data import SIGMA
 
 CONSERVATION = 100.0  # the weight of a run's mean residual
@@ -61,6 +61,18 @@ class Rows:
     def weighted(self, residuals: Sequence[Array]) -> Array:
         """The blocks' residuals as one vector, whose norm the fit minimises."""
         return self.conserving(np.concatenate(list(map(np.multiply, self.weights, residuals))))
+
+    def on_whole_runs(self, J: Jacobian) -> Jacobian:
+        """A probe may reach a patch from only some rows of a run. Through the mean, all do."""
+        with_mean, counts = np.bincount(self.run, self.quadrature) > 0, np.bincount(self.run)
+        for k, rows in enumerate(J.rows):
+            reached = with_mean & (np.bincount(self.run[rows], minlength=len(with_mean)) > 0)
+            if reached[self.run[rows]].sum() < counts[reached].sum():
+                J.rows[k] = np.union1d(rows, np.flatnonzero(reached[self.run]))
+                block = np.zeros((len(J.rows[k]), J.blocks[k].shape[1]), order="F")
+                block[np.searchsorted(J.rows[k], rows)] = J.blocks[k]
+                J.blocks[k] = block
+        return J
 
     def conserving(self, values: Array, rows: np.ndarray | slice = slice(None)) -> Array:
         """Add to each row a large multiple of the mean over its run. It overwrites `values`.

@@ -182,10 +182,12 @@ def scale(
 
 def _other_terms(block: FormulaBlock, values: Values) -> Array | float:
     """The same sum over the integrals; and over what is inferred, where there is no field."""
-    sizes = {
-        i: inner.total(np.abs(inner.block.value(inside(values, i))))
+    sizes: dict[Any, Any] = {
+        i: np.abs(inner.total(np.abs(inner.block.value(inside(values, i))))) + np.abs(inner.offset)
         for i, inner in block.integrals.items()
     }
+    if block.residual.x is not None:  # measurements count alike
+        sizes = {name: rms(size) for name, size in sizes.items()}
     if not block.outputs:
         sizes |= {name: rms(values[name]) for name in block.constants}
     return sum(np.abs(block.slopes[name](values)) * size for name, size in sizes.items())

@@ -13,7 +13,7 @@ import sympy
 from minipinn.analysis.components import Components
 from minipinn.kernels import GRID_LIMIT, Array, tensor_product
 from minipinn.notation.functions import evaluate
-from minipinn.notation.terms import coordinate, integrals_of, opened, terms_of
+from minipinn.notation.terms import coordinate, elsewhere_in, opened, terms_of
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 
@@ -92,7 +92,7 @@ def floating(equations: Equations) -> tuple[str, str] | None:
             values = [t for t in terms_of(formula) if t.field == field and not any(t.orders)]
             # u(0) = u(1) does not feel a shift of the whole region, but may feel that of a piece.
             shifted = formula.xreplace({term: term + shift for term in values})
-            integrands = sympy.Tuple(*map(opened, integrals_of(formula)))
+            integrands = sympy.Tuple(*map(opened, elsewhere_in(formula)))
             if any(t.field == field and not any(t.orders) for t in terms_of(integrands)):
                 held[:] = True
             elif shifted.has(shift) or (values and pieces.count > 1):

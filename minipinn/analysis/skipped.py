@@ -14,7 +14,7 @@ import sympy
 from minipinn.kernels import Array, Points
 from minipinn.notation.functions import PythonFunction, Values, evaluate
 from minipinn.notation.intervals import Interval, enclosure
-from minipinn.notation.terms import Integrated, UnknownFunction, coordinate
+from minipinn.notation.terms import Elsewhere, Integrated, UnknownFunction, coordinate
 from minipinn.problem.blocks.block import FormulaBlock, Model
 from minipinn.problem.blocks.subdivision import SHOWN
 from minipinn.problem.equations import Equations
@@ -86,7 +86,7 @@ def _functions_of_unknowns(integrand: sympy.Expr, equations: Equations) -> Itera
     kinds = sympy.Function, sympy.Pow, sympy.Max, sympy.Min
     for part in sorted(integrand.atoms(*kinds), key=sympy.default_sort_key):
         is_polynomial = part.is_Pow and part.exp.is_Integer and part.exp > 0
-        is_opaque = part.has(PythonFunction, UnknownFunction, Integrated)
+        is_opaque = part.has(PythonFunction, UnknownFunction, Elsewhere)
         if part.free_symbols - x and not is_polynomial and not is_opaque:
             yield part
 

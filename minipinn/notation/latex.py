@@ -12,7 +12,7 @@ from minipinn.notation.geometry.vectors import UnitVector
 from minipinn.notation.jumps import jumps
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import Flux, coordinate, integrals_of
+from minipinn.notation.terms import Between, Elsewhere, Flux, Moved, coordinate, elsewhere_in
 
 PARTS = {"real": "Re", "imag": "Im", "conj": "conj"}  # as they are printed
 
@@ -54,15 +54,19 @@ class _ByName(Scope):
             return _Modulus(*arguments)
         return super().call(name, arguments)
 
+    def moved(self, formula: sympy.Expr, to: Mapping[int, sympy.Expr]) -> sympy.Expr:
+        if all(place.xreplace(self.meanings).is_number for place in to.values()):
+            raise ProblemError("A face is shown by its number.")
+        return super().moved(formula, to)
+
     def crosses_a_jump(self, formula: sympy.Expr, axis: int) -> bool:
         return bool(list(jumps(formula.xreplace(self.meanings), coordinate(self.names[axis]))))
 
 
 def latex(formula: sympy.Basic, names: tuple[str, ...] = ()) -> str:
     """As sympy.latex, with decimals cut to six digits and Python functions shown by name."""
-    while integrals := integrals_of(formula):
-        over = {i: [coordinate(i.names[l]) for l in i.axes] for i in integrals}
-        formula = formula.xreplace({i: sympy.Integral(i.integrand, *over[i]) for i in integrals})
+    while symbols := elsewhere_in(formula):
+        formula = formula.xreplace({symbol: _written_out(symbol) for symbol in symbols})
     changes = {x: sympy.Float(x, 6) for x in formula.atoms(sympy.Float)}
     changes |= {f: sympy.Function(f.label)(*f.args) for f in formula.atoms(PythonFunction)}
     with sympy.evaluate(False):
@@ -71,12 +75,21 @@ def latex(formula: sympy.Basic, names: tuple[str, ...] = ()) -> str:
     return sympy.latex(formula)
 
 
+def _written_out(symbol: Elsewhere) -> sympy.Expr:
+    if isinstance(symbol, Between):
+        return sympy.Integral(symbol.integrand, (symbol.dummy, *symbol.formulas))
+    if isinstance(symbol, Moved):
+        places = ", ".join(f"{latex(x)}{{=}}{latex(f)}" for x, f in symbol.changes.items())
+        return sympy.Symbol(f"{{{latex(symbol.integrand, symbol.names)}}}({places})")
+    return sympy.Integral(symbol.integrand, *(coordinate(symbol.names[l]) for l in symbol.axes))
+
+
 def describe(keywords: Mapping[str, Any], scope: Scope) -> str:
     """The equations, the conditions, the region and the parameters, one to a row."""
     named = {name: _by_name(name, scope) for name in keywords["parameters"]}
     meanings = {symbol: scope.values[name] for name, symbol in named.items()}
     symbolic = _ByName(scope.box, scope.fields, scope.values | named, varied=scope.varied)
-    symbolic.coordinates = scope.coordinates
+    symbolic.coordinates, symbolic.absent = scope.coordinates, scope.absent
     symbolic.meanings, symbolic.imaginary = meanings, coordinate("i")
     rows = []
     for text in [*keywords["equation"], *keywords["conditions"]]:

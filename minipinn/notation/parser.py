@@ -16,6 +16,7 @@ leibniz    = "d" ["^" order] [name] "/" {"d" coordinate ["^" order]} ["(" sum ")
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import sympy
@@ -28,7 +29,7 @@ from minipinn.notation.geometry.vectors import scalar
 from minipinn.notation.jumps import level_of
 from minipinn.notation.limits import checked, number, power
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import coordinate, integrals_of, terms_of
+from minipinn.notation.terms import coordinate, elsewhere_in, terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
@@ -198,12 +199,28 @@ class Parser:
                     return number(float(token.text.removesuffix("j"))) * unit
                 return self.scope.lookup(token.text, differentiated=self.next.text == "'")
         self.expect("(", f"'(' after the function {token.text}")
+        if token.text == "integral" and (dummy := self._dummy()):
+            return self.between(token, dummy)
         arguments = [self.test() if token.text == "where" else self.sum()]
         while self.accept(","):
             arguments.append(self.sum())
         self.expect(")")
         with self.blame(token):
             return self.scope.call(token.text, arguments)
+
+    def between(self, start: Token, dummy: Token) -> sympy.Expr:
+        """The rest of integral(K*u(s), s, 0, t). The name s has a meaning only in the integrand."""
+        outer, s = self.scope, coordinate(dummy.text)
+        if outer.is_declared(s.name) and s.name not in outer.box:
+            message = f"{s.name!r} is in use already. Give the dummy variable another name."
+            raise error_at(self.text, dummy.position, message)
+        self.scope = replace(outer, values=outer.values | {s.name: s})
+        integrand, self.scope = self.scalar(), outer
+        for text in (",", s.name, ","):
+            self.expect(text)
+        low, _, high, _ = self.scalar(), self.expect(","), self.scalar(), self.expect(")")
+        with self.blame(start):
+            return outer.between(integrand, s, low, high)
 
     def nabla(self) -> sympy.Expr:
         """∇u, ∇·(k*∇u) or ∇²u."""
@@ -262,9 +279,12 @@ class Parser:
         with self.blame(token):
             if token.kind == "subscript":
                 return self.scope.subscripted(formula, token.text[1:])
-            if len(self.scope.variables) != 1:
+            axes = set(range(len(self.scope.variables)))
+            if len(axes) > 1 and self.scope.absent:  # as in L' for a field L(t)
+                axes &= self.scope.varying(formula)
+            if len(axes) != 1:
                 raise ProblemError("A prime needs exactly one coordinate. Name it, as in u_x.")
-            return self.scope.derivative(formula, 0)
+            return self.scope.derivative(formula, axes.pop())
 
     def place(self, formula: sympy.Expr) -> sympy.Expr:
         bracket = self.expect("(")
@@ -327,6 +347,21 @@ class Parser:
         """Is this word of the notation next? A declared name always wins."""
         return self.next.text == word and not self.scope.is_declared(word)
 
+    def _dummy(self) -> Token | None:
+        """Inside integral(…): the second of four arguments, unless they are as in (u, x, y, z)."""
+        arguments, depth = [list[Token]()], 0
+        for token in self.tokens[self.index :]:
+            if (depth := depth + (token.text == "(") - (token.text == ")")) < 0:
+                break
+            if depth == 0 and token.text == ",":
+                arguments.append([])
+            else:
+                arguments[-1].append(token)
+        if len(arguments) != 4 or [token.kind for token in arguments[1]] != ["name"]:
+            return None
+        are_axes = all(len(each) == 1 and each[0].text in self.scope.box for each in arguments[1:])
+        return None if are_axes else arguments[1][0]
+
     def _has_suffix(self) -> bool:
         return self.next.text == "'" or self.next.kind == "subscript"
 
@@ -334,7 +369,7 @@ class Parser:
         """u(x=0) and f(x) fix coordinates, but c(1 + x) and x(1 - x) lack a '*'."""
         name = self.tokens[self.index - 1].text
         varies = formula.has(*(self.scope.values[axis] for axis in self.scope.box))
-        return bool(terms_of(formula) or integrals_of(formula)) or (
+        return bool(terms_of(formula) or elsewhere_in(formula)) or (
             varies and name in self.scope.values.keys() - self.scope.box
         )
 

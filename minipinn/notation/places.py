@@ -1,4 +1,4 @@
-"""What a bracket after a formula means: u(x=0), u(t, 0), or u0(x - c*t)."""
+"""What a bracket after a formula means: u(x=0), u(t, 0), u(t - 1) or u0(x - c*t)."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ from minipinn.notation.jumps import pointwise
 from minipinn.notation.limits import checked
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import (
+    Elsewhere,
     Flux,
-    Integrated,
     Term,
     UnknownFunction,
     coordinate,
-    integrals_of,
+    elsewhere_in,
     normal,
     opened,
     terms_of,
@@ -33,14 +33,17 @@ def place(scope: Scope, formula: sympy.Expr, arguments: Sequence[Argument]) -> s
     if len(dict(named)) < len(named):
         raise ProblemError("A coordinate is given twice.")
     given = {scope.axis(name): value for name, value in named if value != coordinate(name)}
-    is_explicit = not opened(formula).has(Term, Integrated, PythonFunction, UnknownFunction, Flux)
-    are_formulas = all(
-        value.free_symbols and not opened(value).has(Term, IMAGINARY) for value in given.values()
-    )
-    if is_explicit and are_formulas:  # as in u0(x - c*t)
+    is_explicit = not opened(formula).has(Term, Elsewhere, PythonFunction, UnknownFunction, Flux)
+    if is_explicit and all(_is_real_formula(value) for value in given.values()):  # u0(x - c*t)
         changes = {coordinate(scope.names[l]): AsReal(value) for l, value in given.items()}
         return checked(formula.xreplace(changes))
-    return fix(scope, formula, given)
+    if all(value.is_number for value in given.values()):
+        return fix(scope, formula, given)
+    return scope.moved(pointwise(formula, "This"), given)
+
+
+def _is_real_formula(value: sympy.Expr) -> bool:
+    return bool(value.free_symbols) and not opened(value).has(Term, IMAGINARY)
 
 
 def _named(
@@ -51,13 +54,35 @@ def _named(
     by_name = [(name, value) for name, value in arguments if name is not None]
     for names in (scope.names, scope.variables, scope.arguments(formula)):
         if names and len(names) == len(by_position):
+            _require_order(scope, formula, dict(zip(names, by_position, strict=True)))
             return [*zip(names, by_position, strict=True), *by_name]
+    used = [name for name in scope.variables if arguments[0][1].has(coordinate(name))]
+    if len(arguments) == len(by_position) == len(used) == 1:  # as in u(t - 1)
+        return [(used[0], by_position[0])]
     if by_name and all(value.is_Symbol for value in by_position):  # as in u(x, t=0)
         return [(name or str(value), value) for name, value in arguments]
     raise ProblemError(
         f"Give every coordinate, in the order ({', '.join(scope.box)}), or name those to "
         "fix, as in u(x=0). For a product, write '*' before the bracket."
     )
+
+
+def _require_order(scope: Scope, formula: sympy.Expr, given: dict[str, sympy.Expr]) -> None:
+    """In (t, x), u(x, 0) is a slip. A known function, such as u0(t), may take any argument."""
+    for name, value in given.items() if terms_of(formula) else ():
+        if value.has(*map(coordinate, scope.variables)) and not value.has(coordinate(name)):
+            raise ProblemError(
+                f"This gives {name} the value of another coordinate. Arguments follow the order of "
+                f"`domain`, ({', '.join(scope.box)}); or name them, as in u({name}=0)."
+            )
+
+
+def as_moved(scope: Scope, formula: sympy.Expr) -> sympy.Expr:
+    """`formula` with each u(x=0) as a Moved, for a residual that does not itself lie at x = 0."""
+    changes = {s: s.of(as_moved(scope, s.integrand)) for s in elsewhere_in(formula)}
+    for term in terms_of(formula):
+        changes[term] = scope.moved(term.placed(()), {l: sympy.Float(x) for l, x in term.at})
+    return formula.xreplace(changes)
 
 
 def fix(scope: Scope, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> sympy.Expr:
@@ -67,9 +92,9 @@ def fix(scope: Scope, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> symp
     changes = {coordinate(scope.names[l]): value for l, value in fixed.items()}
     for term in terms_of(formula):
         changes[term] = term.placed(tuple(sorted((at | dict(term.at)).items())))
-    for integral in integrals_of(formula):
-        not_integrated = {l: value for l, value in fixed.items() if l not in integral.axes}
-        changes[integral] = integral.of(fix(scope, integral.integrand, not_integrated))
+    for symbol in elsewhere_in(formula):
+        kept = {l: value for l, value in fixed.items() if l not in symbol.axes}
+        changes[symbol] = symbol.of(fix(scope, symbol.integrand, kept), changes)
 
     # On a single face the outward normal is known: −1 or 1 along its axis, and 0 along the others.
     ends = {l: scope.box[scope.names[l]] for l in at if l in scope.space}
@@ -80,11 +105,6 @@ def fix(scope: Scope, formula: sympy.Expr, fixed: dict[int, sympy.Expr]) -> symp
 
 
 def _inside(scope: Scope, name: str, value: sympy.Expr) -> float:
-    if not value.is_number:
-        raise ProblemError(
-            f"Here {name} must be a number, or {name} itself. Arguments follow the order of "
-            f"`domain`, ({', '.join(scope.box)}); or name them, as in u({name}=0)."
-        )
     number, (low, high) = float(value), scope.box[name]
     for end in (low, high):
         if abs(number - end) <= AT_AN_END * (high - low):

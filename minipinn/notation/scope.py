@@ -26,11 +26,15 @@ from minipinn.notation.geometry.vectors import UnitVector, components, scalar, u
 from minipinn.notation.jumps import jumps, pointwise, unfolded
 from minipinn.notation.limits import MAX_ORDER, checked, refuse_size, sizes
 from minipinn.notation.terms import (
+    Between,
+    Elsewhere,
     Flux,
     Integrated,
+    Moved,
     Term,
     UnknownFunction,
     coordinate,
+    elsewhere_in,
     expanded,
     integrals_of,
     normal,
@@ -55,6 +59,8 @@ class Scope:
     cuts: list[sympy.Expr] = field(default_factory=list)  # of the region, once they are read
     scan: bool = True  # does a derivative heed the jumps in Python functions?
     varied: tuple[str, ...] = ()  # the last names of `box`: the parameters of a family
+    absent: dict[str, tuple[int, ...]] = field(default_factory=dict)  # x, for a field L(t)
+    inferred: tuple[str, ...] = ()
     periodic: tuple[str, ...] = ()
     coordinates: Coordinates = field(default_factory=Coordinates)
     is_complex: bool = False  # are the fields?
@@ -112,8 +118,41 @@ class Scope:
         """The coordinates of a function such as u0(x), which need not be all of them."""
         if isinstance(formula, PythonFunction | UnknownFunction):
             return tuple(x.name for x in formula.args if str(x) in self.box)
-        used = (name for name in self.box if formula.has(coordinate(name)))
-        return () if terms_of(formula) else tuple(used)
+        if opened(formula).has(Term) and not self.absent:
+            return ()
+        return tuple(self.names[l] for l in sorted(self.varying(formula)))
+
+    def varying(self, formula: sympy.Basic) -> set[int]:
+        """The axes along which a formula can vary."""
+        found = {l for l, name in enumerate(self.names) if formula.has(coordinate(name))}
+        for term in terms_of(formula):
+            found |= {*range(len(self.box))} - {*dict(term.at), *self.absent.get(term.field, ())}
+        for symbol in elsewhere_in(formula):
+            limits = self.cuts if isinstance(symbol, Integrated) else []
+            found |= self.varying(sympy.Tuple(symbol.integrand, *limits)) - set(symbol.axes)
+            outer = self.varying(sympy.Tuple(*symbol.formulas))
+            found |= outer - set(symbol.axes) if isinstance(symbol, Integrated) else outer
+        return found
+
+    def moved(self, formula: sympy.Expr, to: Mapping[int, sympy.Expr]) -> sympy.Expr:
+        """`formula` where some coordinates have other values, which may depend on the point."""
+        for place in to.values():
+            self._require_known(place, "The place of a field")
+        changes = {coordinate(self.names[l]): AsReal(place) for l, place in to.items()}
+        for part in formula.atoms(Term, Elsewhere, PythonFunction, UnknownFunction):
+            axes = tuple(sorted(to.keys() & self.varying(part)))
+            there = Moved(part, self.names, axes, tuple(to[l] for l in axes))
+            changes[part] = there if axes else part
+        return checked(formula.xreplace(changes))
+
+    def _require_known(self, place: sympy.Expr, what: str) -> None:
+        inferred = [self.values[name] for name in self.inferred]
+        if place.has(Term, Elsewhere, UnknownFunction, IMAGINARY, UnitVector, *inferred):
+            raise ProblemError(
+                f"{what} must be a real formula in the coordinates. One that depends on a field or "
+                "on `infer`, such as a state-dependent delay, is not supported: try values with "
+                "`vary`, or map a moving interval onto a fixed one. For a product, write '*'."
+            )
 
     # Names
 
@@ -206,8 +245,9 @@ class Scope:
         """integral(u) over space, or over the only coordinate; integral(u, x) over x alone."""
         if not all(x.is_Symbol for x in over):
             raise ProblemError(
-                "integral takes a formula and coordinates, as in integral(u, x), and spans the "
-                "domain. For a part of it, write integral(where(x < 0.5, u, 0))."
+                "integral takes a formula and coordinates, as in integral(u, x), and then spans "
+                "the domain. For a part of it, write integral(where(x < 0.5, u, 0)), or give "
+                "limits, as in integral(u(s), s, 0, 0.5)."
             )
         axes = tuple(sorted({self.axis(str(x)) for x in over} or self.space or [0]))
         formula = pointwise(scalar(formula), "This integrand")
@@ -215,6 +255,18 @@ class Scope:
             raise ProblemError("An integrand has no normal. Write it by components, as in u_x.")
         formula *= self.coordinates.jacobian(self.names[l] for l in axes)
         return joined(*(Integrated(part, self.names, axes) for part in parts(formula)))
+
+    def between(self, formula: sympy.Expr, s: sympy.Symbol, *limits: sympy.Expr) -> sympy.Expr:
+        """integral(formula, s, low, high). It has no Jacobian: it is what is printed."""
+        formula = pointwise(formula, "This integrand")
+        for limit in limits:
+            self._require_known(limit, "A limit of an integral")
+        if s.name in self.box:  # as in integral(u, x, 0, x)
+            axis, s = self.axis(s.name), coordinate(f"{s.name}'")
+            formula = self.moved(formula, {axis: s})
+        if formula.has(*map(normal, self.space)):
+            raise ProblemError("An integrand has no normal. Write it by components, as in u_x.")
+        return joined(*(Between(part, self.names, (), limits, s) for part in parts(formula)))
 
     # Vectors. geometry/coordinates.py has the formulas.
 
@@ -290,6 +342,8 @@ class Scope:
                 f"This differentiates by {name} after fixing it. Differentiate first, as in "
                 f"diff(u, {name})({name}=0)."
             )
+        if self.absent and axis not in self.varying(formula):
+            return sympy.S.Zero if order else formula
         self.require_fixed_limits(formula, axis)
         formula = unfolded(formula)
         for _ in range(order):
@@ -297,6 +351,8 @@ class Scope:
             refuse_size(sizes(smooth)[1])
             across_a_jump = self.crosses_a_jump(smooth, axis) or formula.has(Flux)
             slope = checked(expanded(Flux(smooth, axis), self.names))
+            flat = [t for t in terms_of(slope) if axis in self.absent.get(t.field, ())]
+            slope = slope.xreplace({term: sympy.S.Zero for term in flat if term.orders[axis]})
             if any(sum(term.orders) > MAX_ORDER for term in terms_of(slope)):
                 raise ProblemError(f"The order of a derivative is at most {MAX_ORDER}.")
             formula = Flux(formula, axis) if across_a_jump else slope
@@ -305,13 +361,14 @@ class Scope:
     def require_fixed_limits(self, formula: sympy.Expr, axis: int) -> None:
         """A derivative goes under an integral, which is right only if no limit or jump moves."""
         x = coordinate(self.names[axis])
-        moves = any(cut.has(x) and len(cut.free_symbols) > 1 for cut in self.cuts)
+        edges = [*self.cuts, *(f for integral in integrals_of(formula) for f in integral.formulas)]
+        moves = any(edge.has(x) and len(edge.free_symbols) > 1 for edge in edges)
         if moves and any(axis not in integral.axes for integral in integrals_of(formula)):
             raise ProblemError(
                 f"This differentiates an integral whose limits move with {x}. Write out Leibniz's "
                 "rule, with the derivative inside the integral."
             )
-        for integral in integrals_of(opened(formula)):
+        for integral in elsewhere_in(opened(formula)):
             if axis not in integral.axes and list(jumps(integral.integrand, x, self.scan)):
                 self.refuse(
                     f"An integral is differentiated by {x} across a jump in its integrand, which "

@@ -5,9 +5,12 @@ what backpropagation and Gauss-Newton need.
 """
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import sympy
+
+from minipinn.notation.functions import PythonFunction
 
 Place = tuple[tuple[int, float], ...]  # (axis, value) pairs, in axis order
 
@@ -64,34 +67,115 @@ def terms_of(expression: sympy.Basic) -> list[Term]:
     return sorted(expression.atoms(Term), key=lambda term: term.name)
 
 
-class Integrated(sympy.Symbol):
-    """∫ integrand over the region along `axes`. To the formula around it, it is one more symbol."""
+class Elsewhere(sympy.Symbol):
+    """A weighted sum of `integrand` at other points. To the formula around it, it is a symbol."""
 
     integrand: sympy.Expr
     names: tuple[str, ...]  # of all the coordinates
-    axes: tuple[int, ...]
+    axes: tuple[int, ...]  # along which those points differ
+    formulas: tuple[sympy.Expr, ...]  # of the outer point, which say where they are
+    detail: Any
 
-    def __new__(cls, integrand: sympy.Expr, names: tuple[str, ...], axes: tuple[int, ...]) -> Any:
+    def __new__(
+        cls,
+        integrand: sympy.Expr,
+        names: tuple[str, ...],
+        axes: tuple[int, ...],
+        formulas: tuple[sympy.Expr, ...] = (),
+        detail: Any = None,
+    ) -> Any:
         if integrand == 0:
             return integrand
-        symbol = sympy.Symbol.__xnew__(cls, f"∫{axes}{sympy.srepr(integrand)}", real=True)
+        name = f"∫{axes}{sympy.srepr(integrand)}{sympy.srepr(formulas)}{detail}"
+        symbol = sympy.Symbol.__xnew__(cls, name, real=True)
         symbol.integrand, symbol.names, symbol.axes = integrand, names, axes
+        symbol.formulas, symbol.detail = tuple(formulas), detail
         return symbol
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return (self.integrand, self.names, self.axes), {}
+        return (self.integrand, self.names, self.axes, self.formulas, self.detail), {}
 
-    def of(self, integrand: sympy.Expr) -> sympy.Expr:
-        return Integrated(integrand, self.names, self.axes)
+    def of(self, integrand: sympy.Expr, changes: Mapping[Any, sympy.Expr] = {}) -> sympy.Expr:
+        """The same for another integrand, and with these changes in its `formulas`."""
+        formulas = tuple(formula.xreplace(changes) for formula in self.formulas)
+        return type(self)(integrand, self.names, self.axes, formulas, self.detail)
+
+    def derivative(self, axis: int) -> sympy.Expr:
+        """It goes under the sum. Each kind adds what comes from the movement of its points."""
+        if axis in self.axes:
+            return sympy.S.Zero
+        return self.of(total_derivative(self.integrand, self.names, axis))
+
+
+class Integrated(Elsewhere):
+    """∫ integrand over the region along `axes`, or over the surfaces of the conditions `on`."""
+
+    @property
+    def on(self) -> Any:
+        return self.detail
+
+
+class Moved(Elsewhere):
+    """The integrand where the coordinates `axes` have the values `formulas`: u(t − 1), u(x=0)."""
+
+    @property
+    def changes(self) -> dict[sympy.Symbol, sympy.Expr]:
+        return {coordinate(self.names[l]): f for l, f in zip(self.axes, self.formulas, strict=True)}
+
+    @property
+    def is_anywhere(self) -> bool:
+        """Is it a Python function? Unlike a field or a table, that has values beyond the domain."""
+        call = self.integrand
+        return isinstance(call, PythonFunction) and call.source.kind == "function"
+
+    def of(self, integrand: sympy.Expr, changes: Mapping[Any, sympy.Expr] = {}) -> sympy.Expr:
+        stays = all(f.xreplace(changes) == x for x, f in self.changes.items())
+        return integrand if stays else super().of(integrand, changes)
+
+    def derivative(self, axis: int) -> sympy.Expr:
+        x, result = coordinate(self.names[axis]), super().derivative(axis)
+        for l, place in zip(self.axes, self.formulas, strict=True):
+            result += place.diff(x) * self.of(total_derivative(self.integrand, self.names, l))
+        return result
+
+
+class Between(Elsewhere):
+    """∫ integrand d(dummy), between the two `formulas`. Only a Moved in it leaves the point."""
+
+    @property
+    def dummy(self) -> sympy.Symbol:
+        return self.detail
+
+    def at(self, value: sympy.Expr) -> sympy.Expr:
+        """The integrand at one value of the dummy."""
+
+        def changed(formula: sympy.Expr) -> sympy.Expr:
+            free = [s for s in elsewhere_in(formula) if s.detail != self.dummy]
+            inner = {s: s.of(changed(s.integrand), {self.dummy: value}) for s in free}
+            return formula.xreplace(inner | {self.dummy: value})
+
+        return changed(self.integrand)
+
+    def derivative(self, axis: int) -> sympy.Expr:
+        """Leibniz's rule."""
+        x, result = coordinate(self.names[axis]), super().derivative(axis)
+        for sign, limit in zip((-1, 1), self.formulas, strict=True):
+            result += sign * limit.diff(x) * self.at(limit) if limit.has(x) else 0
+        return result
+
+
+def elsewhere_in(expression: sympy.Basic, kind: type = Elsewhere) -> list[Any]:
+    return sorted(expression.atoms(kind), key=lambda symbol: symbol.name)
 
 
 def integrals_of(expression: sympy.Basic) -> list[Integrated]:
-    return sorted(expression.atoms(Integrated), key=lambda integral: integral.name)
+    return elsewhere_in(expression, Integrated)
 
 
 def opened(expression: sympy.Basic) -> sympy.Basic:
-    """`expression` beside all that its integrals hold, so that a search finds that too."""
-    return sympy.Tuple(expression, *(opened(i.integrand) for i in integrals_of(expression)))
+    """`expression` beside all that it reads elsewhere, so that a search finds that too."""
+    inner = (part for s in elsewhere_in(expression) for part in (opened(s.integrand), *s.formulas))
+    return sympy.Tuple(expression, *inner)
 
 
 class UnknownFunction(sympy.Function):
@@ -142,12 +226,8 @@ def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) 
     """The chain rule: d/dx R(x, u, u_x, …) = ∂R/∂x + ∂R/∂u·u_x + ∂R/∂u_x·u_xx + …"""
     varying = [term for term in terms_of(expression) if axis not in dict(term.at)]  # not u(x=0)
     through_fields = (expression.diff(term) * term.raised(axis) for term in varying)
-    under_integrals = (
-        expression.diff(integral) * integral.of(total_derivative(integral.integrand, names, axis))
-        for integral in integrals_of(expression)
-        if axis not in integral.axes
-    )
-    return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields, *under_integrals)
+    elsewhere = (expression.diff(s) * s.derivative(axis) for s in elsewhere_in(expression))
+    return sympy.Add(expression.diff(coordinate(names[axis])), *through_fields, *elsewhere)
 
 
 class Flux(sympy.Function):
@@ -181,7 +261,7 @@ def without_deltas(formula: sympy.Expr) -> sympy.Expr:
 
 def is_linear(expression: sympy.Expr) -> bool:
     """Is it linear in the fields? Its coefficients may vary."""
-    integrals = [i for i in integrals_of(expression) if terms_of(opened(i))]
+    integrals = [i for i in elsewhere_in(expression) if terms_of(opened(i))]
     slopes = [expression.diff(term) for term in [*terms_of(expression), *integrals]]
     if any(terms_of(opened(part)) for part in [*slopes, *expression.atoms(sympy.Rel)]):
         return False

@@ -65,7 +65,7 @@ def continuous_orders(equations: Equations, n: Normal) -> dict[str, int]:
     """For each field, how many of u, ∂u/∂n, … are continuous whatever the fluxes do."""
     if not forms(equations):
         return {field: equations.order(field, *n) for field in equations.fields}
-    orders = dict.fromkeys(equations.fields, 0)
+    orders = {f: equations.order(f, *n) if f in equations.absent else 0 for f in equations.fields}
     for form in forms(equations):
         for depth, part in _nested(form):
             if isinstance(part, Term):  # the outermost derivative is in the balance

@@ -14,10 +14,19 @@ import sympy
 from minipinn.analysis.counting import missing_condition
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import Values
-from minipinn.notation.terms import Term, coordinate, integrals_of, opened, terms_of
+from minipinn.notation.terms import (
+    Moved,
+    Term,
+    coordinate,
+    elsewhere_in,
+    integrals_of,
+    opened,
+    terms_of,
+)
 from minipinn.piecewise.joins import BEYOND, beyond, joins
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.block import FormulaBlock, Model
+from minipinn.problem.coverage import looks_back
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
@@ -74,7 +83,16 @@ def origin(equations: Equations, t: int) -> float | None:
     if sum(map(bool, times)) < order or missing_condition(equations):
         return None
     starts = set().union(*times)
+    if has_memory(equations, t):  # then only forwards, and only if no probe is ahead of its point
+        starts |= {dict(r.at).get(t, region.low[t]) for r in residuals} if starts else set()
+        return region.low[t] if starts == {region.low[t]} and looks_back(equations, t) else None
     return starts.pop() if len(starts) == 1 else None
+
+
+def has_memory(equations: Equations, t: int) -> bool:
+    """Is a field read at another place on axis t, as by a delay or a running integral?"""
+    formulas = sympy.Tuple(*(opened(r.formula) for r in equations.residuals))
+    return any(t in moved.axes for moved in elsewhere_in(formulas, Moved))
 
 
 class March:
@@ -87,6 +105,8 @@ class March:
         """`window` crosses none of the `stops`: the times at which a source switches."""
         self.equations, self.time, region = equations, time, equations.region
         self.done: list[Patches] = []
+        self.errors: list[Patches] = []  # a sample of the error of each, if that is known
+        self.remembers = has_memory(equations, time.axis)
         start = origin(equations, time.axis)
         assert start is not None
         self.origin = self.now = start
@@ -122,7 +142,8 @@ class March:
         if not self.at_origin:
             residuals = (*(r for r in residuals if t not in dict(r.at)), *self._handover())
         window = replace(region, low=box[0], high=box[1])
-        return replace(self.equations, region=window, residuals=residuals)
+        past = Patches.joined(self.done, region, None) if self.remembers and self.done else None
+        return replace(self.equations, region=window, residuals=residuals, past=past)
 
     def age(self, window: Domain) -> float:
         """The time from the last switch, or the start, to a window's end, as a share of all."""
@@ -150,6 +171,9 @@ class March:
     def inherited(self, block: FormulaBlock, inputs: Values, error: Model) -> Array:
         """The change in a block's residual if the window before it had been off by `error`."""
         change = np.zeros(len(block.points))
+        if self.remembers:  # and each earlier one by its own
+            errors = Patches.joined(self.errors, self.equations.region, None)
+            change += block.inherited(block.linearised(inputs, 1.0), errors)
         for symbol, term in self._joins[1].items():
             if block.formula.has(symbol):
                 slope = block.bound(block.formula.diff(symbol))(inputs)

@@ -77,7 +77,8 @@ class Mesh:
         for patch in self.patches:
             zeros = np.zeros((len(equations.fields), len(patch.basis.w)))
             pieces.append(BoxSeries(zeros, zeros, patch.basis.w, patch.frame))
-        self.space = Space(pieces, len(equations.guesses))
+        absent = [equations.absent.get(field, ()) for field in equations.fields]
+        self.space = Space(pieces, len(equations.guesses), absent)
 
     @property
     def region(self) -> Domain:

@@ -12,14 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minipinn.kernels import Array, Points
-from minipinn.notation.terms import Integrated, Place, coordinate, normal, terms_of
+from minipinn.notation.terms import Elsewhere, Place, coordinate, normal, terms_of
 from minipinn.piecewise.joins import BEYOND, beyond
 from minipinn.piecewise.mesh import Mesh
 from minipinn.piecewise.placing import Placed, Placer
 from minipinn.piecewise.system import MeshPoints, System
 from minipinn.problem.blocks.block import FormulaBlock, Locator
-from minipinn.problem.blocks.quadrature import Rule, rule
-from minipinn.problem.residual import Residual
+from minipinn.problem.blocks.elsewhere import rule_for
+from minipinn.problem.blocks.quadrature import Rule
+from minipinn.problem.domain import Domain
+from minipinn.problem.residual import UNIFORM, Residual
 
 QUADRATURE = (1.6, 2.1)  # points an axis for each feature, in an integral: to fit, and to check
 
@@ -49,7 +51,8 @@ class Nodes:
         self.blocks: list[FormulaBlock] = []
         self.runs: list[Runs] = []
         for residual in mesh.equations.residuals:
-            self._add(residual, list(self._of(residual)))
+            if residual.kind != UNIFORM:  # the features see to that
+                self._add(residual, list(self._of(residual)))
         if len(mesh.patches) > 1:
             joined = {l: list(self._across_faces(l)) for l in range(mesh.region.d)}
             joined |= {c: list(self._across_curve(i)) for i, c in enumerate(geometry.curves)}
@@ -159,11 +162,11 @@ class Nodes:
         x, zero = Points(x).moved(dict(at)).x, self.mesh.model(np.zeros(self.mesh.space.size))
         return MeshPoints(x, patch=zero.locate(x))
 
-    def _make_rule(self, integral: Integrated, through: Array) -> tuple[Rule, Locator]:
+    def _make_rule(self, symbol: Elsewhere, region: Domain, x: Array) -> tuple[Rule, Locator]:
         """Quadrature cell by cell. The check has other points, so it shows the rule's error too."""
         mesh, density = self.mesh, QUADRATURE[self.placer.checking]
         cells = [(cell.box, (density * cell.basis.widest + 4).astype(int)) for cell in mesh.by_cell]
-        found = rule(
-            mesh.region, mesh.equations.edges, integral.axes, through, cells, integral.integrand
-        )
-        return found, functools.partial(self._located, found.x)
+        if mesh.equations.past:
+            cells += mesh.equations.past.cells(density)
+        found = rule_for(symbol, region, mesh.equations.edges, x, cells)
+        return found, functools.partial(self._located, found.x[:, : mesh.region.d])

@@ -84,6 +84,14 @@ class Patches:
             found[lost] = KDTree(self.boxes.mean(axis=1) / lengths).query(x[lost] / lengths)[1]
         return found
 
+    def cells(self, density: float) -> list[tuple[Array, Any]]:
+        """For a quadrature: each box, with so many points an axis for each of its features."""
+        found = {}
+        for box, series in zip(self.boxes, self.pieces, strict=True):
+            features = np.array([2 * len(np.unique(np.abs(w))) - 1 for w in series.w.T])
+            found[box.tobytes()] = box, (density * features + 4).astype(int)
+        return list(found.values())
+
     def _search(
         self, x: Array, chosen: Indices, first: int, last: int
     ) -> Iterator[tuple[int, Indices]]:

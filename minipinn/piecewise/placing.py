@@ -14,7 +14,7 @@ import sympy
 
 from minipinn.analysis.accuracy import CHECK_AXIS
 from minipinn.kernels import Array, Points, tensor_product
-from minipinn.notation.terms import Place
+from minipinn.notation.terms import Between, Place, opened
 from minipinn.piecewise.basis import BALL, odd
 from minipinn.piecewise.mesh import Mesh, Patch
 from minipinn.problem.residual import Residual
@@ -28,6 +28,7 @@ JOIN_ROWS_PER_FEATURE = 1.5  # on a join, a smaller part
 ZOOMS, FILLED = 4, 0.8  # a grid is drawn again, so often, until its points fill this share of it
 CHECK_MORE = 4 / 3  # the check has this many times the points of the fit, on each axis
 LEAST_CHECKED = (9, 5)  # and at least those of this many features: up to 2-D, and beyond
+THINNER = (12, 3)  # a lone patch's dense check, where each point has an integral: in 1-D, and more
 MOST_POINTS = 20_000  # in one run
 
 Placed = tuple[Array, Array]
@@ -166,6 +167,8 @@ class Placer:
         counts = self._to_fit(patches, n, inside, bool(fixed))
         if self.checking:  # an even number, so that no point is one of the fit's
             least = CHECK_AXIS[d] * 2 // 3 if self.alone else 0
+            if any(opened(f).has(Between) for f in self.mesh.equations.formulas):
+                least //= THINNER[d > 1]
             counts = np.maximum(CHECK_MORE * counts, least).astype(int)
             counts += counts % 2
         for l, (count, T) in enumerate(zip(counts, basis.extension(n), strict=True)):

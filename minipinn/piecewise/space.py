@@ -1,12 +1,13 @@
 """The functions on a mesh: a series of frozen features on each patch, and their layout in θ.
 
 θ holds each patch in turn, and then the unknown constants. A patch holds a and b of each field in
-turn.
+turn. A field of fewer coordinates, such as L(t), has only the features that are constant in x.
 """
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -39,24 +40,33 @@ class BoxSeries(Series):
 class Space:
     """All the functions that these series can stand for. Their own a and b give only the shapes."""
 
-    def __init__(self, pieces: Sequence[BoxSeries], constants: int) -> None:
+    def __init__(
+        self, pieces: Sequence[BoxSeries], constants: int, absent: Sequence[Sequence[int]] = ()
+    ) -> None:
+        """`absent` holds, for each field, the axes that it does not depend on."""
         self.pieces, self.widths = tuple(pieces), [2 * series.a.size for series in pieces]
+        self.used: list[Any] = [slice(None)] * len(pieces)  # which of each patch's a and b
+        for k, series in enumerate(pieces if any(absent) else ()):
+            flat = [~series.w[:, list(axes)].any(axis=1) for axes in absent]
+            self.used[k] = np.repeat(flat, 2, axis=0).ravel()
+            self.widths[k] = int(self.used[k].sum())
         ends = [0, *itertools.accumulate(self.widths)]
         self.columns = [slice(*pair) for pair in itertools.pairwise(ends)]  # of each patch
         self.constants = slice(ends[-1], ends[-1] + constants)
         self.size = ends[-1] + constants
 
     def unpack(self, theta: Array) -> tuple[tuple[BoxSeries, ...], Array]:
-        """The series of each patch, and the unknown constants, as views of θ."""
+        """The series of each patch, and the unknown constants."""
         pieces = []
-        for series, columns in zip(self.pieces, self.columns, strict=True):
-            ab = theta[columns].reshape(len(series.a), 2, -1)
+        for series, columns, used in zip(self.pieces, self.columns, self.used, strict=True):
+            ab = np.zeros((len(series.a), 2, len(series.w)))
+            ab.ravel()[used] = theta[columns]
             pieces.append(replace(series, a=ab[:, 0], b=ab[:, 1]))
         return tuple(pieces), theta[self.constants]
 
     def by_field(self, values: Array) -> Array:
         """Like θ, with values[patch, field] for each coefficient, and zero for the constants."""
         theta = np.zeros(self.size)
-        for row, series, columns in zip(values, self.pieces, self.columns, strict=True):
-            theta[columns] = np.repeat(row, 2 * len(series.w))
+        for k, series in enumerate(self.pieces):
+            theta[self.columns[k]] = np.repeat(values[k], 2 * len(series.w))[self.used[k]]
         return theta

@@ -106,12 +106,12 @@ class System:
         for k, series in enumerate(pieces):
             touching = [part.rows for part in parts[k]] + (fieldless if k == 0 else [])
             J.rows.append(np.unique(np.concatenate(touching)))
-            J.blocks.append(_on_patch(series, J.rows[k], parts[k]))
+            J.blocks.append(_on_patch(series, J.rows[k], parts[k])[self.space.used[k]].T)
         return J
 
 
 def _on_patch(series: BoxSeries, rows: np.ndarray, parts: Sequence[Part]) -> Array:
-    """The entries (rows, coefficients) of one patch."""
+    """The entries of one patch, transposed: (coefficients, rows)."""
     fields, m = series.a.shape
     transposed = np.zeros((fields, 2 * m, len(rows)))
     for part in parts:
@@ -123,7 +123,7 @@ def _on_patch(series: BoxSeries, rows: np.ndarray, parts: Sequence[Part]) -> Arr
         features = np.zeros((2 * m, len(part.points)))
         series.features(part.probe.operators, part.points, part.G, features)
         of_field[:, at] += part.sums.of(features) if part.sums else features
-    return transposed.reshape(2 * fields * m, len(rows)).T
+    return transposed.reshape(2 * fields * m, len(rows))
 
 
 def _restricted(sums: Sums, chosen: np.ndarray) -> tuple[np.ndarray, Sums]:

@@ -3,5 +3,6 @@
 problem.py is the public class, and equations.py holds all that a solver may know of it.
 declarations.py and callables.py check the names, and residual.py reads each equation and condition.
 domain.py is the region, and unknowns.py what is inferred. switches.py and narrow.py find where a
-formula jumps or is steep. blocks/ puts the residuals at points, and tables/ reads data.
+formula jumps or is steep. coverage.py checks what is read at other points.
+blocks/ puts the residuals at points, and tables/ reads data.
 """

@@ -72,7 +72,11 @@ class Declarations:
 
     @property
     def names(self) -> list[str]:
-        return [*self.domain, *self.vary, *self.fields, *self.parameters, *self._unknowns]
+        return [*self.domain, *self.vary, *self._fields, *self.parameters, *self._unknowns]
+
+    @property
+    def _fields(self) -> list[str]:
+        return [signature(key)[0] for key in self.fields]
 
     @property
     def _unknowns(self) -> list[str]:
@@ -103,8 +107,12 @@ class Declarations:
         # 3. The unknowns.
         for name, arguments in map(signature, self.infer):
             values[name] = _unknown(name, arguments, box)
-        scope = Scope(box, tuple(self.fields), values | constants, is_complex=is_complex)
-        scope.varied = tuple(self.vary)
+        scope = Scope(box, tuple(self._fields), values | constants, is_complex=is_complex)
+        scope.varied, scope.inferred = tuple(self.vary), tuple(self._unknowns)
+        for name, arguments in map(signature, self.fields):
+            lacking = set(scope.variables) - {scope.names[scope.axis(x)] for x in arguments}
+            for field in scope.real_fields(name) if arguments and lacking else ():
+                scope.absent[field] = tuple(sorted(map(scope.axis, lacking)))
         space = {x: box[x] for x in self.domain if x != "t"}
         scope.coordinates = Coordinates.read(self.coordinates, space)
         scope.periodic = tuple(self.periodic)

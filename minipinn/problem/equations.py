@@ -10,7 +10,7 @@ import sympy
 
 from minipinn.kernels import Array
 from minipinn.notation.complex_parts import coefficients
-from minipinn.notation.terms import Term, coordinate, linear_part, opened, terms_of
+from minipinn.notation.terms import Term, coordinate, linear_part, terms_of
 from minipinn.problem import switches
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
@@ -40,6 +40,13 @@ class Equations:
     complex: bool = False  # then fields and formulas come in pairs: a real and an imaginary part
     accuracy: float = 0.0  # the relative rounding error of the least precise table
     objections: tuple[str, ...] = ()  # why no solver may take them; see Scope.refuse
+    absent: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # x, for a field L(t)
+    past: Any = None  # in a time window of a problem with memory: the fields before it, as Patches
+
+    @property
+    def is_local(self) -> bool:
+        """Has it no probe at other points, no delta or jump, and no field of fewer coordinates?"""
+        return all(residual.is_local for residual in self.residuals)
 
     @property
     def formulas(self) -> list[sympy.Expr]:
@@ -109,11 +116,14 @@ class Equations:
         region, residuals = self.region, self.residuals
         inside = [r.as_typed for r in residuals]
         parts = [r.part for r in residuals if r.part is not None]
-        found = [switches.levels(opened(formula), region) for formula in (*inside, *parts)]
+        found = [
+            switches.levels(switches.at_limits(formula), region) for formula in (*inside, *parts)
+        ]
         edges = [*region.cuts, *(level for each in found for level in each)]
         interfaces = [level for each in found[: len(self.formulas)] for level in each]
         curved = [level for level in interfaces if len(level.free_symbols) > 1]
-        return switches.surfaces(edges, region)[0], switches.surfaces(curved, region)[1]
+        planes = switches.passed_on(switches.surfaces(edges, region)[0], inside, region)
+        return planes, switches.surfaces(curved, region)[1]
 
     @cached_property
     def edges(self) -> tuple[list[Plane], list[sympy.Expr]]:
@@ -123,5 +133,8 @@ class Equations:
 
     def order(self, field: str, *axes: int) -> int:
         """The highest derivative of a field along these axes together, in the equations."""
-        terms = [term for f in self.formulas for term in terms_of(f) if term.field == field]
+        formulas = self.formulas
+        if field in self.absent:  # its own equation may be a condition on a face
+            formulas = [r.formula for r in self.residuals if r.kind not in ("initial", "data")]
+        terms = [term for f in formulas for term in terms_of(f) if term.field == field]
         return max((sum(term.orders[l] for l in axes) for term in terms), default=0)

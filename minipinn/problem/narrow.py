@@ -14,7 +14,7 @@ import sympy
 from minipinn.kernels import Array, tensor_product
 from minipinn.notation.functions import AsReal, Floor, PythonFunction
 from minipinn.notation.intervals import Interval, enclosure
-from minipinn.notation.terms import Place, coordinate, integrals_of, terms_of, without_deltas
+from minipinn.notation.terms import Place, coordinate, elsewhere_in, terms_of, without_deltas
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
@@ -73,7 +73,7 @@ def surviving_slopes(
         least = np.full(len(lines), CROSSED * slope.peak)
         if not integrated or (largest(slope.formula, region, lines, least)[0] < least).any():
             yield formula, slope
-    for integral in integrals_of(formula):
+    for integral in elsewhere_in(formula):
         yield from surviving_slopes(integral.integrand, region, integrated + integral.axes)
 
 

@@ -20,12 +20,12 @@ from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import coordinate, opened, terms_of
 from minipinn.problem import declarations
 from minipinn.problem.callables import signature
-from minipinn.problem.coverage import require_cover
+from minipinn.problem.coverage import require_cover, require_readable
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import time_taken_for_space, warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
-from minipinn.problem.residual import Residual, read_conditions, read_equation
+from minipinn.problem.residual import Residual, read_conditions, read_equation, uniform
 from minipinn.problem.tables import data as measurements
 from minipinn.problem.tables import sources
 from minipinn.problem.tables.table import Table
@@ -43,7 +43,7 @@ class Problem:
     equation:   a string, or a list of strings for a system; None for a plain fit to `data`
     domain:     the interval of each coordinate; time is the one named "t"
     coordinates: "polar", "cylindrical", "spherical" or "cartesian"
-    fields:     the names of the unknown functions
+    fields:     the names of the unknown functions; "L(t)" is one of fewer coordinates
     parameters: numbers, formulas, Tables, or Python functions of the coordinates
     periodic:   the coordinates along which the solution repeats
     where:      inequalities that cut the box
@@ -73,7 +73,8 @@ class Problem:
     ) -> None:
         self.equation = declarations.texts("equation", () if equation is None else equation)
         self.conditions = declarations.texts("conditions", conditions)
-        self.fields = declarations.texts("fields", fields)
+        self._typed_fields = declarations.texts("fields", fields)
+        self.fields = [signature(field)[0] for field in self._typed_fields]
         self.periodic = declarations.texts("periodic", periodic)
         self.where = declarations.texts("where", where)
         self.coordinates = coordinates
@@ -91,14 +92,13 @@ class Problem:
         declared = declarations.Declarations(
             domain,
             vary,
-            self.fields,
+            self._typed_fields,
             self.parameters,
             infer,
             self.periodic,
             statements,
             coordinates,
         )
-        measured = None if data is None else measurements.read(data, names, self.fields)
         self.exact = self._by_field(exact)
         exacts = self.exact.values() if isinstance(self.exact, dict) else [self.exact]
         self._sources = sources.behind([*parameters.values(), *exacts])
@@ -106,7 +106,10 @@ class Problem:
             self._sources |= sources.of_file(data)
 
         # 2. Give each name its meaning, and find the region.
-        scope = declared.scope(declared.is_complex or bool(measured and measured.is_complex))
+        scope = declared.scope(declared.is_complex)
+        measured = None if data is None else measurements.read(data, scope)
+        if measured and measured.is_complex and not scope.is_complex:
+            scope = declared.scope(is_complex=True)
         self.scope, self.domain = scope, scope.box
         self.vary = {name: self.domain[name] for name in vary}
         self._intervals = declarations.with_named_ends(domain, scope)
@@ -120,11 +123,12 @@ class Problem:
 
         # 3. Turn the equations, the conditions and the measurements into residuals.
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
-        self._check_fields(residuals)
-        residuals += read_conditions(self.conditions, scope, region)
+        on_edges = read_conditions(self.conditions, scope, region)
+        self._check_fields(residuals, on_edges)
+        residuals += on_edges + uniform(scope)
         self._check_unknowns(constants, residuals)
         if self.data:
-            residuals += measurements.residuals(self.data, scope)
+            residuals += measurements.residuals(self.data, scope, region)
         objections, scope.objections = tuple(scope.objections or ()), None
 
         vars(self).update({name: read_only(value) for name, value in vars(self).items()})
@@ -133,11 +137,12 @@ class Problem:
         accuracy = max((table._accuracy for table in tables), default=0.0)
         equations = Equations(
             region, fields, tuple(residuals), read_only(constants), self.data, functions,
-            scope.is_complex, accuracy,
+            scope.is_complex, accuracy, absent=scope.absent,
         )  # fmt: skip
         objections += tuple(time_taken_for_space(equations))
         self.equations = dataclasses.replace(equations, objections=objections)
         require_cover(self.equations)
+        require_readable(self.equations)
         warn_if_t_is_no_time(self.equations)
 
     def replace(self, **keywords: Any) -> "Problem":
@@ -252,12 +257,14 @@ class Problem:
         if not pointwise(formula, what).free_symbols <= set(map(coordinate, self.domain)):
             raise ProblemError(f"{what} may use coordinates and parameters, but no unknowns.")
 
-    def _check_fields(self, equations: list[Residual]) -> None:
+    def _check_fields(self, equations: list[Residual], conditions: list[Residual]) -> None:
         if not equations and not (self.data and self.data.keys() >= set(self.fields)):
             raise ProblemError(
                 "A problem with no equation needs `data` for every field. Add one or the other."
             )
         used = {term.field for equation in equations for term in terms_of(opened(equation.formula))}
+        in_conditions = {term.field for r in conditions for term in terms_of(opened(r.formula))}
+        used |= in_conditions & self.scope.absent.keys()  # a field such as L(t) may live on a face
         for name in self.fields if equations else ():
             if used.isdisjoint(self.scope.real_fields(name)):
                 raise ProblemError(
@@ -272,7 +279,7 @@ class Problem:
     def _keywords(self) -> dict[str, Any]:
         """The arguments that build this problem again, in ordinary lists and dicts."""
         keywords = {name: getattr(self, name) for name in inspect.signature(Problem).parameters}
-        keywords["domain"] = self._intervals
+        keywords |= {"domain": self._intervals, "fields": self._typed_fields}
         return {name: plain(value) for name, value in keywords.items()}
 
     def _read_from(self, fingerprints: Iterable[str]) -> "Problem":

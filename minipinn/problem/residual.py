@@ -13,21 +13,24 @@ from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, Statement, parse
-from minipinn.notation.places import fix
+from minipinn.notation.places import as_moved, fix
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import (
+    Elsewhere,
     Flux,
     Place,
     Term,
     UnknownFunction,
     coordinate,
+    elsewhere_in,
     expanded,
-    integrals_of,
     normal,
     opened,
     terms_of,
 )
 from minipinn.problem.domain import Domain
+
+UNIFORM = "uniform"  # the kind of the residuals that keep a field such as L(t) the same along x
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Residual:
     """
 
     text: str
-    kind: str  # its term of the loss: "equation", "boundary", "initial", "data" or "join"
+    kind: str  # its term of the loss: "equation", "boundary", "initial", "data", "join" or UNIFORM
     formula: sympy.Expr
     at: Place = ()
     level: sympy.Expr | None = None
@@ -57,6 +60,12 @@ class Residual:
     def as_typed(self) -> sympy.Expr:
         """The formula with any delta functions still in it."""
         return self.formula if self.divergence_form is None else self.divergence_form
+
+    @property
+    def is_local(self) -> bool:
+        """Is it a plain formula in the fields at its own points, or on linked faces?"""
+        is_smooth = self.divergence_form is None and self.kind != "join"
+        return is_smooth and self.kind != UNIFORM and not self.formula.has(Elsewhere)
 
     def term(self, lines: Container[str]) -> str:
         """Its term of the loss, if the texts in `lines` have terms of their own."""
@@ -86,7 +95,8 @@ class Residual:
 def read_equation(text: str, scope: Scope) -> list[Residual]:
     statement = parse(Parser.statement, text, scope)
     formulas = _differences(text, statement.sides, scope, Term)
-    placed = any(term.at for formula in formulas for term in terms_of(formula))
+    placed = any({bool(term.at) for term in terms_of(f)} == {True} for f in formulas)
+    placed &= not any(formula.has(Elsewhere) for formula in formulas)
     if statement.on or placed or any(_has_normal(formula, scope) for formula in formulas):
         raise ProblemError(
             f"The equation {text!r} speaks of a boundary or a point, but an equation holds "
@@ -99,7 +109,17 @@ def read_equation(text: str, scope: Scope) -> list[Residual]:
             checked(expanded(formula, scope.names)) if formula.has(Flux) else formula,
             divergence_form=formula if formula.has(Flux) else None,
         )
-        for formula in formulas
+        for formula in (as_moved(scope, formula) for formula in formulas)
+    ]
+
+
+def uniform(scope: Scope) -> list[Residual]:
+    """A field of fewer coordinates is a field like any other, whose other derivatives are zero."""
+    return [
+        Residual(f"{field}_{scope.names[l]} = 0", UNIFORM, field_itself.raised(l))
+        for field, axes in scope.absent.items()
+        for field_itself in [Term(field, scope.names, (0,) * len(scope.box))]
+        for l in axes
     ]
 
 
@@ -127,8 +147,10 @@ def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) ->
         residuals = []
         for formula in formulas:
             at = {term.at for term in terms_of(formula)}
-            if len(at) > 1:
+            if len(at) > 1 and () not in at:
                 raise ProblemError("With 'on', every field must be at the same place.")
+            if len(at) > 1:  # as in u = u(x=0.5) on boundary
+                formula = as_moved(scope, formula)
             residuals += [_placed(text, fix(scope, formula, f), scope, domain, f) for f in faces]
             place = min(at, default=())
             residuals += [Residual(text, "boundary", formula, place, level) for level in levels]
@@ -191,6 +213,12 @@ def _placed(
     text: str, formula: sympy.Expr, scope: Scope, domain: Domain, face: Face | None = None
 ) -> Residual:
     """A condition whose fields carry their places, as in u(x=0) = u(x=1)."""
+    fixed = {l: x for term in terms_of(formula) for l, x in term.at}
+    for term in (term for term in terms_of(formula) if term.field in scope.absent):
+        anywhere = {l: fixed[l] for l in scope.absent[term.field] if l in fixed}  # c(x=0) = L
+        formula = formula.xreplace(
+            {term: term.placed(tuple(sorted((anywhere | dict(term.at)).items())))}
+        )
     places = [dict(term.at) for term in terms_of(formula)]
     if not places:
         return Residual(text, "boundary", formula, _place_of_others(formula, scope, domain, face))
@@ -218,9 +246,10 @@ def _place_of_others(formula: sympy.Expr, scope: Scope, domain: Domain, face: Fa
     if not opened(formula).has(Term, UnknownFunction):
         raise ProblemError("No field is left in it on one of its faces.")
     at: dict[int, Any] = {}
-    for integral in integrals_of(formula):
-        at |= {l: x for term in terms_of(integral.integrand) for l, x in term.at}
-        at |= {l: domain.somewhere[l] for l in integral.axes if l not in domain.axes_of(formula)}
+    for symbol in elsewhere_in(formula):
+        moved = {l for each in elsewhere_in(opened(symbol)) for l in each.axes}
+        at |= {l: domain.somewhere[l] for l in moved - scope.varying(formula)}
+        at |= {l: x for term in terms_of(opened(symbol)) for l, x in term.at if l not in moved}
     for call in formula.atoms(UnknownFunction):
         axes = map(scope.axis, scope.arguments(scope.values[call.args[0].name]))
         at |= {l: x for l, x in zip(axes, call.x, strict=True) if x.is_number}

@@ -14,13 +14,15 @@ import sympy
 from minipinn.kernels import Array
 from minipinn.notation.functions import AsReal, Floor, bind
 from minipinn.notation.python import scanned
-from minipinn.notation.terms import coordinate
+from minipinn.notation.terms import Between, Moved, coordinate, elsewhere_in, terms_of
 from minipinn.problem.domain import Domain, is_flat
 
 SCAN = 20_001  # points along an axis at which the sign of a level function is read
 APART = 1e-11  # planes closer than this share of the axis are one plane
 STEPS = 50  # of Newton's method onto a curve; towards a small hole each only halves the distance
 ARRIVED = 1e-10  # it ends with a step below this share of the box
+GENERATIONS = 12  # a kink that a delay has passed on so often is too faint to matter,
+MOST_PASSED = 500  # and no more planes than this are made
 
 Plane = tuple[int, float]  # an axis, and a value on it
 
@@ -36,6 +38,41 @@ def levels(formula: sympy.Basic, region: Domain, scan: bool = True) -> list[symp
         found += seen.jumps + seen.kinks + seen.graded
     x = set(map(coordinate, region.names))
     return sorted({f for f in found if f.free_symbols and f.free_symbols <= x}, key=str)
+
+
+def at_limits(formula: sympy.Basic) -> sympy.Basic:
+    """As `opened`, but with each dummy at its limits, where a kink enters or leaves an integral."""
+    parts = [formula]
+    for symbol in elsewhere_in(formula):
+        ends = map(symbol.at, symbol.formulas) if isinstance(symbol, Between) else ()
+        parts += [*map(at_limits, [symbol.integrand, *ends]), *symbol.formulas]
+    return sympy.Tuple(*parts)
+
+
+def passed_on(planes: list[Plane], formulas: Sequence[sympy.Expr], region: Domain) -> list[Plane]:
+    """With u(t − 1) in a formula, a kink at t = c makes another at c + 1, and so on.
+
+    Each is smoother than the last, unless the highest derivative is itself delayed.
+    """
+    places, generations = set(), GENERATIONS
+    for formula in formulas:
+        for moved in elsewhere_in(at_limits(formula), Moved):
+            for l, place in zip(moved.axes, moved.formulas, strict=True):
+                if place.free_symbols == {coordinate(region.names[l])}:
+                    places.add((l, place))
+                    delayed, highest = (
+                        max((term.orders[l] for term in terms_of(f)), default=0)
+                        for f in (moved.integrand, formula)
+                    )
+                    generations = MOST_PASSED if delayed >= highest else generations
+    new = planes
+    for _ in range(generations if places else 0):
+        reads = [place - value for l, place in places for m, value in new if m == l]
+        found = surfaces(reads, region)[0]
+        new = [p for p in found if len(_distinct([*planes, p], region)) > len(planes)]
+        if not new or len(planes := _distinct([*planes, *new], region)) > MOST_PASSED:
+            break
+    return planes
 
 
 def branches(level: sympy.Expr) -> list[sympy.Expr]:
@@ -69,11 +106,15 @@ def surfaces(found: Iterable[sympy.Expr], region: Domain) -> tuple[list[Plane], 
             roots += [(axes[0], float(root)) for root in _roots(branch, axes[0], region)]
         elif not any(_same_surface(branch, curve, region) for curve in curves):
             curves.append(branch)
+    return _distinct(roots, region), curves
+
+
+def _distinct(roots: Iterable[Plane], region: Domain) -> list[Plane]:
     planes: list[Plane] = []
     for l, value in sorted(roots):
         if not planes or planes[-1][0] != l or value > planes[-1][1] + APART * region.lengths[l]:
             planes.append((l, value))
-    return planes, curves
+    return planes
 
 
 def _same_surface(a: sympy.Expr, b: sympy.Expr, region: Domain) -> bool:

@@ -15,19 +15,20 @@ from numpy.typing import ArrayLike
 
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.kernels import Array, Points
-from minipinn.notation.complex_parts import IMAGINARY, parts
+from minipinn.notation.complex_parts import IMAGINARY, joined, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.jumps import jumps
 from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import (
+    Elsewhere,
     Integrated,
     Term,
     UnknownFunction,
     coordinate,
     expanded,
-    integrals_of,
     normal,
+    opened,
     terms_of,
     total_derivative,
     without_deltas,
@@ -35,9 +36,9 @@ from minipinn.notation.terms import (
 from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.space import BoxSeries
 from minipinn.problem.blocks.block import FormulaBlock, Model, RuleMaker
-from minipinn.problem.domain import Domain
+from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.problem import Problem
-from minipinn.problem.residual import Residual
+from minipinn.problem.residual import Residual, read_conditions
 from minipinn.solution import integration, pictures
 
 if TYPE_CHECKING:
@@ -48,12 +49,17 @@ def read(text: str, problem: Problem) -> sympy.Expr:
     """A formula in the problem's notation. A derivative across a jump is taken on each side."""
     scope = replace(problem.scope, scan=False)
     formula = checked(expanded(parse(Parser.scalar, text, scope), scope.names))
-    if formula.has(*map(normal, scope.space)):
+    if text.isidentifier() and len(scope.space) == 1:  # such a u_n can only mean that of one end
+        _refuse_normals(formula, text, scope.space)
+    return formula
+
+
+def _refuse_normals(formula: sympy.Expr, text: str, space: list[int]) -> None:
+    if formula.has(*map(normal, space)):
         raise ProblemError(
             f"{text!r} has a normal derivative, which has no meaning inside the region. Name a "
-            "face of the box, as in u_n(x=1), or write it by components, as in x*u_x + y*u_y."
+            'face of the box, as in u_n(x=1), or integrate: s["k*u_n"].integral(on="boundary").'
         )
-    return formula
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,7 +141,8 @@ class Field:
             found = block.value(block.inputs(self._model, self._constants))
             return np.broadcast_to(found, len(points))
 
-        if not integrals_of(self._formula):
+        _refuse_normals(self._formula, self._text, self._problem.scope.space)
+        if not self._formula.has(Elsewhere):
             return values(None)
         return integration.refined(values, self._model, equations, self._formula, self._constants)
 
@@ -168,23 +175,42 @@ class Field:
         text = f"({self._label})_{coordinate * order}" if order else self._text
         return replace(self, _formula=formula, _text=text, _band=None)
 
-    def integral(self, *coordinates: str) -> Any:
+    def integral(self, *coordinates: str, on: str | None = None) -> Any:
         """The integral over these coordinates, or over all but those of `vary`.
+
+        on: a surface to integrate over instead, as a condition names it: "boundary", "x = 1"
 
         It is a field of the coordinates that are left, or a number if there are none.
         """
         scope = self._problem.scope
-        names = (
-            coordinates
-            or [n for n in self._coordinates if n not in scope.varied]
-            or scope.variables
-        )
-        formula = scope.integral(
-            self._formula, *(coordinate(self._names[self._axis(n)]) for n in names)
-        )
-        text = f"integral({self._label}, {', '.join(names)})"
+        if on is not None and coordinates:
+            raise TypeError("Give coordinates or on=, not both: .integral(on=…).integral('t').")
+        names = coordinates or [n for n in self._coordinates if n not in scope.varied]
+        if on is None:
+            names = names or scope.variables
+            axes = (coordinate(self._names[self._axis(name)]) for name in names)
+            formula = scope.integral(self._formula, *axes)
+        else:
+            names = [self._names[l] for l in scope.space or [0]]
+            formula = self._on_surface(on, names)
+        text = f"integral({self._label}, {on or ', '.join(names)})"
         result = replace(self, _formula=formula, _text=text, _band=None)
         return result if set(self._coordinates) - set(names) else result().item()
+
+    def _on_surface(self, on: str, names: Sequence[str]) -> sympy.Expr:
+        """The surface is read as that of one more condition on this formula's first field."""
+        problem, scope = self._problem, self._problem.scope
+        used = {term.field for term in terms_of(opened(self._formula))}
+        name = min(problem.fields, key=lambda name: used.isdisjoint(scope.real_fields(name)))
+        text, region = f"{name} = 0 on {on}", problem.equations.region
+        found = read_conditions([*problem.conditions, text], scope, region)
+        pieces = tuple(residual for residual in found if residual.text == text)
+        if not any(len(scattered(region, r, 100, np.random.default_rng(0))) for r in pieces):
+            raise ProblemError(f"No point of the region is on {on!r}. Check it against the domain.")
+        axes, integrand = tuple(map(scope.axis, names)), scope.coordinates.jacobian(names)
+        each = parts(self._formula * integrand)
+        surfaces = tuple(f for r in pieces for f in (r.level, r.part) if f is not None)
+        return joined(*(Integrated(part, self._names, axes, surfaces, pieces) for part in each))
 
     def plot(self, ax: Any = None, **keywords: Any) -> "Axes":
         """Draw a curve in one coordinate, or a map in two. The keywords are as in Solution.plot.
@@ -204,9 +230,9 @@ class Field:
         domain, formula = self._problem.domain, self._formula
         if isinstance(formula, UnknownFunction | PythonFunction):
             return {name: domain[name] for name in self._problem.scope.arguments(formula)}
-        region = self._problem.equations.region
-        is_text = not formula.has(Term, Integrated)  # such a formula is shown over the whole region
-        axes = _axes(formula, region) if formula.is_number or not is_text else range(region.d)
+        scope = self._problem.scope
+        is_text = not formula.has(Term, Elsewhere)  # such a formula is shown over the whole region
+        axes = scope.varying(formula) if formula.is_number or not is_text else range(len(domain))
         return {name: domain[name] for l, name in enumerate(domain) if l in axes}
 
     @property
@@ -233,14 +259,3 @@ class Field:
     def __repr__(self) -> str:
         label = self._label if self._label.isidentifier() else f"[{self._label}]"
         return f"<Field {label}({', '.join(self._coordinates)})>"
-
-
-def _axes(formula: sympy.Expr, region: Domain) -> set[int]:
-    """Those along which a formula can vary."""
-    found = set(region.axes_of(formula))
-    for term in terms_of(formula):
-        found |= set(range(region.d)) - dict(term.at).keys()
-    for integral in integrals_of(formula):
-        limits = {l for cut in region.cuts for l in region.axes_of(cut)}
-        found |= (_axes(integral.integrand, region) | limits) - set(integral.axes)
-    return found

@@ -11,11 +11,13 @@ from minipinn.analysis import skipped
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.notation.python import unsolved
-from minipinn.notation.terms import Integrated, opened
+from minipinn.notation.terms import Elsewhere, Integrated, Moved, opened
 from minipinn.piecewise.patches import Patches
 from minipinn.problem import switches
 from minipinn.problem.blocks.block import Model, RuleMaker
-from minipinn.problem.blocks.quadrature import COUNTS, Rule, rule
+from minipinn.problem.blocks.elsewhere import only, rule_for, targets
+from minipinn.problem.blocks.quadrature import COUNTS, Rule
+from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
 GROWTH, ROUNDS = 1.6, 8  # of the points on each axis
@@ -45,11 +47,19 @@ def refined(
     if doubt := unsolved([opened(formula)]):
         warnings.warn(doubt, stacklevel=4)
 
-    def make_rule(factor: float, integral: Integrated, through: Array) -> tuple[Rule, None]:
-        counts = [int(factor * COUNTS.get(len(integral.axes), 0) / 2)] * region.d
+    def make_rule(
+        factor: float, integral: Elsewhere, within: Domain, x: Array
+    ) -> tuple[Rule, None]:
+        counts = [int(factor * COUNTS.get(len(integral.axes) or 1, 0) / 2)] * region.d
         cells = [(box, counts) for box in boxes]
+        if not isinstance(integral, Integrated) or integral.on or within.d > region.d:
+            sizes.append(len((found := rule_for(integral, within, edges, x, cells)).x))
+            if isinstance(integral, Moved) and not integral.is_anywhere:  # NaN, beyond the domain
+                is_in = region.near(targets(integral, within, x)[:, : region.d], range(region.d))
+                found = only(found, np.where(is_in, 1.0, np.nan))
+            return found, None
         for _ in range(ZOOMS):
-            found = rule(region, edges, integral.axes, through, cells, integral.integrand)
+            found = rule_for(integral, region, edges, x, cells)
             gaps = list(skipped.gaps(integral, found.x, model, constants, equations))
             if not gaps:
                 sizes.append(len(found.x))

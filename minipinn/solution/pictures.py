@@ -246,10 +246,14 @@ def _exact(field: Field, x: Array) -> Array | None:
 def _data(field: Field, grid: list[Array]) -> Array | None:
     """The measurements on a slice, as rows of its free coordinates and the value."""
     problem, region = field._problem, field._problem.equations.region
-    if field._label not in problem.fields or field._label not in (problem.data or ()):
+    if field._label in region.names or field._label not in (problem.data or ()):
         return None
-    x = np.stack([problem.data[name] for name in region.names], axis=1)
     measured = problem.data[field._label]
+    columns = {n: problem.data[n] for n in field._coordinates}  # the others are as on the slice
+    x = np.stack(
+        [columns.get(n, grid[l][0] + 0 * np.isnan(measured)) for l, n in enumerate(region.names)],
+        axis=1,
+    )
     fixed = np.array([len(axis) == 1 for axis in grid])
     distance = np.abs(x - region.wrapped(np.array([[axis[0] for axis in grid]]))) / region.lengths
     near = (distance[:, fixed] <= NEAR).all(axis=1) & ~np.isnan(measured)

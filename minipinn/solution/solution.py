@@ -146,9 +146,9 @@ class Solution:
         """The exact derivative, as a function: s.diff("x", 2)(t=0.5, x=0.1)."""
         return self[self.problem.fields[0]].diff(coordinate, order)
 
-    def integral(self, *coordinates: str) -> Any:
+    def integral(self, *coordinates: str, on: str | None = None) -> Any:
         """The integral of the first field: a number, or a field of the other coordinates."""
-        return self[self.problem.fields[0]].integral(*coordinates)
+        return self[self.problem.fields[0]].integral(*coordinates, on=on)
 
     @property
     def frequencies(self) -> Frequencies:

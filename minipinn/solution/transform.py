@@ -18,7 +18,7 @@ from minipinn.notation import places
 from minipinn.notation.complex_parts import IMAGINARY
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.parser import Parser, parse
-from minipinn.notation.terms import Term, coordinate, integrals_of, terms_of
+from minipinn.notation.terms import Term, coordinate, elsewhere_in, terms_of
 from minipinn.problem.blocks.block import FormulaBlock, Model, NamedProbe
 from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.equations import Equations
@@ -71,7 +71,7 @@ class Transform:
             )
         formula = parse(Parser.scalar, text, problem.scope)
         inferred = formula.has(*map(coordinate, problem.infer))
-        if inferred or integrals_of(formula) or any(term.at for term in terms_of(formula)):
+        if inferred or elsewhere_in(formula) or any(term.at for term in terms_of(formula)):
             raise ProblemError(
                 f"The transform {text!r} may use the coordinates, the parameters and the fields at "
                 "the same point. Leave out integrals, places such as u(x=0), and what is inferred."
@@ -94,7 +94,7 @@ class Transform:
 
     def substituted(self, formula: sympy.Expr) -> sympy.Expr:
         changes = {term: self.of_term(term) for term in terms_of(formula)}
-        changes |= {i: i.of(self.substituted(i.integrand)) for i in integrals_of(formula)}
+        changes |= {i: i.of(self.substituted(i.integrand)) for i in elsewhere_in(formula)}
         return formula.xreplace(changes)
 
     def applied(self, equations: Equations) -> Equations:

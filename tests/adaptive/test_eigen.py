@@ -234,7 +234,7 @@ def test_a_condition_too_many_leaves_no_converged_mode():
         ({"equation": "u_xx = 0", "conditions": "u_n = lam*u on boundary"}, 3, "only 2 modes"),
         ({"equation": "-u_xx + i*u = lam*u"}, 1, "complex.*9.8696044 ± 1i"),
         ({"equation": "-u_xx + i*conj(u) = lam*u"}, 1, "two real fields"),
-        ({"conditions": [HELD, "integral(u^2) = 1"]}, 1, "no integrals.*remove it"),
+        ({"conditions": [HELD, "integral(u^2) = 1"]}, 1, "nonlinear.*remove it"),
         ({"equation": "-k*u_xx = lam*u", "vary": {"k": (1, 2)}}, 1, "for each value"),
         ({"infer": {"lam(x)": 1}}, 1, "is a constant"),
         ({}, 0, "count"),

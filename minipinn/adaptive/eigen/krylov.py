@@ -42,6 +42,7 @@ def dominant(
     least: Callable[[np.ndarray], float],
     tol: float,
     rng: np.random.Generator,
+    zero: float = NIL,
 ) -> Dominant:
     """About `count` are wanted: `least` says, of the μ so far, down to which modulus."""
     kept, bound, moved = np.empty((0, n)), 0.0, 1.0
@@ -56,7 +57,7 @@ def dominant(
         while True:
             schur, m = Schur(basis.H), len(basis.H)
             sizes = np.abs(schur.mu)
-            nil = NIL * sizes.max()
+            nil = zero * sizes.max()
             threshold = max(MARGIN * least(schur.mu[sizes > nil]), nil)
             last = np.sort(sizes[sizes <= threshold])[-GUARDS:].min(initial=threshold)
             wanted = schur.span(sizes > threshold)

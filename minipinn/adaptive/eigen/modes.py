@@ -194,7 +194,7 @@ def _quadrature(mesh: Mesh) -> tuple[Points, Array]:
     region = mesh.region
     density = np.where(region.periodic, np.pi / 2, 1)
     cells = [(cell.box, (density * cell.basis.widest + SPARE).astype(int)) for cell in mesh.by_cell]
-    x, weights, _ = rule(region, mesh.equations.edges, range(region.d), region.low[None], cells)
+    x, weights, *_ = rule(region, mesh.equations.edges, range(region.d), region.low[None], cells)
     order = np.lexsort(x.T[::-1])
     jacobian = region.evaluate(region.coordinates.jacobian(region.names), x[order])
     return Points(x[order]), weights.toarray()[0, order] * jacobian

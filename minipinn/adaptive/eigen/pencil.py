@@ -9,7 +9,7 @@ A mode u has T·u = u/(λ − σ), so the modes nearest to σ are those that T m
 T is one least-squares solve, always with the same factors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,11 +21,24 @@ from minipinn.analysis.counting import missing_condition
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array, Points
 from minipinn.notation.functions import evaluate
-from minipinn.notation.terms import Term, coordinate, integrals_of, is_linear, terms_of
+from minipinn.notation.terms import (
+    Elsewhere,
+    Term,
+    coordinate,
+    elsewhere_in,
+    is_linear,
+    opened,
+    terms_of,
+)
 from minipinn.piecewise.factors import Dense
 from minipinn.piecewise.joins import BEYOND, joins
 from minipinn.piecewise.marching import time_of
-from minipinn.problem.blocks.block import FormulaBlock, Model
+from minipinn.piecewise.nodes import QUADRATURE
+from minipinn.piecewise.patches import Patches
+from minipinn.problem.blocks.block import FormulaBlock
+from minipinn.problem.blocks.elsewhere import rule_for
+from minipinn.problem.blocks.quadrature import Rule
+from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
 
@@ -49,7 +62,7 @@ class Pencil:
         ]
         _require_plain_joins(replace(equations, residuals=self.residuals), self.name)
         self.copies = 2 if equations.complex else 1  # as real fields, u and i·u are two modes
-        self.w: Model | None = None  # the function in the source of all `shifted` equations
+        self.w: Patches | None = None  # the function in the source of all `shifted` equations
         self._shifted: dict[float, Equations] = {}
 
     @property
@@ -95,10 +108,15 @@ class _Source:
         self.pencil, self.part = pencil, part
 
     def __call__(self, x: Array) -> Array:
-        if self.pencil.w is None:
+        if (w := self.pencil.w) is None:
             return np.zeros(len(x))
-        block = FormulaBlock(self.part, Points(x), replace(self.pencil.equations, constants={}))
-        return np.asarray(block.value(block.inputs(self.pencil.w, np.empty(0))))
+        equations = replace(self.pencil.equations, constants={})
+
+        def make_rule(symbol: Elsewhere, region: Domain, x: Array) -> tuple[Rule, None]:
+            return rule_for(symbol, region, equations.edges, x, w.cells(QUADRATURE[1])), None
+
+        block = FormulaBlock(self.part, Points(x), equations, make_rule=make_rule)
+        return np.asarray(block.value(block.inputs(w, np.empty(0))))
 
 
 class Resolvent:
@@ -111,7 +129,8 @@ class Resolvent:
         system, self.space = newton.system, newton.system.space
         self.size, self.solves = int(system.starts[-1]), 0
         G = [
-            {term: weights * slope for term, slope in _slopes_of_B(block).items()}
+            block.linearised(block.at_zero(np.empty(0)), 1.0)  # for the slopes of its integrands
+            | {term: weights * slope for term, slope in _slopes_of_B(block).items()}
             for block, weights in zip(system.blocks, newton.rows.weights, strict=True)
         ]
         self.matrix = system.jacobian(G)
@@ -135,8 +154,9 @@ def natural_unit(blocks: Sequence[FormulaBlock], lengths: Array) -> float:
     """The λ at which B balances the derivatives in A, for a wave as long as the box."""
     a = b = 0.0
     for block in (block for block in blocks if SOURCE in block.residual.given):
-        for term, slope in _slopes_of_B(block).items():
-            size = 1 / np.prod(lengths**term.orders)
+        slopes = _slopes_of_B(block)
+        for term in block.outputs:
+            size, slope = 1 / np.prod(lengths**term.orders), slopes[term]
             a += size * np.mean(np.abs(block.slopes[term]({}))) * any(term.orders)
             b += size * np.mean(np.abs(slope))
     return float(a / b) if a and b else 1.0
@@ -145,7 +165,8 @@ def natural_unit(blocks: Sequence[FormulaBlock], lengths: Array) -> float:
 def _slopes_of_B(block: FormulaBlock) -> dict[Any, Array]:
     source = block.residual.given.get(SOURCE)
     B = source.part.formula if isinstance(source, _Source) else sympy.S.Zero
-    return {term: evaluate(B.diff(term), block.known, len(block.points)) for term in block.outputs}
+    names = [*block.outputs, *block.integrals]
+    return {name: evaluate(B.diff(name), block.known, len(block.points)) for name in names}
 
 
 def _substituted(residual: Residual, old: sympy.Symbol, new: sympy.Expr) -> Residual:
@@ -181,20 +202,17 @@ def _require_eigenproblem(equations: Equations) -> None:
             "the constant to them."
         )
     for r in equations.residuals:
-        if integrals_of(r.formula):
+        if any(opened(s).has(coordinate(*equations.constants)) for s in elsewhere_in(r.formula)):
             raise ProblemError(
-                f"eigen takes no integrals, but {r.text!r} has one. If the line only fixes the "
-                "amplitude, remove it: eigen scales each mode itself. Otherwise make the integral "
-                "a field, as in v_x = u with v(x=0) = 0."
+                f"In {r.text!r}, the eigenvalue is under an integral. Write it in front."
             )
         if not is_linear(r.formula):
             raise ProblemError(
                 f"eigen needs a linear problem, but {r.text!r} is nonlinear in its fields. "
                 "Linearise it; or use solve, with one more condition to fix the amplitude and a "
-                "guess= near the mode."
+                "guess= near the mode. If the line only fixes the amplitude, remove it."
             )
-        source = r.formula.xreplace(dict.fromkeys(terms_of(r.formula), sympy.S.Zero))
-        if not source.is_zero:
+        if not _with_terms(r.formula, lambda _: sympy.S.Zero).is_zero:
             raise ProblemError(
                 f"eigen needs a homogeneous problem, which zero solves, but {r.text!r} has a term "
                 "without a field. Set that term to 0, as in 'u = 0 on boundary'. If the line only "
@@ -206,8 +224,9 @@ def _require_eigenproblem(equations: Equations) -> None:
     ((name, guess),) = equations.constants.items()
     value = sympy.Float(guess or 1)
     at_guess = tuple(_substituted(r, coordinate(name), value) for r in equations.residuals)
-    if not any(any(term.orders) for f in equations.formulas for term in terms_of(f)):
-        raise ProblemError("eigen needs a differential equation, but this one has no derivative.")
+    formulas = sympy.Tuple(*equations.formulas)
+    if not any(any(term.orders) for term in terms_of(formulas)) and not formulas.has(Elsewhere):
+        raise ProblemError("eigen needs a derivative or an integral, but this has no derivative.")
     if time := time_of(replace(equations, constants={}, residuals=at_guess)):
         name = equations.region.names[time.axis]
         raise ProblemError(
@@ -216,6 +235,16 @@ def _require_eigenproblem(equations: Equations) -> None:
         )
     if text := missing_condition(equations):
         raise ProblemError(f"{text} Without it, every number is an eigenvalue.")
+
+
+def _with_terms(formula: sympy.Expr, change: Callable[[Term], sympy.Expr]) -> sympy.Expr:
+    """With each Term changed, under integrals too. A sign goes in front of those."""
+    changes = {term: change(term) for term in terms_of(formula)}
+    for symbol in elsewhere_in(formula):
+        inner = _with_terms(symbol.integrand, change)
+        is_turned = inner.could_extract_minus_sign() != symbol.integrand.could_extract_minus_sign()
+        changes[symbol] = -symbol.of(-inner) if is_turned else symbol.of(inner)
+    return formula.xreplace(changes)
 
 
 def _require_analytic(equations: Equations) -> None:
@@ -227,7 +256,7 @@ def _require_analytic(equations: Equations) -> None:
         return (1 if k % 2 else -1) * Term(fields[k ^ 1], term.names, term.orders, term.at)
 
     for r in equations.residuals:
-        new = r.formula.xreplace({term: turned(term) for term in terms_of(r.formula)})
+        new = _with_terms(r.formula, turned)
         if all((new + sign * other).expand() != 0 for other in formulas for sign in (1, -1)):
             raise ProblemError(
                 f"eigen needs a problem that is linear over the complex numbers, but {r.text!r} "

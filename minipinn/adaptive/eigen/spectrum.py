@@ -23,6 +23,7 @@ from minipinn.adaptive.policy import Policy
 from minipinn.analysis.accuracy import derivatives_of
 from minipinn.checks import ProblemError, memory_limit
 from minipinn.kernels import Array
+from minipinn.notation.terms import elsewhere_in
 from minipinn.piecewise.mesh import Mesh
 from minipinn.piecewise.nodes import Nodes
 from minipinn.piecewise.substructuring import TooLarge
@@ -37,6 +38,7 @@ ENOUGH = (1 / 100, 3.0)
 RICHER = 1.15  # times the features an axis, on the mesh that confirms the modes
 PER_MODE = 2  # the least number of coefficients of a field, on the first mesh
 SOLVES = 3  # so many solves with kept factors cost as much as one pass over the patches
+DEGENERATE = 1e-8  # a kernel such as x·s has few modes, and T has only noise below this share
 
 # The shift. Gaps are those between the first FEW eigenvalues and the next.
 OFFSET = 0.1137  # at first it is this far below the guess, in natural units
@@ -171,7 +173,9 @@ class Search(Adaptation):
             return float(1 / np.abs(pencil.reach(sigma + 1 / mu, self.count) - sigma).max())
 
         tol = ITERATED * self.policy.tol
-        rows, settled = krylov.dominant(T, T.size, self.count, least, tol, self.rng)
+        has_sums = any(elsewhere_in(part.formula) for part in pencil.parts)
+        zero = DEGENERATE if has_sums else krylov.NIL
+        rows, settled = krylov.dominant(T, T.size, self.count, least, tol, self.rng, zero)
         thetas = np.array([T.solve(y) for y in rows])
         H = rows @ np.array([T.B(theta) for theta in thetas]).T
         T.newton.evaluations += T.solves // SOLVES

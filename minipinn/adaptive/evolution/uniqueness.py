@@ -140,5 +140,7 @@ def _conditions_on(equations: Equations, t: int, l: int, face: float) -> int:
     for r in equations.residuals[len(equations.formulas) :]:
         places = {*r.at, *(at for term in terms_of(opened(r.formula)) for at in term.at)}
         on_a_face = any(value in box[:, axis] for axis, value in places)
-        count += t not in dict(r.at) and ((l, face) in places or not on_a_face)
+        count += (
+            r.kind == "boundary" and t not in dict(r.at) and ((l, face) in places or not on_a_face)
+        )
     return count

@@ -54,6 +54,7 @@ class Marching(LeastSquares):
                 return status
             done = self.windows[-1]
             march.accept(done.model)
+            march.errors.append(done.propagated)
             if march.finished:
                 return status
             if status in NO_ANSWER or self.has_failed(done, to_beat):

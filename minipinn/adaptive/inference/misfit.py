@@ -5,6 +5,7 @@ ask whether the misses m at the two ends of an edge agree more than chance allow
 standard deviations σ are given, χ² = Σ (m/σ)² also tests the size of the misses.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,10 @@ import scipy.special
 
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.analysis.accuracy import rms
-from minipinn.kernels import Array, Operators, Points
-from minipinn.notation.terms import terms_of
+from minipinn.kernels import Array, Points
+from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.residual import Residual
-from minipinn.problem.tables.data import observed
+from minipinn.problem.tables.data import MEASURED, observed, subject
 
 PATTERN, HOPELESS = 0.02, 0.75  # the largest pattern and misfit, as shares of the data's spread
 UNLIKELY = 1e-3  # a χ² that chance reaches less often than this is too large
@@ -53,7 +54,7 @@ def misfits(result: Result) -> list[Misfit]:
         weights = np.ones(len(x)) if sigma is None else 1 / sigma / rms(1 / sigma)
         spread, misses = float(np.std(y)) or rms(fitted) or 1.0, weights * (fitted - y)
         shared = pattern(x / equations.region.lengths, y, fitted, weights) / spread
-        field, place = terms_of(residual.formula)[0].field, x[np.argmax(np.abs(misses))]
+        field, place = subject(residual), x[np.argmax(np.abs(misses))]
         misfit = Misfit(shared, rms(misses) / spread, field, place, len(x))
         if sigma is not None:  # each constant uses up a degree of freedom, which the fields share
             freedom = max(len(x) * (1 - len(equations.constants) / count), 1)
@@ -68,11 +69,11 @@ def misfits(result: Result) -> list[Misfit]:
 
 
 def at_data(result: Result, residual: Residual) -> Array:
-    """The fitted field at the points of its measurements, as (n,)."""
-    equations = result.mesh.equations
-    field = equations.fields.index(terms_of(residual.formula)[0].field)
-    identity = Operators.derivatives((0,) * equations.region.d)
-    return result.model.apply(field, identity, Points(observed(residual)[0]))[0]
+    """What the fit gives for the measurements, as (n,)."""
+    formula = (residual.formula / -residual.formula.diff(MEASURED)).xreplace({MEASURED: 0})
+    points, equations = Points(observed(residual)[0]), result.mesh.equations
+    block = FormulaBlock(replace(residual, formula=formula), points, equations)
+    return block.value(block.inputs(result.model, result.constants))
 
 
 def pattern(x: Array, y: Array, fitted: Array, weights: Array | float = 1.0) -> float:

@@ -5,13 +5,12 @@ import functools
 import numpy as np
 
 from minipinn.kernels import Array, Operators, Points
-from minipinn.notation.terms import terms_of
 from minipinn.piecewise.basis import half_ball, odd
 from minipinn.piecewise.space import BoxSeries
 from minipinn.problem.blocks.block import Model
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
-from minipinn.problem.tables.data import observed
+from minipinn.problem.tables.data import observed, subject
 
 MOST_FEATURES, MOST_MEASUREMENTS = 900, 2000
 JUDGED = 300  # measurements from which the lengths are chosen
@@ -30,7 +29,7 @@ def through_data(equations: Equations, others: Model | None = None) -> BoxSeries
     It favours low frequencies. Fields without data keep their constant value in `others`.
     """
     region, identity = equations.region, Operators.derivatives((0,) * equations.region.d)
-    measured = {terms_of(r.formula)[0].field: r for r in equations.residuals if r.x is not None}
+    measured = {subject(r): r for r in equations.residuals if r.x is not None}
     n = PER_LENGTH / (ell := lengths(equations))
     n = odd(n * min(1, (MOST_FEATURES / n.prod()) ** (1 / region.d)) + 2)
     w = half_ball(n, np.where(region.periodic, 1, EXTENSION))  # the first is zero

@@ -21,7 +21,7 @@ from minipinn.adaptive.newton import Start, norm
 from minipinn.adaptive.verdict.faults import all_linear
 from minipinn.analysis.accuracy import field_sizes
 from minipinn.kernels import Array
-from minipinn.notation.terms import coordinate, integrals_of, terms_of
+from minipinn.notation.terms import coordinate, elsewhere_in, opened, terms_of
 from minipinn.piecewise.factors import Bordered, Dense
 from minipinn.problem.equations import Equations
 
@@ -110,13 +110,13 @@ def has_one_minimum(equations: Equations) -> bool:
     """It has if the constants enter as plain sources in a linear problem."""
     unknowns = set(map(coordinate, equations.constants))
     slopes = [formula.diff(c) for formula in _formulas(equations) for c in unknowns]
-    coupled = any(terms_of(s) or integrals_of(s) or s.has(*unknowns) for s in slopes)
+    coupled = any(terms_of(s) or elsewhere_in(s) or s.has(*unknowns) for s in slopes)
     return not unknowns or (all_linear(equations) and not coupled)
 
 
 def _formulas(equations: Equations) -> list[sympy.Expr]:
     formulas = [residual.formula for residual in equations.residuals]
-    return formulas + [integral.integrand for f in formulas for integral in integrals_of(f)]
+    return formulas + [integral.integrand for f in formulas for integral in elsewhere_in(opened(f))]
 
 
 def _starts(equations: Equations, c: Array, is_poor: bool) -> Iterator[Array]:

@@ -22,7 +22,7 @@ from minipinn.analysis.accuracy import field_sizes, rms
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.python import Source, from_python
-from minipinn.notation.terms import integrals_of, opened
+from minipinn.notation.terms import elsewhere_in, opened
 from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.space import BoxSeries
 from minipinn.piecewise.substructuring import TooLarge
@@ -183,7 +183,7 @@ def _with_input(equations: Equations, name: str, function: Callable[..., Any]) -
     """The equations with another function for one parameter. It keeps the old one's scan."""
 
     def swapped(formula: sympy.Expr) -> sympy.Expr:
-        changes = {i: i.of(swapped(i.integrand)) for i in integrals_of(formula)}
+        changes = {i: i.of(swapped(i.integrand)) for i in elsewhere_in(formula)}
         for call in formula.atoms(PythonFunction):
             if call.source.name == name:
                 source = replace(call.source, function=function)

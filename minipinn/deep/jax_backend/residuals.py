@@ -55,9 +55,9 @@ class Formula:
             for name, (part, phi) in self.constants.items()
         }
         for name, (integrand, first, last) in self.integrals.items():
-            weights, *under = columns[first:last]
+            offset, weights, *under = columns[first:last]
             g = integrand(fields, c, [column.reshape(-1, *column.shape[2:]) for column in under])
-            inputs[name] = (weights * g.reshape(weights.shape)).sum(axis=1)
+            inputs[name] = offset + (weights * g.reshape(weights.shape)).sum(axis=1)
         inputs |= {name: F[site][k][o] for name, (site, k, o) in self.outputs.items()}
         names = list(inputs)
 
@@ -125,7 +125,7 @@ class Group:
         return len(self.columns) - 1
 
     def under(self, inner: Inner) -> tuple[Formulas, int, int]:
-        """An integrand, and the range of its columns: the weights, and then its own.
+        """An integrand, and the range of its columns: the offset, the weights, and then its own.
 
         Each row gets its own copy of the quadrature points (n, q, …), so rows stay independent.
         """
@@ -134,7 +134,8 @@ class Group:
         counts, steps = np.diff(weights.indptr)[line], np.arange(np.diff(weights.indptr).max())
         check_memory(50 * self.n * len(steps), "This integral in JAX", "Use fewer points")
         entry = np.minimum(weights.indptr[line, None] + steps, weights.nnz - 1)  # (n, q)
-        first = self.add(weights.data[entry] * (steps < counts[:, None]))
+        first = self.add(inner.offset + np.zeros(self.n))
+        self.add(weights.data[entry] * (steps < counts[:, None]) * inner.rule.spread.data[:, None])
         self.columns += [column[weights.indices[entry]] for column in group.columns]
         return group.formulas, first, len(self.columns)
 

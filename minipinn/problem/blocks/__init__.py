@@ -2,5 +2,5 @@
 
 Start at block.py. compiling.py does its symbolic work, and collocation.py makes a block for each
 residual. points.py chooses the points of `train`, with scatter.py, own_points.py and resolution.py.
-quadrature.py and subdivision.py choose those of an integral.
+elsewhere.py chooses those of a delay or an integral, with quadrature.py and subdivision.py.
 """

@@ -1,8 +1,8 @@
-"""A typed residual at its collocation points, with its integrals and its unknown constants."""
+"""A typed residual at its collocation points, with what it reads elsewhere and its constants."""
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,15 +13,17 @@ from minipinn.core.block import Probe
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import Bound, Values, bind
 from minipinn.notation.terms import (
-    Integrated,
+    Elsewhere,
+    Moved,
     Place,
     coordinate,
-    integrals_of,
+    elsewhere_in,
     normal,
     without_deltas,
 )
 from minipinn.problem.blocks.compiling import compile_formula
-from minipinn.problem.blocks.quadrature import Rule, rule
+from minipinn.problem.blocks.elsewhere import only, reading, rule_for, targets
+from minipinn.problem.blocks.quadrature import Rule
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.residual import Residual
@@ -57,16 +59,22 @@ class Formulas:
 
 
 Locator = Callable[[Place], Points]  # where the terms at one place are read
-RuleMaker = Callable[[Integrated, Array], tuple[Rule, Locator | None]]  # for an integral through x
+RuleMaker = Callable[[Elsewhere, Domain, Array], tuple[Rule, Locator | None]]  # as rule_for
 
 CONSTANTS = "the vector c"  # its key among a block's inputs
 
 
 class Inner(NamedTuple):
-    """An integral in a block: the block of its integrand, at the points of a quadrature rule."""
+    """What a block reads elsewhere: the block of an integrand, at the points of a rule.
+
+    In a time window, the points that lie before it have a block of their own. The fields are known
+    there, so that part of the sum is a fixed `offset`.
+    """
 
     block: "FormulaBlock"
     rule: Rule
+    past: "Inner | None" = None
+    offset: Array | float = 0.0
 
     def total(self, values: Array) -> Array:
         """From values (q, …) at the rule's points, the integrals (n, …) at the outer block's."""
@@ -92,7 +100,7 @@ class ProbeSlopes(NamedTuple):
     sums: Sums | None  # None unless it lies under an integral
 
 
-def inside(values: Values, integral: Integrated) -> dict[Any, Any]:
+def inside(values: Values, integral: Elsewhere) -> dict[Any, Any]:
     """The entries that belong to an integrand. Their keys are (integral, its own key)."""
     return {key[1]: v for key, v in values.items() if isinstance(key, tuple) and key[0] == integral}
 
@@ -113,9 +121,17 @@ class FormulaBlock:
         locate: Locator | None = None,
         known: Values | None = None,
         make_rule: RuleMaker | None = None,
+        domain: Domain | None = None,
     ) -> None:
-        """On a mesh, `locate` gives each point its patch. `known` overrides coordinates."""
-        self.residual, self.points, domain = residual, points, equations.region
+        """On a mesh, `locate` gives each point its patch. `known` overrides coordinates.
+
+        Under an integral with limits, the points lie in a `domain` that also has its dummy.
+        """
+        self.residual, self.points, self.equations = residual, points, equations
+        self.domain = domain = domain or equations.region
+        own = (
+            points if domain.d == equations.region.d else Points(points.x[:, : equations.region.d])
+        )
         compiled = compile_formula(
             residual.formula, tuple(equations.plain(equations.guesses)), merge
         )
@@ -125,7 +141,7 @@ class FormulaBlock:
             if locate:
                 where = locate(at)
             else:
-                where = points if at in ((), residual.at) else points.moved(dict(at))
+                where = own if at in ((), residual.at) else own.moved(dict(at))
             self.probes.append(NamedProbe(equations.fields.index(field), operators, where, outputs))
         self.outputs = [output for probe in self.probes for output in probe.outputs]
 
@@ -140,20 +156,7 @@ class FormulaBlock:
                 expansion.features(x, call.orders if x else ()),
             )
 
-        self.integrals: dict[Integrated, Inner] = {}
-        for integral in integrals_of(self.formula):
-            if make_rule:
-                found, within = make_rule(integral, points.x)
-            else:
-                found = rule(
-                    domain, equations.edges, integral.axes, points.x, None, integral.integrand
-                )
-                within = None
-            integrand = Residual(residual.text, residual.kind, integral.integrand)
-            inner = FormulaBlock(
-                integrand, Points(found.x), equations, False, within, None, make_rule
-            )
-            self.integrals[integral] = Inner(inner, found)
+        self.integrals = {s: self._inner(s, make_rule) for s in elsewhere_in(self.formula)}
 
         self.known = domain.values(points.x) | dict(known or {})
         self.known |= {name: function(points.x) for name, function in residual.given.items()}
@@ -161,6 +164,32 @@ class FormulaBlock:
             normals = domain.normals(residual.level, points.x)
             self.known |= {normal(l): n for l, n in enumerate(normals.T)}
         self.value = self.bound(self.formula)
+
+    def _inner(self, symbol: Elsewhere, make_rule: RuleMaker | None) -> Inner:
+        equations, domain, x = self.equations, self.domain, self.points.x
+        integrand = Residual(self.residual.text, self.residual.kind, symbol.integrand)
+
+        def block(rule: Rule, equations: Equations, locate: Locator | None) -> FormulaBlock:
+            points, known = Points(rule.x), rule.known
+            return FormulaBlock(
+                integrand, points, equations, False, locate, known, make_rule, rule.region
+            )
+
+        if make_rule:
+            rule, locate = make_rule(symbol, domain, x)
+        else:
+            rule, locate = rule_for(symbol, domain, equations.edges, x), None
+        inner = Inner(block(rule, equations, locate), rule)
+        if equations.past is None or not isinstance(symbol, Moved) or symbol.is_anywhere:
+            return inner
+        whole, y = equations.past.region, targets(symbol, domain, x)
+        start = np.r_[whole.low, domain.low[whole.d :]]
+        earlier = ((start < domain.low) & (y < domain.low)).any(axis=1)
+        y = np.where(earlier[:, None], np.clip(y, start, domain.high), start)
+        before = only(reading(y, replace(domain, low=start)), 1.0 * earlier)
+        past = Inner(block(before, replace(equations, region=whole, past=None), None), before)
+        offset = past.total(past.block.value(past.block.inputs(equations.past, np.zeros(0))))
+        return Inner(inner.block, only(rule, 1.0 - earlier), past, offset)
 
     @functools.cached_property
     def slopes(self) -> dict[Any, Bound]:
@@ -172,7 +201,8 @@ class FormulaBlock:
 
         def with_integrals(values: Values) -> Any:
             inner = {i: self.integrals[i].block.value(inside(values, i)) for i in used}
-            return function({**values, **{i: self.integrals[i].total(inner[i]) for i in used}})
+            sums = {i: self.integrals[i].total(inner[i]) + self.integrals[i].offset for i in used}
+            return function({**values, **sums})
 
         return with_integrals if used else function
 
@@ -212,7 +242,7 @@ class FormulaBlock:
         for probe in self.probes:
             slopes = [np.broadcast_to(G[name], len(probe.points)) for name in probe.outputs]
             yield ProbeSlopes(probe, np.array(slopes), sums)
-        for integral, (integrand, quadrature) in self.integrals.items():
+        for integral, (integrand, quadrature, *_) in self.integrals.items():
             to_rows = quadrature.spread * np.reshape(G[integral], (-1, 1))
             if sums:  # an integral within another
                 to_rows = sums.to_rows @ (sums.weights @ to_rows)
@@ -226,6 +256,16 @@ class FormulaBlock:
         for i, inner in self.integrals.items():
             of_integrand = inner.block.change(inside(G, i), inside(step, i))
             total += G[i] * inner.total(of_integrand)
+        return total
+
+    def inherited(self, G: Values, error: Model) -> Array:
+        """How the residuals (n,) would change if the fields of the past were off by `error`."""
+        total, c = np.zeros(len(self.points)), np.zeros(0)
+        for i, inner in self.integrals.items():
+            total += G[i] * inner.total(inner.block.inherited(inside(G, i), error))
+            if past := inner.past:
+                slopes = past.block.linearised(past.block.inputs(self.equations.past, c), 1.0)
+                total += G[i] * past.total(past.block.change(slopes, past.block.inputs(error, c)))
         return total
 
     def by_constants(self, G: Values, size: int) -> Array:

@@ -12,7 +12,7 @@ from minipinn.notation.functions import Values, bind
 from minipinn.problem.blocks.block import FormulaBlock
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
-from minipinn.problem.residual import Residual
+from minipinn.problem.residual import UNIFORM, Residual
 
 Placer = Callable[[Residual], Points]
 
@@ -45,7 +45,7 @@ def require_usable(equations: Equations, blocks: Sequence[FormulaBlock]) -> None
         _refuse_undefined_data(block.residual, block.known, block.points, equations.region)
     held = {block.residual.text for block in blocks}
     for residual in equations.residuals:
-        if residual.text in held:
+        if residual.text in held or residual.kind == UNIFORM:
             continue
         if residual.kind == "equation":
             raise ProblemError(

@@ -15,7 +15,7 @@ from minipinn.notation.terms import (
     Term,
     UnknownFunction,
     coordinate,
-    integrals_of,
+    elsewhere_in,
     is_linear,
     terms_of,
     without_deltas,
@@ -47,7 +47,7 @@ def compile_formula(formula: sympy.Expr, constants: tuple[str, ...], merge: bool
     for (field, at), terms in groups.items():
         formula, operators, outputs = _operators(formula, terms, merge)
         calls.append((field, at, operators, outputs))
-    unknowns = [*(o for *_, outputs in calls for o in outputs), *inferred, *integrals_of(formula)]
+    unknowns = [*(o for *_, outputs in calls for o in outputs), *inferred, *elsewhere_in(formula)]
     partials = {name: _slope(formula, name) for name in unknowns}
     return Compiled(formula, linear, partials, calls, inferred)
 

@@ -9,7 +9,7 @@ Before that, subdivision.py halves the boxes around each narrow feature of the i
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from minipinn.kernels import Array, tensor_product
 from minipinn.notation.terms import coordinate
 from minipinn.problem.blocks.subdivision import Boxes, nested_planes, subdivided
 from minipinn.problem.domain import Domain, is_flat
-from minipinn.problem.switches import Plane, onto
+from minipinn.problem.switches import ARRIVED, Plane, onto
 
 COUNTS = {1: 64, 2: 32, 3: 16, 4: 8}  # default points on each axis, by the number of axes
 STARTS = {1: 17, 2: 7, 3: 3, 4: 2}  # on each axis, for Newton's method, by its number of unknowns
@@ -29,6 +29,7 @@ OFF_CENTRE = 0.382  # a start lies here in its cell, since ∇φ often vanishes 
 APART = (1e-13, 1e-7)  # closer breaks are one: on the inner axis, and where curves may be tangent
 
 Cell = tuple[Array, Sequence[int]]  # a box (2, d), and its number of points on each axis
+Switches = tuple[list[Plane], list[sympy.Expr]]  # the planes and curves at which a rule breaks
 
 
 class Rule(NamedTuple):
@@ -37,44 +38,91 @@ class Rule(NamedTuple):
     x: Array  # (q, d)
     weights: csr_array  # (lines, q)
     spread: csr_array  # (n, lines)
+    region: Domain  # that x lies in
+    known: Mapping[sympy.Symbol, Array] = {}  # (q,) any other symbols of g, such as the normal
 
 
 def rule(
     region: Domain,
-    switches: tuple[list[Plane], list[sympy.Expr]],
+    switches: Switches,
     axes: Sequence[int],
     through: Array,
-    cells: Sequence[Cell] | None = None,
+    cells: Sequence[Cell] = (),
     integrand: sympy.Expr = sympy.S.One,
 ) -> Rule:
     """Over `axes`, at the other coordinates of the points `through` (n, d). The cells tile it."""
+    boxes, line = boxes_for(region, axes, through, cells, integrand)
+    switches = [*switches[0], *nested_planes(integrand, region, axes)], switches[1]
+    x, weights, rows = gauss_points(region, switches, boxes, axes)
+    kept = region.contains(x)
+    return assembled(region, x[kept], weights[kept], boxes.lines[rows[kept]], line)
+
+
+def boxes_for(
+    region: Domain, axes: Sequence[int], through: Array, cells: Sequence[Cell], g: sympy.Expr
+) -> tuple[Boxes, np.ndarray]:
+    """Boxes that tile the integrals of g, and the line (n,) of each of the points `through`."""
     if len(axes) not in COUNTS:
         raise ProblemError(f"An integral takes up to {len(COUNTS)} coordinates. Use fewer.")
-    bases = np.where(np.isin(np.arange(region.d), axes), region.low, region.wrapped(through))
-    bases, line = np.unique(bases, axis=0, return_inverse=True)
+    along = np.isin(np.arange(region.d), axes)
+    bases, line = distinct(np.where(along, region.low, region.wrapped(through)))
     cells = cells or [(region.box, [COUNTS[len(axes)]] * region.d)]
-    boxes = subdivided(_slices(region, cells, axes, bases), integrand, region, axes)
-    switches = [*switches[0], *nested_planes(integrand, region, axes)], switches[1]
+    k = len(cells[0][1])  # any further coordinates are the dummies of integrals around this one
+    cells = [(np.c_[box, region.box[:, k:]], [*n, *[0] * (region.d - k)]) for box, n in cells]
+    return subdivided(_slices(region, cells, axes, bases), g, region, axes), line
+
+
+def gauss_points(
+    region: Domain,
+    switches: Switches,
+    boxes: Boxes,
+    axes: Sequence[int],
+    surface: sympy.Expr | None = None,
+) -> tuple[Array, Array, np.ndarray]:
+    """Points (q, d) in the boxes, their weights, and the box of each.
+
+    With a `surface`, the last axis has the roots of that level function instead, of weight 1.
+    """
     found = [(np.empty((0, region.d)), np.empty(0), np.empty(0, dtype=int))]
     for counts in np.unique(boxes.counts, axis=0):
-        rows = np.flatnonzero((boxes.counts == counts).all(axis=1))  # the box of each point
+        rows = np.flatnonzero((boxes.counts == counts).all(axis=1))
         x, weights = boxes.corners[rows, 0], np.ones(len(rows))
         for k, l in enumerate(axes):
-            check_memory(40 * len(x) * counts[l], "An integral at these points", "Use fewer points")
-            parent, values, w = _along(
-                region, switches, boxes.corners[rows], x, axes[k:], counts[l]
-            )
+            corners = boxes.corners[rows]
+            if surface is not None and l == axes[-1]:
+                roots = np.sort(_solutions(region, (surface,), corners, x, [l])[..., l], axis=1)
+                is_new = np.diff(roots, axis=1, prepend=-np.inf) > ARRIVED * region.lengths[l]
+                parent, values = is_new.nonzero()[0], roots[is_new]
+                w = np.ones_like(values)
+            else:
+                parent, values, w = _along(region, switches, corners, x, axes[k:], counts[l])
             x, weights, rows = x[parent], weights[parent] * w, rows[parent]
             x[:, l] = values
-        kept = region.contains(x)
-        found.append((x[kept], weights[kept], boxes.lines[rows[kept]]))
-    x, weights, owners = map(np.concatenate, zip(*found, strict=True))
-    n = len(through)
+        found.append((x, weights, rows))
+    x, weights, rows = map(np.concatenate, zip(*found, strict=True))
+    return x, weights, rows
+
+
+def assembled(
+    region: Domain, x: Array, weights: Array, owners: np.ndarray, line: np.ndarray
+) -> Rule:
+    """From the line that each of the points x belongs to, and that of each outer point."""
+    n, lines = len(line), line.max(initial=-1) + 1
     return Rule(
         x,
-        csr_array((weights, (owners, np.arange(len(x)))), shape=(len(bases), len(x))),
-        csr_array((np.ones(n), (np.arange(n), line.ravel())), shape=(n, len(bases))),
+        csr_array((weights, (owners, np.arange(len(x)))), shape=(lines, len(x))),
+        csr_array((np.ones(n), (np.arange(n), line)), shape=(n, lines)),
+        region,
     )
+
+
+def distinct(x: Array) -> tuple[Array, np.ndarray]:
+    """The different rows of x (n, d), and which of them each row is. np.unique is far slower."""
+    order = np.lexsort(x.T[::-1])
+    is_new = np.r_[True, (x[order[1:]] != x[order[:-1]]).any(axis=1)][: len(x)]
+    which = np.empty(len(x), dtype=int)
+    which[order] = np.cumsum(is_new) - 1
+    return x[order[is_new]], which
 
 
 def _slices(region: Domain, cells: Sequence[Cell], axes: Sequence[int], bases: Array) -> Boxes:
@@ -89,7 +137,7 @@ def _slices(region: Domain, cells: Sequence[Cell], axes: Sequence[int], bases: A
 
 def _along(
     region: Domain,
-    switches: tuple[list[Plane], list[sympy.Expr]],
+    switches: Switches,
     boxes: Array,
     x: Array,
     axes: Sequence[int],
@@ -109,6 +157,7 @@ def _along(
     parent, stretch = np.nonzero(np.diff(ends, axis=1))
     begin, end = ends[parent, stretch, None], ends[parent, stretch + 1, None]
 
+    check_memory(40 * len(parent) * count, "An integral at these points", "Use fewer points")
     may_turn = len(axes) > 1 and not all(is_flat(f) for system in systems for f in system)
     s, w = _gauss(count, mapped=may_turn)
     return parent.repeat(len(s)), (begin + s * (end - begin)).ravel(), (w * (end - begin)).ravel()

@@ -8,6 +8,7 @@ import numpy as np
 from minipinn.checks import ProblemError, suggestion
 from minipinn.problem.read_only import Columns
 from minipinn.problem.tables.titles import (
+    MissingColumn,
     has_a_field,
     unit_in,
     wanted_columns,
@@ -18,17 +19,18 @@ from minipinn.problem.tables.titles import (
 def read_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> Columns:
     """`data` is a dict or its like, such as a DataFrame. `names` are the coordinates."""
     keys = list(data)
-    titles = without_units([str(key) for key in keys])
+    formulas = tuple(field for field in fields if "(" in field)  # their brackets hold no unit
+    titles = [k if k.startswith(formulas) else without_units([k])[0] for k in map(str, keys)]
     found = wanted_columns(titles, names, fields)
     for name in names:
         if name not in titles:
-            raise ProblemError(f"`data` lacks the coordinate {name!r}. {suggestion(name, titles)}")
+            raise MissingColumn(f"`data` lacks the coordinate {name!r}. {suggestion(name, titles)}")
     for name, columns in found.items():
         if len(columns) > 1:
             twins = [keys[i] for i in columns]
             raise ProblemError(f"`data` has the keys {twins} for {name!r}. Keep one.")
     if not has_a_field(found, fields):
-        raise ProblemError(f"`data` has no values of any field. Add one of: {', '.join(fields)}.")
+        raise MissingColumn(f"`data` has no values of any field. Add one of: {', '.join(fields)}.")
     key_of = {name: keys[columns[0]] for name, columns in found.items()}
     listed = sorted(names, key=titles.index)
     try:
@@ -45,7 +47,7 @@ def read_arrays(data: Any, names: Sequence[str], fields: Sequence[str]) -> Colum
         )
     nowhere = np.any([np.ma.getmaskarray(arrays[name]) for name in names], axis=0)
     values = {n: c if n in names else np.where(nowhere, np.nan, c) for n, c in values.items()}
-    units = {name: unit_in(str(key), names) for name, key in key_of.items()}
+    units = {name: unit_in(str(key), names) for name, key in key_of.items() if name != key}
     return Columns(values, data.units if isinstance(data, Columns) else units)
 
 

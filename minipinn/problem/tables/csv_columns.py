@@ -13,6 +13,7 @@ from minipinn.kernels import Array
 from minipinn.problem.read_only import Columns
 from minipinn.problem.tables.csv_file import NUMBER, CsvFile, Row, is_number
 from minipinn.problem.tables.titles import (
+    MissingColumn,
     has_a_field,
     matches,
     unit_in,
@@ -96,7 +97,7 @@ def _find_header(file: CsvFile, names: Sequence[str], fields: Sequence[str]) -> 
                 raise file.error(row.line, f" has {len(columns)} columns for {name!r}. Keep one.")
         if not _is_a_sentence(file, row, separator):
             return Header(row, separator, {name: at[0] for name, at in found.items()})
-    raise ProblemError(
+    raise MissingColumn(
         f"{file.path} has no header row. One row must name the columns {', '.join(names)} and "
         f"{' or '.join(fields)}; the first row is {file.lines[0][:60]!r}."
     )

@@ -4,6 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from minipinn.checks import ProblemError
+
+
+class MissingColumn(ProblemError):
+    """A coordinate is not among the titles, or no field is."""
+
 
 def without_units(cells: Sequence[str]) -> list[str]:
     """The names in a header: "x (m)" is x."""
