@@ -64,6 +64,7 @@ class Situation:
     time: int | None = None  # the axis that is cut into windows, if any
     growth_axis: int | None = None  # that of time, with windows or without
     zero_set: bool = False  # is it the zero set that grows?
+    loaded: bool = False  # has it a point load?
     divisible: bool = True  # may its patches be split?
     determined: bool = True  # False if a condition is known to be missing
     under_resolved: bool = False  # is there a feature too narrow for its points?

@@ -60,6 +60,7 @@ class Adaptation(ABC):
             time=self.time.axis if self.time else None,
             growth_axis=time_axis(equations.region),
             zero_set=plan.basis.on_zero_set,
+            loaded=equations.has_point_load,
             divisible=plan.divisible,
             determined=not missing_condition(equations),
             spent=spent,

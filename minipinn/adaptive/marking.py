@@ -173,6 +173,21 @@ def _change(now: Estimate, k: int, excess: float, situation: Situation) -> Chang
     return Change(sizes, tuple(np.flatnonzero(split).tolist()), depth)
 
 
+def for_short_waves(history: Sequence[Estimate], situation: Situation) -> Refine:
+    """A point load on a beam sends ever shorter waves everywhere at once, so no patch isolates it.
+
+    A fit that drops them has small tails. So every axis is enriched, and time the most, since the
+    frequency goes like the square of the wavenumber.
+    """
+    now, t = history[-1], situation.time
+    if now.unknowns.max() > LARGEST_WINDOW / 2:
+        return Refine()
+    in_time = np.arange(now.d) == t
+    sizes = np.where(in_time, 1 + GROWTH, ENRICHMENT) * now.sizes.max(axis=0) + 1
+    is_better = len(history) < 2 or now.error < history[-2].error / 2
+    return _everywhere(now, sizes.astype(int), 0.5 if is_better else 1.0)
+
+
 def by_growth(now: Estimate, situation: Situation, c: Constants) -> Refine:
     """Cut each patch along time until its features can follow a growing disturbance."""
     assert situation.growth_axis is not None

@@ -110,6 +110,8 @@ class Newton:
         def parts(newton: "Newton") -> Iterator[Array]:
             mesh, blocks = newton.nodes.mesh, newton.nodes.blocks
             yield mesh.lengths
+            # Rounding can change the order of the symbol's roots, and so that of the columns.
+            yield from (1 + np.abs(series.w).max() + series.w for series in mesh.space.pieces)
             all_slopes = newton.system.slopes(newton.first, [1.0] * len(blocks))
             for block, slopes in zip(blocks, all_slopes, strict=True):
                 yield 1 + (block.points.x - mesh.region.low) / mesh.region.lengths

@@ -59,6 +59,8 @@ def _faint_switches(geometry: Geometry, equations: Equations) -> bool:
     """Do the data switch only in time, and so faintly that waves can follow them across?"""
     in_time = all(equations.region.names[l] == "t" for l, _ in geometry.planes)
     sizes = data_sizes(equations, ("equation", "initial", "boundary"), FAINT)
+    if equations.contacts or any(r.divergence_form is not None for r in equations.residuals):
+        return False  # an impulse does not show in the data
     return in_time and not geometry.curves and sizes.max() < ROUGH
 
 

@@ -63,6 +63,8 @@ class Policy(Constants):
             return Refine(shorten=0.5)
         if t is not None and self.patches_are_too_dear(now, t):
             return Refine(shorten=0.5**marking.DEPTH)
+        if now.dispersive and situation.zero_set and situation.loaded:
+            return marking.for_short_waves(history, situation)
         if now.several and situation.divisible:
             return marking.by_patch(now, now.error / self.aim(history, situation), situation)
         action = marking.as_one(history, self.misses(history) > 1, situation, self)

@@ -18,7 +18,7 @@ MOST_SEEDS = 8  # with more kinks than this, the lines would cut the region into
 def speeds(equations: Equations) -> list[float]:
     """The speeds of one hyperbolic equation of order one or two in (t, x), if they are constant."""
     region, (equation, *others) = equations.region, equations.formulas
-    if others or region.d != 2 or "t" not in region.names or region.cuts:
+    if others or region.d != 2 or "t" not in region.names or region.cuts or equations.contacts:
         return []
     t, terms = region.names.index("t"), terms_of(equation)
     order = max(sum(term.orders) for term in terms)

@@ -29,7 +29,7 @@ def missing_condition(equations: Equations) -> str:
     if equations.data or len(equations.formulas) != len(equations.fields):
         return ""
     region, orders, pieces = equations.region, _orders(equations), Components(equations)
-    conditions = [r for r in equations.residuals if r.kind != "equation"]
+    conditions = [r for r in equations.residuals if r.kind not in ("equation", "join")]
     levels = [*region.cuts, *(r.level for r in conditions if r.level is not None)]
     curved = {l for axes in map(region.axes_of, levels) if len(axes) > 1 for l in axes}
     for l, name in enumerate(region.names):
@@ -169,6 +169,7 @@ def _holding(equations: Equations, x: Array) -> np.ndarray:
     """The number of conditions on edges in space that hold at each of the points x (n, d)."""
     region, count = equations.region, np.zeros(len(x), dtype=int)
     for r in equations.residuals if len(x) else ():
-        if r.level is not None or (len(r.at) == 1 and r.at[0][0] in region.space):
+        on_a_face = len(r.at) == 1 and r.at[0][0] in region.space
+        if r.kind != "join" and (r.level is not None or on_a_face):
             count += r.covers(region, x)
     return count

@@ -10,9 +10,31 @@ import sympy
 from minipinn.checks import ProblemError
 from minipinn.notation.functions import AsReal, Floor
 from minipinn.notation.python import scanned
-from minipinn.notation.terms import Flux, Term
+from minipinn.notation.terms import Flux, Place, Term, UnknownFunction, coordinate, terms_of
 
 ROUNDING = 1e-12  # a smaller gap between two branches is no jump
+BEYOND: Place = ((-1, 0.0),)  # the place of a Term on the far side of an inner surface
+
+
+class Beyond(sympy.Symbol):
+    """A coordinate just across an inner surface, where a coefficient takes its other value."""
+
+
+def beyond(name: str) -> Beyond:
+    return Beyond(f"{name} beyond", real=True)
+
+
+def across(formula: sympy.Expr, names: tuple[str, ...]) -> sympy.Expr:
+    """`formula` with the two sides of a surface exchanged. What is inferred does not jump."""
+    terms = {term: term.placed(() if term.at else BEYOND) for term in terms_of(formula)}
+    smooth = {call: call.xreplace(terms) for call in formula.atoms(UnknownFunction)}
+    x = {coordinate(name): beyond(name) for name in names}
+    return formula.xreplace(terms | smooth | x | {far: near for near, far in x.items()})
+
+
+def has_jump(formula: sympy.Basic) -> bool:
+    """Was jump(…) typed in it?"""
+    return formula.has(Beyond) or any(term.at == BEYOND for term in terms_of(formula))
 
 
 def jumps(formula: sympy.Basic, x: sympy.Symbol, scan: bool = True) -> Iterator[sympy.Expr]:
@@ -74,10 +96,16 @@ def _branches_meet(cases: sympy.Piecewise, test: sympy.Rel, x: sympy.Symbol) -> 
 
 def pointwise(formula: sympy.Basic, what: str) -> sympy.Basic:
     """`formula`, if it has a value at each point. `what` names it, for the error."""
+    if has_jump(formula):
+        raise ProblemError(
+            f"{what} has jump(…), which belongs in a condition on an inner surface, outside any "
+            "derivative or integral, as in k*u_x = h*jump(u) on x = 0.3."
+        )
     if formula.has(Flux):
         raise ProblemError(
-            f"{what} differentiates across a jump, which only an equation may do. Keep what "
-            "jumps outside the derivative, as in k*u_x, or write each side's formula with where."
+            f"{what} has a delta or differentiates across a jump, which only an equation may do. "
+            "Keep what jumps outside the derivative, as in k*u_x, or write each side's formula "
+            "with where. For a point mass at the start, write a narrow bump."
         )
     return formula
 

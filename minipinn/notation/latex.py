@@ -48,11 +48,14 @@ class _ByName(Scope):
     meanings: dict[sympy.Expr, sympy.Expr] = field(default_factory=dict)
 
     def call(self, name: str, arguments: Sequence[sympy.Expr]) -> sympy.Expr:
-        if name in PARTS:
-            return sympy.Function(PARTS[name], real=True)(*arguments)
+        if name in PARTS or name == "jump":
+            return sympy.Function(PARTS.get(name, name), real=True)(*arguments)
         if name == "abs" and not arguments[0].has(UnitVector):
             return _Modulus(*arguments)
         return super().call(name, arguments)
+
+    def delta(self, s: sympy.Expr, order: int = 0) -> sympy.Expr:
+        return sympy.Function("delta" + "'" * order, real=True)(s)
 
     def moved(self, formula: sympy.Expr, to: Mapping[int, sympy.Expr]) -> sympy.Expr:
         if all(place.xreplace(self.meanings).is_number for place in to.values()):

@@ -198,6 +198,9 @@ class Parser:
                     unit = self.scope.imaginary if token.text.endswith("j") else 1
                     return number(float(token.text.removesuffix("j"))) * unit
                 return self.scope.lookup(token.text, differentiated=self.next.text == "'")
+        primes = 0
+        while token.text == "delta" and self.accept("'"):
+            primes += 1
         self.expect("(", f"'(' after the function {token.text}")
         if token.text == "integral" and (dummy := self._dummy()):
             return self.between(token, dummy)
@@ -206,6 +209,8 @@ class Parser:
             arguments.append(self.sum())
         self.expect(")")
         with self.blame(token):
+            if primes and len(arguments) == 1:
+                return self.scope.delta(arguments[0], primes)
             return self.scope.call(token.text, arguments)
 
     def between(self, start: Token, dummy: Token) -> sympy.Expr:

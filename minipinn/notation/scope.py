@@ -23,7 +23,7 @@ from minipinn.notation.complex_parts import (
 from minipinn.notation.functions import FUNCTIONS, AsReal, PythonFunction
 from minipinn.notation.geometry.coordinates import Coordinates
 from minipinn.notation.geometry.vectors import UnitVector, components, scalar, unit_vector
-from minipinn.notation.jumps import jumps, pointwise, unfolded
+from minipinn.notation.jumps import across, has_jump, jumps, pointwise, unfolded
 from minipinn.notation.limits import MAX_ORDER, checked, refuse_size, sizes
 from minipinn.notation.terms import (
     Between,
@@ -44,7 +44,19 @@ from minipinn.notation.terms import (
 
 CONSTANTS = {"pi": sympy.pi, "π": sympy.pi, "e": sympy.E}
 # Each is a method of Scope.
-OPERATORS = ("diff", "integral", "laplacian", "grad", "div", "dot", "real", "imag", "conj")
+OPERATORS = (
+    "diff",
+    "integral",
+    "laplacian",
+    "grad",
+    "div",
+    "dot",
+    "delta",
+    "jump",
+    "real",
+    "imag",
+    "conj",
+)
 RADII = ("r", "R", "rho", "ρ", "radius")
 ANGLES = ("theta", "θ", "ϑ", "phi", "φ", "ϕ")
 
@@ -58,6 +70,7 @@ class Scope:
     values: dict[str, sympy.Expr] = field(default_factory=dict)
     cuts: list[sympy.Expr] = field(default_factory=list)  # of the region, once they are read
     scan: bool = True  # does a derivative heed the jumps in Python functions?
+    keeps_fluxes: bool = False  # may fields jump? Then no derivative of a formula is multiplied out
     varied: tuple[str, ...] = ()  # the last names of `box`: the parameters of a family
     absent: dict[str, tuple[int, ...]] = field(default_factory=dict)  # x, for a field L(t)
     inferred: tuple[str, ...] = ()
@@ -211,6 +224,8 @@ class Scope:
         if name in ("diff", "integral"):  # they take any number of arguments
             return getattr(self, name)(*arguments)
         build, count = FUNCTIONS.get(name) or (getattr(self, name), 2 if name == "dot" else 1)
+        if name == "delta" and len(arguments) > 1:
+            raise ProblemError(unsupported.POINT_SOURCE)
         if len(arguments) != count:
             raise ProblemError(f"{name} takes {count} argument(s), not {len(arguments)}.")
         if name in ("floor", "mod") and any(map(terms_of, arguments)):
@@ -308,6 +323,34 @@ class Scope:
             )
         return self.space
 
+    # Inner surfaces
+
+    def delta(self, s: sympy.Expr, order: int = 0) -> sympy.Expr:
+        """δ(s), or a derivative of it by s. It is the derivative of a step: see Flux."""
+        axes = [l for l in (*self.space, *range(len(self.variables))) if l in self.varying(s)]
+        x = coordinate(self.names[axes[0]]) if axes else None
+        if x is None or terms_of(opened(s)) or s.has(IMAGINARY) or not s.diff(x).is_number:
+            raise ProblemError(
+                "The argument of delta is linear in a coordinate, as in delta(x - a). For a ring, "
+                f'use coordinates="polar" and delta(r - a). {unsupported.POINT_SOURCE}'
+            )
+        (low, high), slope = self.box[x.name], s.diff(x)
+        if (root := sympy.expand(x - s / slope)).is_number and not low <= root <= high:
+            raise ProblemError(
+                f"This delta lies at {x} = {float(root):g}, which is outside the domain, where {x} "
+                f"runs from {low:g} to {high:g}. Check its sign and its units."
+            )
+        # A periodic step is a sawtooth, whose slope must be given back.
+        ramp = sympy.sign(slope) / (high - low) if x.name in self.periodic else 0
+        result = (self.derivative(sympy.Heaviside(s) - ramp * x, axes[0]) + ramp) / slope
+        return self.derivative(result, axes[0], order) / slope**order if order else result
+
+    def jump(self, formula: sympy.Expr) -> sympy.Expr:
+        """The value beyond a surface, less that on this side."""
+        if pointwise(formula, "This").has(Elsewhere) or any(t.at for t in terms_of(formula)):
+            raise ProblemError("jump takes the fields as they are on its surface, as in jump(u).")
+        return across(formula, self.names) - formula
+
     # Derivatives
 
     def diff(self, formula: sympy.Expr, *by: sympy.Expr) -> sympy.Expr:
@@ -337,6 +380,8 @@ class Scope:
     def derivative(self, formula: sympy.Expr, axis: int, order: int = 1) -> sympy.Expr:
         """By the chain rule. Across a jump it stays a Flux, so that no delta function is lost."""
         name = self.names[axis]
+        if has_jump(formula):
+            raise ProblemError("Differentiate inside the jump, as in jump(u_t).")
         if any(axis in dict(term.at) for term in terms_of(formula)):
             raise ProblemError(
                 f"This differentiates by {name} after fixing it. Differentiate first, as in "
@@ -350,6 +395,8 @@ class Scope:
             smooth = expanded(formula, self.names)
             refuse_size(sizes(smooth)[1])
             across_a_jump = self.crosses_a_jump(smooth, axis) or formula.has(Flux)
+            if self.keeps_fluxes and terms_of(formula) and axis in self.space:
+                across_a_jump |= not all(f == 0 or isinstance(f, Term) for f in parts(formula))
             slope = checked(expanded(Flux(smooth, axis), self.names))
             flat = [t for t in terms_of(slope) if axis in self.absent.get(t.field, ())]
             slope = slope.xreplace({term: sympy.S.Zero for term in flat if term.orders[axis]})

@@ -1,7 +1,7 @@
 """Refuse the delta functions that the joins between patches cannot carry.
 
 A join solves Σ c·n_l·[F] = 0, as joins.py explains. That is the whole of an equation's singular
-part only if the delta lies inside the region, is not differentiated or multiplied by another, has
+part only if the delta lies inside the region, is not multiplied by another, has
 a continuous coefficient c, and can be balanced by a jump in a field. Each of these is tested at
 points on both sides of the surface, with random values for the unknowns.
 """
@@ -16,10 +16,13 @@ from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.notation.functions import evaluate
 from minipinn.notation.terms import Flux, Term, expanded, normal, terms_of
+from minipinn.notation.unsupported import POINT_SOURCE
 from minipinn.piecewise import joins
 from minipinn.problem import switches
+from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
+from minipinn.problem.residual import Residual
 
 SAMPLES = 200  # points on a plane
 LINES = {1: SAMPLES, 2: 60, 3: 16, 4: 8}  # an axis, of the grid that finds points on a curve
@@ -32,18 +35,13 @@ ON_EDGE = (
 )
 NOT_PERIODIC = (
     "differentiates a step that is not periodic, which adds an opposite load where the ends meet. "
-    "For one load in a period L, write diff(heaviside(x - a) - x/L, x) + 1/L."
+    "For one load in each period, write delta(x - a)."
 )
 DIFFERENTIATED = (
-    "differentiates a delta function, as a dipole, a point moment or a point source does. Put the "
-    "step inside the field's own derivative, as in diff(u'' - heaviside(x - 0.5), x, 2) = 0 for a "
-    f"moment on a beam, or {SMOOTH_IT}."
+    "differentiates a step twice, as a dipole, a point moment or a point source does. That can be "
+    f"solved on a plane, if it is typed as delta'(x - 0.5). Otherwise {SMOOTH_IT}."
 )
-MULTIPLIED = (
-    "multiplies delta functions, or takes a function of one. A delta can be solved on a whole line "
-    "or surface, but not at a point in a plane. For a point source, write a narrow bump, as in "
-    "exp(-((x - 0.4)^2 + (y - 0.6)^2)/0.01^2)/(pi*0.01^2)."
-)
+MULTIPLIED = f"multiplies delta functions, or takes a function of one. {POINT_SOURCE}"
 UNBALANCED = (
     "has a delta function that no derivative of a field balances, so a field would be infinite "
     f"there. Solve for its integral, or {SMOOTH_IT}."
@@ -85,6 +83,8 @@ class Sides:
 
 def refuse_unsolvable_deltas(equations: Equations) -> None:
     region, forms = equations.region, joins.forms(equations)
+    for contact in equations.contacts:
+        _require_a_join(contact, equations)
     for x, n, normals in _surfaces(forms, region):
         within = ((region.low <= x) & (x <= region.high)).all(axis=2)  # (2, m)
         inside = within & np.array([region.contains(side) for side in x])
@@ -95,6 +95,27 @@ def refuse_unsolvable_deltas(equations: Equations) -> None:
         ]
         for k, fault in faults:
             raise ProblemError(f"{equations.residuals[k].text!r} {fault}")
+
+
+def _require_a_join(contact: Residual, equations: Equations) -> None:
+    """A condition with jump(…) must lie inside the region, and replace some continuity."""
+    region, rng = equations.region, np.random.default_rng(0)
+    x = scattered(region, contact, SAMPLES, rng).x
+    step = 100 * region.rounding * np.sign(region.gradient(contact.level, x))
+    if not len(x) or not (region.contains(x - step) & region.contains(x + step)).any():
+        raise ProblemError(
+            f"{contact.text!r} needs the region on both sides of its surface. Check it against "
+            "`domain` and `where`."
+        )
+    planes, curves = switches.surfaces([contact.level], region)
+    normals = [{l: sympy.S.One} for l in dict(planes)]
+    for n in normals + [{l: normal(l) for l in region.axes_of(curve)} for curve in curves]:
+        if any(other is contact for other in joins.with_contacts(equations, n)[1]):
+            raise ProblemError(
+                f"{contact.text!r} has no continuity to replace. An equation of order q keeps a "
+                "field and its first q - 1 derivatives continuous, and each of those may have one "
+                "condition with its jump."
+            )
 
 
 def _surfaces(
@@ -155,6 +176,9 @@ def _inside(
     across = [flux for form in forms for flux in form.atoms(Flux) if int(flux.args[1]) in n]
     if not sides.x.size or not any(sides.jump(flux.args[0]).any() for flux in across):
         return
+    if joins.has_dipole(equations, n):
+        yield from _at_a_dipole(forms, equations, sides)
+        return
     pairs = [joins.fluxes(form, n, names) for form in forms]
     orders = joins.continuous_orders(equations, n)
     parts = [expanded(part, names) for each in pairs for pair in each for part in pair]
@@ -181,4 +205,23 @@ def _inside(
         # Both sides must give one balance, up to a common factor: the vectors must be parallel.
         near, far = (strengths / np.linalg.norm(strengths, axis=0)).swapaxes(0, 1)
         if (np.abs((near * far).sum(axis=0)) < 1 - JUMP).any():
+            yield k, AMBIGUOUS
+
+
+def _at_a_dipole(
+    forms: list[sympy.Expr], equations: Equations, sides: Sides
+) -> Iterator[tuple[int, str]]:
+    """The same where deltas are differentiated. Each time, one more derivative of a field jumps."""
+    (l,), names = sides.n, sides.region.names
+    for k, form in enumerate(forms):
+        part = joins.singular_part(form, l, names)
+        loads = [(m, c) for m, c, F in part if not terms_of(F) and sides.jump(F).any()]
+        top = max((m for m, _ in loads), default=0)
+        terms = terms_of(sympy.Tuple(*(expanded(f, names) for _, *pair in part for f in pair)))
+        sides.free = {t for t in terms if t.orders[l] >= equations.order(t.field, l) - 1 - top}
+        if any(c.has(Flux) for _, c in loads):
+            yield k, MULTIPLIED
+        if loads and not any(m == top and terms_of(F) for m, _, F in part):
+            yield k, UNBALANCED
+        if loads and any(sides.jump(c).any() and sides.jump(F).any() for _, c, F in part):
             yield k, AMBIGUOUS

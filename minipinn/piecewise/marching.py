@@ -14,6 +14,7 @@ import sympy
 from minipinn.analysis.counting import missing_condition
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import Values
+from minipinn.notation.jumps import BEYOND, beyond
 from minipinn.notation.terms import (
     Moved,
     Term,
@@ -23,7 +24,7 @@ from minipinn.notation.terms import (
     opened,
     terms_of,
 )
-from minipinn.piecewise.joins import BEYOND, beyond, joins
+from minipinn.piecewise.joins import joins
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.blocks.block import FormulaBlock, Model
 from minipinn.problem.coverage import looks_back
@@ -76,7 +77,10 @@ def origin(equations: Equations, t: int) -> float | None:
     if equations.constants or equations.data or spans:
         return None
     times = [{dict(u.at).get(t) for u in terms_of(opened(r.formula))} - {None} for r in residuals]
-    edges = [*region.cuts, *(r.level for r in residuals if r.level is not None)]
+    edges = [
+        *region.cuts,
+        *(r.level for r in residuals if r.level is not None and r.kind != "join"),
+    ]
     if region.periodic[t] or any(t in region.axes_of(edge) for edge in edges):
         return None
     order = sum(equations.order(field, t) for field in equations.fields)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minipinn.kernels import Array, Points
+from minipinn.notation.jumps import BEYOND, beyond
 from minipinn.notation.terms import Elsewhere, Place, coordinate, normal, terms_of
-from minipinn.piecewise.joins import BEYOND, beyond
 from minipinn.piecewise.mesh import Mesh
 from minipinn.piecewise.placing import Placed, Placer
 from minipinn.piecewise.system import MeshPoints, System
@@ -51,7 +51,7 @@ class Nodes:
         self.blocks: list[FormulaBlock] = []
         self.runs: list[Runs] = []
         for residual in mesh.equations.residuals:
-            if residual.kind != UNIFORM:  # the features see to that
+            if residual.kind not in (UNIFORM, "join"):  # the features and the joins see to those
                 self._add(residual, list(self._of(residual)))
         if len(mesh.patches) > 1:
             joined = {l: list(self._across_faces(l)) for l in range(mesh.region.d)}

@@ -27,7 +27,7 @@ STRAY = 1e-9  # a probe may leave the box by this share of it, through rounding
 
 def require_cover(equations: Equations) -> None:
     for residual in equations.residuals:
-        if not _has_result(residual.formula):
+        if residual.kind == "join" or not _has_result(residual.formula):
             continue
         for call, x in _reads(residual.formula, _points(residual, equations), equations):
             source, old = call.source, call.source.function._problem.equations.region

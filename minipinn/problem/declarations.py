@@ -113,6 +113,8 @@ class Declarations:
             lacking = set(scope.variables) - {scope.names[scope.axis(x)] for x in arguments}
             for field in scope.real_fields(name) if arguments and lacking else ():
                 scope.absent[field] = tuple(sorted(map(scope.axis, lacking)))
+        has_jump = any(re.search(r"\bjump\s*\(", text) for text in self._texts)
+        scope.keeps_fluxes = has_jump and "jump" not in self.names
         space = {x: box[x] for x in self.domain if x != "t"}
         scope.coordinates = Coordinates.read(self.coordinates, space)
         scope.periodic = tuple(self.periodic)

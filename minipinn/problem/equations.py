@@ -10,7 +10,7 @@ import sympy
 
 from minipinn.kernels import Array
 from minipinn.notation.complex_parts import coefficients
-from minipinn.notation.terms import Term, coordinate, linear_part, terms_of
+from minipinn.notation.terms import Flux, Term, coordinate, linear_part, terms_of
 from minipinn.problem import switches
 from minipinn.problem.domain import Domain
 from minipinn.problem.residual import Residual
@@ -52,6 +52,17 @@ class Equations:
     def formulas(self) -> list[sympy.Expr]:
         """The differential equations alone, each as left side minus right side."""
         return [residual.formula for residual in self.residuals if residual.kind == "equation"]
+
+    @property
+    def contacts(self) -> list[Residual]:
+        """The conditions with jump(…), on inner surfaces."""
+        return [residual for residual in self.residuals if residual.kind == "join"]
+
+    @property
+    def has_point_load(self) -> bool:
+        """Is a delta left in an equation when the fields are zero?"""
+        forms = [r.divergence_form for r in self.residuals if r.divergence_form is not None]
+        return any(f.xreplace(dict.fromkeys(terms_of(f), sympy.S.Zero)).has(Flux) for f in forms)
 
     @property
     def everywhere(self) -> Residual:
@@ -121,7 +132,9 @@ class Equations:
         ]
         edges = [*region.cuts, *(level for each in found for level in each)]
         interfaces = [level for each in found[: len(self.formulas)] for level in each]
-        curved = [level for level in interfaces if len(level.free_symbols) > 1]
+        contacts = [r.level for r in self.contacts]
+        edges += contacts
+        curved = [level for level in interfaces + contacts if len(level.free_symbols) > 1]
         planes = switches.passed_on(switches.surfaces(edges, region)[0], inside, region)
         return planes, switches.surfaces(curved, region)[1]
 

@@ -129,6 +129,7 @@ class Problem:
         self._check_unknowns(constants, residuals)
         if self.data:
             residuals += measurements.residuals(self.data, scope, region)
+        scope.keeps_fluxes = False
         objections, scope.objections = tuple(scope.objections or ()), None
 
         vars(self).update({name: read_only(value) for name, value in vars(self).items()})

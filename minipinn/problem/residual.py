@@ -10,7 +10,7 @@ import sympy
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.notation.complex_parts import parts
-from minipinn.notation.jumps import pointwise
+from minipinn.notation.jumps import BEYOND, has_jump, pointwise
 from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.places import as_moved, fix
@@ -28,6 +28,7 @@ from minipinn.notation.terms import (
     opened,
     terms_of,
 )
+from minipinn.problem import switches
 from minipinn.problem.domain import Domain
 
 UNIFORM = "uniform"  # the kind of the residuals that keep a field such as L(t) the same along x
@@ -39,6 +40,8 @@ class Residual:
 
     Those are the whole region, the part of it where the coordinates in `at` are fixed, the
     surface `level` = 0, or the measured points `x`. `part` and `unless` narrow them.
+
+    A condition with jump(…) has the kind "join", since it takes the place of one: see joins.py.
 
     An equation that differentiates across a jump has a `divergence_form`, in which those
     derivatives are Flux nodes. Its `formula` is what holds on each side of the jump.
@@ -97,7 +100,12 @@ def read_equation(text: str, scope: Scope) -> list[Residual]:
     formulas = _differences(text, statement.sides, scope, Term)
     placed = any({bool(term.at) for term in terms_of(f)} == {True} for f in formulas)
     placed &= not any(formula.has(Elsewhere) for formula in formulas)
-    if statement.on or placed or any(_has_normal(formula, scope) for formula in formulas):
+    if (
+        statement.on
+        or placed
+        or any(map(has_jump, formulas))
+        or any(_has_normal(formula, scope) for formula in formulas)
+    ):
         raise ProblemError(
             f"The equation {text!r} speaks of a boundary or a point, but an equation holds "
             "everywhere. Move it to `conditions`."
@@ -127,9 +135,11 @@ def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[
     """One residual for each face or curve on which each condition holds."""
     read = []  # each residual, and whether it is `on rest`
     for text in texts:
-        statement = parse(Parser.statement, text, replace(scope, scan=False))
+        statement = parse(Parser.statement, text, replace(scope, scan=False, keeps_fluxes=False))
         read += [(r, statement.on == "rest") for r in _condition(text, statement, scope, domain)]
-    taken = [edge for r, on_rest in read if not on_rest for edge in _edges(r, scope)]
+    taken = [
+        edge for r, on_rest in read if not on_rest and r.kind != "join" for edge in _edges(r, scope)
+    ]
     return [
         replace(r, unless=tuple(edge for edge in taken if on_rest and _fields(edge) & _fields(r)))
         for r, on_rest in read
@@ -139,6 +149,9 @@ def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[
 def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) -> list[Residual]:
     formulas, on = _differences(text, statement.sides, scope, Term, UnknownFunction), statement.on
     try:
+        if isinstance(on, tuple) and any(map(has_jump, formulas)):
+            level, part = _inner_surface(on, scope, domain), _part(statement.part, scope)
+            return [Residual(text, "join", _at_a_join(f), level=level, part=part) for f in formulas]
         for formula in formulas:
             pointwise(formula, "It")
         if on is None:
@@ -158,6 +171,26 @@ def _condition(text: str, statement: Statement, scope: Scope, domain: Domain) ->
         return [replace(r, part=part, on_boundary=isinstance(on, str)) for r in residuals]
     except ProblemError as error:
         raise ProblemError(f"In the condition {text!r}: {error}") from None
+
+
+def _at_a_join(formula: sympy.Expr) -> sympy.Expr:
+    if formula.has(Flux, Elsewhere) or any(t.at not in ((), BEYOND) for t in terms_of(formula)):
+        raise ProblemError(
+            "Beside jump(…) may stand only the fields on its surface, with no integral, no other "
+            "place, and no derivative of what jumps. Write k*u_x, with k outside the derivative."
+        )
+    return formula
+
+
+def _inner_surface(
+    sides: tuple[sympy.Expr, sympy.Expr], scope: Scope, domain: Domain
+) -> sympy.Expr:
+    """Its level function, which is positive on the higher side."""
+    levels = _surface(sides[::-1] if sides[0].is_number else sides, scope)[1]
+    planes, curves = switches.surfaces(levels, domain)
+    if not switches.inner(planes, domain) and not curves:
+        raise ProblemError("jump needs a surface inside the domain, with a side on either hand.")
+    return levels[0]
 
 
 def _part(test: sympy.Basic | None, scope: Scope) -> sympy.Basic | None:

@@ -17,7 +17,7 @@ from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.kernels import Array, Points
 from minipinn.notation.complex_parts import IMAGINARY, joined, parts
 from minipinn.notation.functions import PythonFunction
-from minipinn.notation.jumps import jumps
+from minipinn.notation.jumps import jumps, pointwise
 from minipinn.notation.limits import checked
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.terms import (
@@ -49,6 +49,7 @@ def read(text: str, problem: Problem) -> sympy.Expr:
     """A formula in the problem's notation. A derivative across a jump is taken on each side."""
     scope = replace(problem.scope, scan=False)
     formula = checked(expanded(parse(Parser.scalar, text, scope), scope.names))
+    pointwise(formula, repr(text))
     if text.isidentifier() and len(scope.space) == 1:  # such a u_n can only mean that of one end
         _refuse_normals(formula, text, scope.space)
     return formula

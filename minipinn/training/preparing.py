@@ -152,11 +152,17 @@ def _same_loss(old: Problem, new: Problem) -> bool:
 
 
 def refuse_jumps(problem: Problem) -> None:
+    for contact in problem.equations.contacts:
+        raise ProblemError(
+            f"{contact.text!r} has a jump, which one smooth network cannot follow. Use solve: it "
+            "puts a patch on each side."
+        )
     for residual in problem.equations.residuals:
         if (form := residual.divergence_form) is not None:
             message = (
-                f"{residual.text!r} differentiates across a jump. Its solution has a kink there, "
-                "which one smooth network cannot follow. Use solve: it puts a patch on each side."
+                f"{residual.text!r} has a delta, or differentiates across a jump. Its solution "
+                "has a kink there, which one smooth network cannot follow. Use solve: it puts a "
+                "patch on each side."
             )
             x = [*map(coordinate, problem.domain)]
             if any([*jumps(F, x[l], scan=False)] for F, l in (f.args for f in form.atoms(Flux))):

@@ -15,8 +15,8 @@ import scipy.linalg
 
 from minipinn.adaptive.evolution.stability import companion
 from minipinn.kernels import Array, Points
+from minipinn.notation.jumps import BEYOND
 from minipinn.notation.terms import Place, normal
-from minipinn.piecewise.joins import BEYOND
 from minipinn.piecewise.nodes import Nodes, Runs
 from minipinn.piecewise.system import on_mesh
 from minipinn.problem.blocks.block import FormulaBlock

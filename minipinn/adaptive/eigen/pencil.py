@@ -21,6 +21,7 @@ from minipinn.analysis.counting import missing_condition
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array, Points
 from minipinn.notation.functions import evaluate
+from minipinn.notation.jumps import BEYOND
 from minipinn.notation.terms import (
     Elsewhere,
     Term,
@@ -31,7 +32,7 @@ from minipinn.notation.terms import (
     terms_of,
 )
 from minipinn.piecewise.factors import Dense
-from minipinn.piecewise.joins import BEYOND, joins
+from minipinn.piecewise.joins import joins
 from minipinn.piecewise.marching import time_of
 from minipinn.piecewise.nodes import QUADRATURE
 from minipinn.piecewise.patches import Patches

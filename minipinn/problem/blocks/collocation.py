@@ -45,7 +45,7 @@ def require_usable(equations: Equations, blocks: Sequence[FormulaBlock]) -> None
         _refuse_undefined_data(block.residual, block.known, block.points, equations.region)
     held = {block.residual.text for block in blocks}
     for residual in equations.residuals:
-        if residual.text in held or residual.kind == UNIFORM:
+        if residual.text in held or residual.kind in (UNIFORM, "join"):
             continue
         if residual.kind == "equation":
             raise ProblemError(

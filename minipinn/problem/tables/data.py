@@ -17,6 +17,7 @@ import sympy
 from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.notation.complex_parts import parts
+from minipinn.notation.jumps import has_jump
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
 from minipinn.notation.terms import Flux, Term, normal, opened
@@ -130,11 +131,13 @@ def _measurable(keys: Iterable[Any], scope: Scope) -> dict[str, sympy.Expr]:
         )
         if not has_unit:
             with contextlib.suppress(ProblemError):
-                found[key] = parse(Parser.scalar, key, replace(scope, objections=None))
+                found[key] = parse(
+                    Parser.scalar, key, replace(scope, objections=None, keeps_fluxes=False)
+                )
     return {
         key: f
         for key, f in found.items()
-        if opened(f).has(Term) and not f.has(Flux, *map(normal, scope.space))
+        if opened(f).has(Term) and not f.has(Flux, *map(normal, scope.space)) and not has_jump(f)
     }
 
 
