@@ -22,7 +22,7 @@ LAYERS = [
     ["adaptive", "training"],
     ["solution"],
     ["deep"],
-    ["piecewise"],
+    ["lattice", "piecewise"],
     ["fourier"],
     ["catalog", "analysis"],
     ["problem"],

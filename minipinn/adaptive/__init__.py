@@ -9,5 +9,6 @@ refine    refine.py; hidden.py splits the cells that hide a narrow feature
 
 Before the loop, plans.py chooses the features and guesses.py a start, and search.py tries one plan
 after another. After it, verdict/ judges the result, and solve.py returns it. evolution/ adds time
-windows, inference/ adds constants to infer, and eigen/ finds modes with the same loop.
+windows, on_lattice/ a quicker fit for evolutions on a box, and inference/ constants to infer.
+eigen/ finds modes with the same loop.
 """

@@ -1,19 +1,21 @@
 """The loop of every adaptive method: fit, estimate, mark, refine.
 
-What varies is the kind of fit. Each kind is a subclass of `Adaptation`:
+What varies is the kind of fit. Each kind is a subclass of `Loop`:
 
-    fitting.py              Gauss-Newton on the whole region
-    evolution/windows.py    the same, on one time window after another
-    eigen/spectrum.py       Arnoldi's method, for a few modes at once
+    fitting.py                Gauss-Newton on patches that cover the whole region
+    evolution/windows.py      the same, on one time window after another
+    on_lattice/march.py       division by the symbol, on one time window after another
+    eigen/spectrum.py         Arnoldi's method, for a few modes at once
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from minipinn.adaptive import hidden, marking, refine
-from minipinn.adaptive.actions import Action, Estimate, Grade, Refine, Situation, Stop
+from minipinn.adaptive.actions import Action, Grade, Refine, Situation, Stop
 from minipinn.adaptive.estimate.each_field import EachField
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.newton import Kept, Newton, Start
@@ -35,10 +37,69 @@ SHORTEST = 100  # a patch spans at least this many steps that rounding could blu
 HUGE = 1e8  # an answer this many times as large as its sources is near a resonance
 NO_ANSWER = (Status.UNDETERMINED, Status.ILL_POSED)
 Report = Callable[[Result], None]
+Space = TypeVar("Space")  # the functions among which a fit chooses
+Fit = TypeVar("Fit", bound="Estimated")
 
 
-class Adaptation(ABC):
-    """One run of one plan. `report` is called after each fit, and `spent` counts earlier runs."""
+class Estimated(Protocol):
+    @property
+    def estimate(self) -> Any: ...
+
+
+class Loop(ABC, Generic[Space, Fit]):
+    """A fit's `estimate` has at least its `error` and its `work`."""
+
+    report: Callable[[Fit], None]  # it is called after each fit
+    spent: float
+
+    def adapt(self, mesh: Space) -> Status:
+        """Refine `mesh` until the policy stops, and keep the best fit. Returns the reason."""
+        history: list[Any] = []
+        while True:
+            # 1. Fit. 2. Estimate.
+            try:
+                now = self.fit(self.exposed(mesh), history)
+            except TooLarge:
+                return Status.EXHAUSTED
+            self.spent += now.estimate.work
+            if not any(earlier.error < now.estimate.error for earlier in history):
+                self.keep(now)
+            history.append(now.estimate)
+            self.report(now)
+
+            # 3. Mark.
+            action = self.mark(now, history)
+            if isinstance(action, Stop):
+                if action.status in NO_ANSWER:  # the verdict must see the fit that showed it
+                    self.keep(now)
+                return action.status
+
+            # 4. Refine.
+            mesh = self.refined(now, action)
+
+    @abstractmethod
+    def fit(self, mesh: Space, history: list[Any]) -> Fit:
+        """Fit on `mesh`, and estimate the error. It may raise TooLarge."""
+
+    @abstractmethod
+    def mark(self, now: Fit, history: list[Any]) -> Action:
+        """Learn from this fit what the next one needs, and ask the policy what to do.
+
+        Like `fit`, it drops from `history` the estimates that later ones cannot be compared with.
+        """
+
+    @abstractmethod
+    def keep(self, now: Fit) -> None: ...
+
+    @abstractmethod
+    def refined(self, now: Fit, action: Action) -> Space: ...
+
+    def exposed(self, mesh: Space) -> Space:
+        return mesh
+
+
+class Adaptation(Loop[Mesh, Result]):
+    """One run of one plan, on patches. `spent` counts earlier runs."""
 
     first: Start  # what the run began from
     time: Time | None = None  # if it has windows: the direction in which it sets out,
@@ -75,42 +136,6 @@ class Adaptation(ABC):
         self.missed: tuple[str, Array] | None = None  # a feature that its points never showed
         self.inflow = ""  # a message, if a face lacks a condition
         self.kept = Kept()
-
-    def adapt(self, mesh: Mesh) -> Status:
-        """Refine `mesh` until the policy stops, and keep the best fit. Returns the reason."""
-        history: list[Estimate] = []
-        while True:
-            # 1. Fit. 2. Estimate.
-            try:
-                now = self.fit(self.exposed(mesh), history)
-            except TooLarge:
-                return Status.EXHAUSTED
-            self.spent += now.estimate.work
-            if not any(earlier.error < now.estimate.error for earlier in history):
-                self.keep(now)
-            history.append(now.estimate)
-            self.report(now)
-
-            # 3. Mark.
-            action = self.mark(now, history)
-            if isinstance(action, Stop):
-                if action.status in NO_ANSWER:  # the verdict must see the fit that showed it
-                    self.keep(now)
-                return action.status
-
-            # 4. Refine.
-            mesh = self.refined(now, action)
-
-    @abstractmethod
-    def fit(self, mesh: Mesh, history: list[Estimate]) -> Result:
-        """Fit on `mesh`, and estimate the error. It may raise TooLarge."""
-
-    @abstractmethod
-    def mark(self, now: Result, history: list[Estimate]) -> Action:
-        """Learn from this fit what the next one needs, and ask the policy what to do.
-
-        Like `fit`, it drops from `history` the estimates that later ones cannot be compared with.
-        """
 
     def keep(self, now: Result) -> None:
         self.windows = [now]

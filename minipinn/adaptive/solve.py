@@ -1,8 +1,8 @@
-"""solve: run each plan in turn, and report the best."""
+"""solve: try a lattice, then each plan for patches in turn, and report the best."""
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.inference import inverse, uncertainty
 from minipinn.adaptive.inference.regression import through_data
 from minipinn.adaptive.inference.restarts import Rivals
-from minipinn.adaptive.loop import Adaptation, Report
+from minipinn.adaptive.loop import Adaptation
+from minipinn.adaptive.on_lattice.result import attempt
+from minipinn.adaptive.on_lattice.trial import Trial
 from minipinn.adaptive.policy import Policy
 from minipinn.adaptive.search import search, window_error
 from minipinn.adaptive.verdict import inputs, verdict
@@ -36,6 +38,14 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 
 TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
+IMPRECISE = (
+    Status.EXHAUSTED,
+    Status.STALLED,
+    Status.UNFINISHED,
+    Status.DIVERGED,
+    Status.INTERRUPTED,
+)
+Show = Callable[..., None]  # the state of a run, by keywords
 
 
 def solve(
@@ -68,50 +78,80 @@ def solve(
         raise ProblemError("Nothing determines the constants in `infer`. Pass data= to Problem.")
     if not problem.equation:
         return _plain_fit(problem)
+    with running("solve", progress) as show:
+        first = _on_a_lattice(problem, policy, seed, show) if guess is None else None
+        solution = (
+            first[0] if first and first[1] else _on_patches(problem, guess, policy, rng, show)
+        )
+    if first and solution.status in IMPRECISE and first[0].estimate < solution.estimate:
+        solution = first[0]
+    if not solution.converged:
+        warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
+    return solution
+
+
+def _on_a_lattice(
+    problem: Problem, policy: Policy, seed: int, show: Show
+) -> tuple[Solution, bool] | None:
+    """The result, if there is one; and is it final, or may the patches do better?"""
+    figures: list[dict[str, float]] = []
+
+    def report(fit: Trial) -> None:
+        if fit.estimate.error < np.inf:
+            figures.append({"equation": fit.estimate.error})
+        show(t=fit.window.span[0], modes="×".join(map(str, fit.window.lattices[0].shape)))
+
+    outcome = attempt(problem.equations, policy, np.random.default_rng(seed), report)
+    if outcome is None:
+        return None
+    model, residual, status, message, estimate, is_final = outcome
+    history = history_of(figures, {})
+    return Solution(
+        problem, residual, status, message, {}, history, model, estimate=estimate
+    ), is_final
+
+
+def _on_patches(
+    problem: Problem, guess: Any, policy: Policy, rng: np.random.Generator, show: Show
+) -> Solution:
     runs: list[Adaptation] = []
     figures: list[dict[str, float]] = []  # for each fit, the largest residual of each kind
     inferred: list[np.ndarray] = []  # and the constants
 
-    with running("solve", progress) as show:
+    def report(fit: Result) -> None:
+        figures.append(fit.figures)
+        inferred.append(fit.constants)
+        show(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}")
 
-        def report(fit: Result) -> None:
-            figures.append(fit.figures)
-            inferred.append(fit.constants)
-            show(fit)
-
-        try:
-            method = inverse.locate if inverse.narrow_parts(problem.equations) else search
-            method(problem, guess, policy, rng, report, runs)
-        except KeyboardInterrupt:
-            if not any(run.windows for run in runs):
-                raise
+    try:
+        method = inverse.locate if inverse.narrow_parts(problem.equations) else search
+        method(problem, guess, policy, rng, report, runs)
+    except KeyboardInterrupt:
         if not any(run.windows for run in runs):
-            raise ValueError(
-                "Even the first patches would need more memory than the limit. Simplify the shape, "
-                "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
-            )
-        best = min((run for run in runs[::-1] if run.windows), key=window_error)
-        interrupted, rivals = runs[-1].status == Status.INTERRUPTED, Rivals()
-        if problem.infer and problem.data and not interrupted:
-            try:
-                best, rivals = inverse.reconsidered(best)
-            except KeyboardInterrupt:
-                interrupted = True
-        with contextlib.suppress(KeyboardInterrupt):
-            best.checked = second_opinion(best)
-        model, last = best.model(), best.windows[-1]
-        spread = uncertainty.spread(last, policy) if problem.infer and not interrupted else None
-        found = Inferred(problem.equations, last.constants, spread, rivals.equal, rivals.mirrored)
-        status, message, estimate = verdict.judge(best, interrupted, found)
-
-    message += units_note(problem.data)
-    if status != Status.CONVERGED:
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            raise
+    if not any(run.windows for run in runs):
+        raise ValueError(
+            "Even the first patches would need more memory than the limit. Simplify the shape, "
+            "or raise the limit with the environment variable MINIPINN_MEMORY_GB."
+        )
+    best = min((run for run in runs[::-1] if run.windows), key=window_error)
+    interrupted, rivals = runs[-1].status == Status.INTERRUPTED, Rivals()
+    if problem.infer and problem.data and not interrupted:
+        try:
+            best, rivals = inverse.reconsidered(best)
+        except KeyboardInterrupt:
+            interrupted = True
+    with contextlib.suppress(KeyboardInterrupt):
+        best.checked = second_opinion(best)
+    model, last = best.model(), best.windows[-1]
+    spread = uncertainty.spread(last, policy) if problem.infer and not interrupted else None
+    found = Inferred(problem.equations, last.constants, spread, rivals.equal, rivals.mirrored)
+    status, message, estimate = verdict.judge(best, interrupted, found)
     return Solution(
         problem,
         best.residual,
         status,
-        message,
+        message + units_note(problem.data),
         problem.equations.plain(found.c.tolist()),
         history_of(figures, problem.equations.plain(np.array(inferred).T)),
         model,
@@ -129,12 +169,12 @@ def options(problem: Problem, tol: float, seed: int) -> tuple[Policy, np.random.
 
 
 @contextlib.contextmanager
-def running(name: str, progress: bool) -> Iterator[Report]:
+def running(name: str, progress: bool) -> Iterator[Show]:
     """Show the progress. Overflow and NaN are expected on the way, and show in the residual."""
     bar = tqdm(desc=name, unit=" fits", disable=not progress)
 
-    def show(fit: Result) -> None:
-        bar.set_postfix(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}", refresh=False)
+    def show(**state: Any) -> None:
+        bar.set_postfix(state, refresh=False)
         bar.update()
 
     with bar, np.errstate(all="ignore"), few_threads():

@@ -131,11 +131,14 @@ class March:
         return float(abs(self.end - self.now) + abs(self.other_end - self.origin))
 
     def window(self, length: float) -> Equations:
-        """The next window, shortened a little so that windows like it would reach the next stop."""
+        return self.until(self.end_after(length))
+
+    def end_after(self, length: float) -> float:
+        """That of the next window, a little early so that windows like it reach the next stop."""
         ahead = [stop for stop in self.stops if self.time.direction * (stop - self.now) > 0]
         stop = min(ahead, key=lambda stop: abs(stop - self.now))
         count = np.ceil(abs(stop - self.now) / length - STRETCH)
-        return self.until(self.now + (stop - self.now) / count if count > 1 else stop)
+        return self.now + (stop - self.now) / count if count > 1 else stop
 
     def until(self, end: float) -> Equations:
         """The equations of the window from now to `end`."""

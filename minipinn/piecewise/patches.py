@@ -51,12 +51,22 @@ class Patches:
         """The operators applied to one field at the points, as (q, n)."""
         if len(self.pieces) == 1 and self.reached is None:
             return self.pieces[0].apply(field, operators, points)
+        if not isinstance(points, Located) and (k := self._holding_all(points.x)) is not None:
+            return self.pieces[k].apply(field, operators, Points(points.x))
         x = self.region.wrapped(points.x)
         pieces = points.pieces if isinstance(points, Located) else self.locate(x)
         F = np.full((len(operators), len(x)), np.nan)
         for k, chosen in groups(pieces):
             F[:, chosen] = self.pieces[k].apply(field, operators, Points(x[chosen]))
         return F
+
+    def _holding_all(self, x: Array) -> int | None:
+        """The one piece for all the points, if that is plain to see, as for a frame in a window."""
+        if self.curves or self.reached is not None or not len(x):
+            return None
+        low, high = np.array([(column.min(), column.max()) for column in x.T]).T
+        first = np.argmax(((self.boxes[:, 0] <= high) & (low <= self.boxes[:, 1])).all(axis=1))
+        return int(first) if _within(np.array([low, high]), *self.boxes[first]).all() else None
 
     def locate(self, x: Array) -> Indices:
         """The piece for each of the points x (n, d), or −1. Outside the region, a nearby one."""

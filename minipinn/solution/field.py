@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.kernels import Array, Points
+from minipinn.lattice.series import LatticeSeries
 from minipinn.notation.complex_parts import IMAGINARY, joined, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.jumps import jumps, pointwise
@@ -114,7 +115,9 @@ class Field:
     @property
     def _is_piecewise(self) -> bool:
         """Is it from `solve` or `eigen`? Their features hold only in their own boxes."""
-        return isinstance(self._model, Patches) and isinstance(self._model.pieces[0], BoxSeries)
+        return isinstance(self._model, Patches) and isinstance(
+            self._model.pieces[0], BoxSeries | LatticeSeries
+        )
 
     def _covers(self, x: Array) -> np.ndarray:
         """At which of the points x (n, d) all that it reads lies where the problem was solved."""

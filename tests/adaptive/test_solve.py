@@ -211,7 +211,7 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(Newton, "fit", once)
-    assert 1e-8 < fails(mp.catalog.get("klein-gordon"), "Interrupted").error() < 0.1
+    assert 1e-8 < fails(mp.catalog.get("klein-gordon"), "Interrupted", guess=1).error() < 0.1
 
 
 def manufactured(seed):

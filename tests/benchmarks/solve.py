@@ -20,7 +20,6 @@ import textwrap
 import time
 import tomllib
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -29,7 +28,7 @@ import numpy as np
 import minipinn as mp
 from minipinn.adaptive.actions import Estimate, Stop
 from minipinn.adaptive.policy import Policy
-from minipinn.catalog.reference import Cavity, Evolution
+from minipinn.catalog.reference import Cavity
 from minipinn.problem.blocks.collocation import at_random, collocate
 from minipinn.solution.status import Status
 
@@ -88,21 +87,11 @@ def long():
         problem = mp.catalog.get(name)
         u, seconds = solve(problem)
         print(f"{name}: {u.error():.1e} in {seconds:.1f} s, {peak()}. {u.message}")
-        if isinstance(problem.exact, Evolution):  # a coarser run, judged against the full one
-            points, steps = problem.exact.points, problem.exact.steps
-            steps = max(500, steps // 4000 * 1000)
-            fields = [replace(problem.exact, points=points * 3 // 4, steps=steps)]
-        elif isinstance(problem.exact, dict):
+        if isinstance(problem.exact, dict):  # a coarser run, judged against the full one
             peer = Cavity(100, 32)
-            fields = [peer.u, peer.v]
-        else:
-            continue
-        _, theirs = timed(fields[0], np.zeros(1), np.zeros(1))
-        error = relative_error(problem, fields)
-        print(
-            f"  classical: {error:.1e} in {theirs:.2f} s, {seconds / theirs:.0f}x faster",
-            flush=True,
-        )
+            _, theirs = timed(peer.u, np.zeros(1), np.zeros(1))
+            error = relative_error(problem, [peer.u, peer.v])
+            print(f"  classical: {error:.1e} in {theirs:.2f} s", flush=True)
 
 
 def rough(files=("rough", "slow")):
@@ -190,7 +179,7 @@ def named_case(name):
 
 
 def outcome(name, most_work=np.inf):
-    """Is it converged; its error, if known; and its operations, which no other process changes."""
+    """On patches: is it converged; its error, if known; and its operations, which are exact."""
     (problem, case), work = named_case(name), []
 
     def counted(**fields):
@@ -201,7 +190,8 @@ def outcome(name, most_work=np.inf):
 
     options = {"tol": case.get("tol", 1e-8), "progress": False}
     counting = mock.patch("minipinn.adaptive.estimate.estimate.Estimate", counted)
-    with counting, warnings.catch_warnings(action="ignore"):
+    on_patches = mock.patch("minipinn.adaptive.solve.attempt", return_value=None)
+    with counting, on_patches, warnings.catch_warnings(action="ignore"):
         if "modes" in case:
             modes = mp.eigen(problem, case["modes"], **options)
             return all(mode.converged for mode in modes), 0.0, sum(work)

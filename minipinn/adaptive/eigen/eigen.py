@@ -8,6 +8,7 @@ from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.eigen.modes import Mode, modes_of
 from minipinn.adaptive.eigen.pencil import Pencil
 from minipinn.adaptive.eigen.spectrum import Search, Spectrum
+from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.solve import history_of, options, running
 from minipinn.adaptive.verdict import verdict
 from minipinn.analysis.accuracy import TOLERANCE
@@ -58,7 +59,11 @@ def eigen(
     policy, rng = options(problem, tol, seed)
     pencil = Pencil(problem.equations)
 
-    with running("eigen", progress) as report:
+    with running("eigen", progress) as show:
+
+        def report(fit: Result) -> None:
+            show(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}")
+
         run = Search(pencil, count, policy, rng, report)
         try:
             found, modes = _search(run)

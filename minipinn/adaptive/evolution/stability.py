@@ -12,17 +12,19 @@ import numpy as np
 
 from minipinn.adaptive.estimate.sample import Sample
 from minipinn.analysis.accuracy import rms
-from minipinn.kernels import Array
+from minipinn.kernels import Array, Points
 from minipinn.notation.terms import opened, terms_of
 from minipinn.piecewise.marching import Time, time_axis
 from minipinn.piecewise.nodes import Nodes
 from minipinn.piecewise.system import Values
-from minipinn.problem.blocks.block import FormulaBlock
+from minipinn.problem.blocks.block import FormulaBlock, Model
+from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 
 MODES = np.r_[0, np.geomspace(1, 1000, 13)]  # half-waves across the box, beyond the lowest
 FINE = np.array([1e5, 1e7])  # at these, only the highest derivatives count
 FROZEN, SURVEYED = 24, 100  # points at which growth is looked for: in a window, and without one
+TRAVELS = 1e3  # such a wave travels if its phase turns by more than this in all the time
 UNBOUNDED = 3  # a rate that rises this much from the one to the other has no bound,
 DAMPED = 0.1  # unless it is below this share of |s|, as rounding or a lower term would leave it
 
@@ -40,19 +42,51 @@ def of_fit(nodes: Nodes, F: Values, sample: Sample, time: Time | None) -> Growth
     chosen, ways = sample.chosen[:FROZEN], {*nodes.mesh.geometry.one_sided, *filter(None, [time])}
     unbounded = [way for way in sorted(ways) if _is_ill_posed(nodes, F, chosen, way)]
     if time:
-        return Growth(_rate(nodes, F, chosen, time), unbounded)
+        return Growth(_rate(nodes.mesh.equations, nodes.blocks, F, chosen, time), unbounded)
     return Growth(0.0, unbounded, *_unchecked_growth(nodes, F, sample))
 
 
-def _rate(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> float:
+class Survey:
+    """How a disturbance of any model behaves, at random points of a window."""
+
+    def __init__(self, equations: Equations, model: Model, window: Domain, time: Time) -> None:
+        x = np.random.default_rng(0).uniform(window.low, window.high, (FROZEN, window.d))
+        self.equations, self.time = equations, time
+        self.frozen = *linearised(equations, model, np.zeros(0), x), np.arange(FROZEN)
+        self.rate = _rate(equations, *self.frozen, time)
+        s = growth_rates(equations, *self.frozen, time, _directions(equations, time, FINE), False)
+        self.ill_posed = bool(_unbounded(s).any())
+        # Do the shortest waves travel, with next to no damping?
+        phases = np.abs(s.imag) * equations.region.lengths[time.axis]
+        self.oscillates = bool(((phases > TRAVELS) & (np.abs(s.real) <= DAMPED * np.abs(s))).any())
+
+    def frequency(self, half_waves: Array) -> float:
+        """The largest |s| of a wave with this many half-waves along each axis of space."""
+        k = np.pi * np.insert(half_waves, self.time.axis, 0) / self.equations.region.lengths
+        return float(
+            abs(growth_rates(self.equations, *self.frozen, self.time, k[None], False)).max()
+        )
+
+
+def linearised(
+    equations: Equations, model: Model, constants: Array, x: Array
+) -> tuple[list[FormulaBlock], Values]:
+    """A block for each equation at the points x (n, d), and its inputs."""
+    residuals = equations.residuals[: len(equations.formulas)]
+    blocks = [FormulaBlock(residual, Points(x), equations) for residual in residuals]
+    return blocks, [block.inputs(model, constants) for block in blocks]
+
+
+def _rate(
+    equations: Equations, blocks: Sequence[FormulaBlock], F: Values, chosen: np.ndarray, time: Time
+) -> float:
     """The largest Re s, over the `chosen` points; the mean, if that is negative everywhere.
 
     Odd derivatives in space only carry a disturbance along, so they are left out. The points are
     averaged by root mean square, since a disturbance does not stay in a thin layer.
     """
-    equations = nodes.mesh.equations
     k = lowest_wave(equations) + np.pi * _directions(equations, time, MODES)
-    s = growth_rates(equations, nodes.blocks, F, chosen, time, k, even=True)
+    s = growth_rates(equations, blocks, F, chosen, time, k, even=True)
     rates = s.real.max(axis=(1, 2), initial=-np.inf)
     return rms(rates.clip(min=0)) or float(np.nan_to_num(rates.mean(), neginf=0))
 
@@ -109,9 +143,14 @@ def _is_ill_posed(nodes: Nodes, F: Values, chosen: np.ndarray, time: Time) -> bo
     """Hadamard's test: do ever shorter waves grow ever faster, at most of the points?"""
     k = _directions(nodes.mesh.equations, time, FINE)
     s = growth_rates(nodes.mesh.equations, nodes.blocks, F, chosen, time, k, even=False)
+    return bool(_unbounded(s).mean() > 0.5)
+
+
+def _unbounded(s: np.ndarray) -> np.ndarray:
+    """At which points, from the rates s (points, wave vectors, roots) of the FINE modes."""
     rates = np.where(s.real > DAMPED * np.abs(s), s.real, 0).max(axis=2, initial=0)
-    fine, finer = rates.reshape(len(chosen), len(FINE), -1).swapaxes(0, 1)
-    return bool(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1).mean() > 0.5)
+    fine, finer = rates.reshape(len(s), len(FINE), -1).swapaxes(0, 1)
+    return np.asarray(((finer > UNBOUNDED * fine) & (fine > 0)).any(axis=1))
 
 
 def dispersive(nodes: Nodes, F: Values, sample: Sample, time: Time) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 import sympy
 
 from minipinn.adaptive import poles
-from minipinn.adaptive.evolution.stability import growth_rates
-from minipinn.kernels import Array, Points
+from minipinn.adaptive.evolution.stability import growth_rates, linearised
+from minipinn.kernels import Array
 from minipinn.notation.terms import opened, terms_of
 from minipinn.notation.text import text
 from minipinn.piecewise.marching import Time, origin
@@ -44,7 +44,7 @@ def missing_inflow(
     for l, inward in itertools.product(axes, (1, -1)):
         x = rng.uniform(region.low, region.high, (FACE_POINTS, region.d))
         x[:, l] = face = region.box[::inward][0, l]
-        blocks, F = _linearised(equations, model, constants, x)
+        blocks, F = linearised(equations, model, constants, x)
         roots = growth_rates(equations, blocks, F, np.arange(len(x)), Time(l, inward), k, False)
         decay = -roots[:, 0].real * region.lengths[l]
         needed = np.sum((decay > LOCAL) & (decay < steepest), axis=1)
@@ -77,7 +77,7 @@ def branch_point(equations: Equations, model: Model, constants: Array) -> str:
         return ""
     step = region.lengths[0] / TIMES
     times = region.low[0] + step * (np.arange(TIMES) + 0.5)
-    blocks, F = _linearised(equations, model, constants, times[:, None])
+    blocks, F = linearised(equations, model, constants, times[:, None])
     for block, values, formulas in zip(blocks, F, vanishing, strict=True):
         for formula in formulas:
             sizes = np.abs(block.bound(formula)(values))
@@ -114,15 +114,6 @@ def _leading(formula: sympy.Expr) -> list[sympy.Expr]:
 def _rounding(values: dict) -> float:
     """A size below which a formula in these values is zero throughout."""
     return 1e-9 * max(np.nanmax(np.abs(value), initial=0) for value in values.values())
-
-
-def _linearised(
-    equations: Equations, model: Model, constants: Array, x: Array
-) -> tuple[list[FormulaBlock], Values]:
-    """A block for each equation at the points x (n, d), and its inputs."""
-    residuals = equations.residuals[: len(equations.formulas)]
-    blocks = [FormulaBlock(residual, Points(x), equations) for residual in residuals]
-    return blocks, [block.inputs(model, constants) for block in blocks]
 
 
 def _regular(blocks: list[FormulaBlock], F: Values) -> np.ndarray:

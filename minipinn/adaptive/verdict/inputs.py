@@ -19,6 +19,7 @@ from minipinn.adaptive.loop import Adaptation
 from minipinn.adaptive.verdict.enriched import refitted
 from minipinn.adaptive.verdict.faults import Fault
 from minipinn.analysis.accuracy import field_sizes, rms
+from minipinn.core.network import Series
 from minipinn.kernels import Array, Operators, Points
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.python import Source, from_python
@@ -49,7 +50,7 @@ class Inputs:
     """The inputs of a run that have an error, the most harmful first. Each costs a fit."""
 
     def __init__(self, run: Adaptation) -> None:
-        found = [_examined(run, source) for source in _inexact_sources(run.equations)]
+        found = [_examined(run, source) for source in inexact_sources(run.equations)]
         self.inputs = sorted(found, key=lambda each: -each.caused)
         rounding = run.equations.accuracy
         self.error = max(rounding, float(np.linalg.norm([each.caused for each in found])))
@@ -92,7 +93,7 @@ def noise(equations: Equations) -> float:
     A loose fit may have huge coefficients that cancel, and then its values are noisy.
     """
     worst, rng = 0.0, np.random.default_rng(0)
-    for source in (s for s in _inexact_sources(equations) if s.kind == "result"):
+    for source in (s for s in inexact_sources(equations) if s.kind == "result"):
         origin = source.function._origin
         if origin.estimate == np.inf:
             continue
@@ -101,12 +102,23 @@ def noise(equations: Equations) -> float:
         identity = Operators.derivatives((0,) * earlier.region.d)
         for k in range(len(earlier.fields)):
             size = rms(np.nan_to_num(origin._model.apply(k, identity, points))) or np.inf
-            largest = max(np.linalg.norm([each.a[k], each.b[k]]) for each in origin._model.pieces)
+            patches = (each for each in origin._model.pieces if isinstance(each, Series))
+            largest = max((np.linalg.norm([each.a[k], each.b[k]]) for each in patches), default=0)
             worst = max(worst, min(np.finfo(float).eps * largest / size, origin.estimate))
     return float(worst)
 
 
-def _inexact_sources(equations: Equations) -> list[Source]:
+def all_moved(equations: Equations) -> Equations | None:
+    """The equations with every input moved by its own error; None if an input has failed."""
+    for source in inexact_sources(equations):
+        if source.kind == "result" and not source.function._origin.converged:
+            return None
+        _, moved = _moved_table(source) if source.kind == "table" else _moved_result(source)
+        equations = _with_input(equations, source.name, moved)
+    return equations
+
+
+def inexact_sources(equations: Equations) -> list[Source]:
     formulas = [opened(residual.formula) for residual in equations.residuals]
     sources = {c.source.name: c.source for f in formulas for c in f.atoms(PythonFunction)}
     return [sources[name] for name in sorted(sources) if _is_inexact(sources[name])]

@@ -9,7 +9,7 @@ import numpy as np
 
 from minipinn.solution.status import Status
 
-FORMAT = 2
+FORMAT = 3
 
 Contents = dict[str, Any]
 

@@ -11,6 +11,7 @@ from minipinn.core.network import Series
 from minipinn.deep import KAN, MLP, own_network
 from minipinn.deep.model import Deep
 from minipinn.kernels import Operators, Points
+from minipinn.lattice.series import LatticeSeries
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
@@ -82,7 +83,7 @@ def _plain_piece(piece: Any) -> dict[str, Any]:
                     "as a formula or a Table, or use pickle."
                 )
         return _plain_piece(piece.raw) | {"transform": piece.transform.texts}
-    if isinstance(piece, Deep):
+    if isinstance(piece, Deep | LatticeSeries):
         return piece.describe()
     return {"a": piece.a, "b": piece.b, "w": piece.w, "box": getattr(piece, "box", None)}
 
@@ -95,6 +96,8 @@ def _piece_from(piece: dict[str, Any], problem: Problem, network: Any) -> Any:
     if "transform" in piece:
         transform = Transform(problem, piece.pop("transform"))
         return Transformed(_piece_from(piece, problem, network), transform)
+    if "lattice" in piece:
+        return LatticeSeries.restored(piece)
     if "network" not in piece:
         a, b, w, box = (piece[key] for key in ("a", "b", "w", "box"))
         return Series(a, b, w) if box is None else BoxSeries(a, b, w, box)
