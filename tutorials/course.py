@@ -44,5 +44,5 @@ def needs_jax():
             "This lesson needs JAX, which is not installed, so it stops here. Nothing is broken.\n"
             'To get it, run  %pip install "jax>=0.8"  in a new cell, and restart the kernel.\n'
             "Some computers, such as Intel Macs, cannot have it. You can still read the lesson's\n"
-            "saved results, and only lessons 10, 11 and 12 need it."
+            "saved results, and only lessons 2, 13 and 14 need it."
         )

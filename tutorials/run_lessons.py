@@ -1,6 +1,6 @@
 """For teachers and maintainers: run lessons, and test each exercise's answer against its check.
 
-    python tutorials/run_lessons.py [--save] tutorials/00-why-pinns.ipynb ...
+    python tutorials/run_lessons.py [--save] tutorials/01-why-pinns.ipynb ...
 
 An exercise is a code cell that ends in `check(...)`. The cell after it holds the answer, as a block
 of Python. The check must say "Not filled in" as the cell stands, and "Right." after the answer.
