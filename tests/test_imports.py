@@ -28,7 +28,7 @@ LAYERS = [
     ["problem"],
     ["notation", "optim", "spectral"],
     ["plots"],
-    ["checks", "core"],
+    ["checks", "core", "progress"],
     ["kernels"],
 ]
 CORE = ("core", "kernels")
@@ -70,6 +70,11 @@ def test_only_plots_uses_matplotlib_beyond_its_types():
     for module in MODULES:
         used = {name for name in imports(module) if name.startswith("matplotlib")}
         assert layer(module) == "plots" or used <= {"matplotlib.axes"}, module
+
+
+def test_every_progress_bar_comes_from_one_place():
+    users = {m for m in MODULES if any(name.startswith("tqdm") for name in imports(m))}
+    assert users == {"minipinn.progress"}
 
 
 @pytest.mark.jax

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.inference import inverse, uncertainty
@@ -32,6 +31,7 @@ from minipinn.optim.least_squares import few_threads
 from minipinn.piecewise.patches import Patches
 from minipinn.problem.problem import Problem, require_problem
 from minipinn.problem.tables.data import units_note
+from minipinn.progress import progress_bar
 from minipinn.solution.history import History
 from minipinn.solution.inferred import Inferred
 from minipinn.solution.solution import Solution
@@ -171,7 +171,7 @@ def options(problem: Problem, tol: float, seed: int) -> tuple[Policy, np.random.
 @contextlib.contextmanager
 def running(name: str, progress: bool) -> Iterator[Show]:
     """Show the progress. Overflow and NaN are expected on the way, and show in the residual."""
-    bar = tqdm(desc=name, unit=" fits", disable=not progress)
+    bar = progress_bar(progress, desc=name, unit=" fits")
 
     def show(**state: Any) -> None:
         bar.set_postfix(state, refresh=False)

@@ -9,12 +9,11 @@ from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor, as_completed
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from minipinn import kernels
 from minipinn.checks import ConvergenceWarning, file_path
 from minipinn.experiments.jobs import Task
 from minipinn.experiments.migrate import migrate
+from minipinn.progress import progress_bar
 from minipinn.solution.files.outputs import check_folder
 from minipinn.solution.status import Status
 
@@ -48,7 +47,7 @@ def sweep(
         kept.mkdir(parents=True, exist_ok=True)
 
     by_step = progress and executor is None and len(waiting) <= 2  # then each run shows its own bar
-    bar = tqdm(total=len(jobs), initial=len(done), unit="run", disable=by_step or not progress)
+    bar = progress_bar(progress and not by_step, total=len(jobs), initial=len(done), unit="run")
     with (
         contextlib.suppress(KeyboardInterrupt),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),

@@ -6,14 +6,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
-from tqdm import tqdm
-
 from minipinn.checks import optional, positive_number, whole_number
 from minipinn.experiments.jobs import Job
 from minipinn.experiments.setup import Setup, settings
 from minipinn.experiments.sweep import Folder, Outcome, sweep, was_interrupted
 from minipinn.experiments.table import Table
 from minipinn.problem.problem import Problem, require_problem
+from minipinn.progress import progress_bar
 from minipinn.solution.solution import Solution
 
 Ranges = Mapping[str, Sequence[float]]
@@ -150,7 +149,7 @@ def run(
 ) -> bool:
     """Advance the searches in step, each by a batch at a time. False if Ctrl-C ended them."""
     total = whole_number("trials", trials) * len(searches)
-    with tqdm(total=total, desc="tune", unit="trial", disable=not progress) as bar:
+    with progress_bar(progress, total=total, desc="tune", unit="trial") as bar:
         for done in range(0, trials, batch):
             count = min(batch, trials - done)
             jobs = {(search, t): job for search in searches for t, job in search.ask(count).items()}

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
-from tqdm import tqdm
-
 from minipinn.core.loop import descend
 from minipinn.core.loss import Iterate
 from minipinn.core.optimisers import State
 from minipinn.optim.base import Finished, Optimizer, TrainedLoss
+from minipinn.progress import progress_bar
 from minipinn.solution.status import Status
 
 
@@ -79,7 +78,7 @@ def supervised(
         return run.steps == steps
 
     try:
-        with tqdm(total=steps, desc="train", unit="step", disable=not progress) as bar:
+        with progress_bar(progress, total=steps, desc="train", unit="step") as bar:
             descend(objective, step, now, steps, state, after_step)
     except Finished as reason:
         return run._replace(status=Status.STALLED, reason=str(reason))

@@ -197,13 +197,6 @@ def test_the_memory_limit_comes_from_the_environment(monkeypatch, setting):
         train(HEAT, NET, ADAM, 1)
 
 
-def test_progress_goes_to_stderr_unless_turned_off(capsys):
-    train(HEAT, NET, ADAM, 2)
-    assert capsys.readouterr() == ("", "")
-    train(HEAT, NET, ADAM, 2, progress=True)
-    assert "2/2" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

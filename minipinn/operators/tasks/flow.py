@@ -12,10 +12,10 @@ import os
 
 import numpy as np
 from scipy import fft
-from tqdm import trange
 
 from minipinn.checks import check_memory, file_path, whole_number
 from minipinn.kernels import Array
+from minipinn.progress import progress_bar
 from minipinn.solution.files import storage
 
 SOLVER, FINE, COARSE = 64, 32, 8  # points an axis
@@ -85,7 +85,7 @@ def _snapshots(runs: int, rng: np.random.Generator, progress: bool) -> Array:
 
     noise = rng.normal(scale=2, size=(runs, COARSE, COARSE))
     omega, shots = on(SOLVER, noise - noise.mean(axis=(1, 2), keepdims=True)), []
-    for shot in trange(SHOTS, desc="turbulence", disable=not progress):
+    for shot in progress_bar(progress, iterable=range(SHOTS), desc="turbulence"):
         omega = evolved(omega, BETWEEN if shot else SPIN_UP)
         shots.append(on(FINE, omega))
     return np.stack(shots, axis=1).reshape(-1, FINE, FINE)
