@@ -1,4 +1,4 @@
-"""A problem as a lattice needs it: one equation, a start and walls for each field, on a box."""
+"""A problem as a lattice needs it: an equation, initial values and walls for each field."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -61,7 +61,7 @@ class Evolution:
         }
         self.grid_terms = terms_of(sympy.Tuple(*(rest for _, rest, _ in self.paired)))
         self.transforms = len(self.grid_terms) + sum(rest != 0 for _, rest, _ in self.paired)
-        self.starts: dict[tuple[int, int], sympy.Expr] = {}  # by field, and order in time
+        self.initial: dict[tuple[int, int], sympy.Expr] = {}  # by field, and order in time
         self.walls: dict[tuple[int, int], list[Wall]] = defaultdict(list)  # by field and axis
         self.gauges: dict[int, Gauge] = {}
 
@@ -69,7 +69,7 @@ class Evolution:
         for condition in sorted(conditions, key=lambda r: len(terms_of(r.formula))):
             self._read(condition)
         wanted = {(f, q) for f in self.fields for q in range(self.time_orders[f])}
-        if not wanted or self.starts.keys() != wanted:
+        if not wanted or self.initial.keys() != wanted:
             raise Unsuited("Its initial conditions do not match its derivatives in time.")
 
     def parts(self, term: Term) -> tuple[int, int, Orders]:
@@ -149,7 +149,7 @@ class Evolution:
     # The conditions.
 
     def _read(self, condition: Residual) -> None:
-        """Each is linear in one field: a start, a wall or a gauge."""
+        """Each is linear in one field: an initial value, a wall or a gauge."""
         region, at, formula = self.equations.region, dict(condition.at), condition.formula
         if condition.level is not None or condition.part is not None or condition.unless:
             raise Unsuited(f"{condition.text!r} does not hold on a whole face.")
@@ -170,12 +170,12 @@ class Evolution:
         is_gauge = is_uniform and not q and {*at} in ({*self.space}, set())
         if others or any(orders):
             raise Unsuited(f"{condition.text!r} gives no value.")
-        if {*at} == {self.t} and (f, q) not in self.starts:
-            self.starts[f, q] = data / weight
+        if {*at} == {self.t} and (f, q) not in self.initial:
+            self.initial[f, q] = data / weight
         elif is_gauge and f not in self.gauges:
             self.gauges[f] = Gauge(at, data / weight)
         else:
-            raise Unsuited(f"{condition.text!r} is no start, wall or gauge.")
+            raise Unsuited(f"{condition.text!r} is no initial value, wall or gauge.")
 
     def _read_wall(self, formula: sympy.Expr, face: int, at: dict[int, float]) -> None:
         ((l, place),) = at.items()

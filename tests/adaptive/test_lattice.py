@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import minipinn as mp
-from minipinn.adaptive.on_lattice.start import first_state
+from minipinn.adaptive.on_lattice.initial import first_state
 from minipinn.kernels import Operators, Points, tensor_product
 from minipinn.lattice import axes, walls
 from minipinn.lattice.anderson import Anderson

@@ -252,6 +252,17 @@ def test_patterns_in_two_dimensions(name):
 
 
 @pytest.mark.slow
+def test_a_march_whose_errors_grew_is_repeated_more_strictly(monkeypatch):
+    monkeypatch.setattr("minipinn.adaptive.on_lattice.budget.PER_STEP", 1e-2)  # so it economises
+    line, start = {"t": (0, 150), "x": (0, "32*pi")}, "u(t=0) = cos(x/16)*(1 + sin(x/16))"
+    problem = mp.Problem("u_t + u*u_x + u_xx + u_xxxx = 0", line, start, **X)
+    s = solve(problem, tol=1e-6)
+    assert s.converged and abs(s(150, 8 * np.pi)) < 1e-4
+    monkeypatch.setattr("minipinn.adaptive.on_lattice.result.SECOND_TRY", 0)
+    flagged(problem, "Not converged", tol=1e-6)
+
+
+@pytest.mark.slow
 def test_a_start_that_does_not_quite_suit_the_walls():
     start, odd = "u(t=0) = sin(pi*x)*sin(pi*y) + 1e-4", np.arange(1, 200, 2)
     s = solve(mp.Problem("u_t = laplacian(u)/10", SQUARE, [start, "u = 0 on boundary"]))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.policy import Policy
 from minipinn.checks import memory_limit
 from minipinn.kernels import Array
@@ -20,7 +21,8 @@ from minipinn.lattice.nodes import NODES
 PER_STEP, PER_POINT, PER_MODE = 2e-4, 5e-9, 5e-8
 DOUBLING = 300  # polynomials of this degree double it, since their transforms are matrices
 OTHER_STEPS = 3  # what else a fit costs
-# A march aims at the first figure times tol if its whole work is the second.
+# A march aims at the first figure times tol if its whole work is the second. Here tol is a
+# hundredth of the largest error that counts as converged.
 AIMS = np.array([(1e-5, 1.5), (1e-3, 2.5), (0.1, 4), (1, 7), (10, 45), (1e3, 65), (1e5, 120)])
 CONVERGES = 10  # the loosest of them at which a result still counts as converged
 MOST_WORK = 200.0
@@ -45,11 +47,12 @@ class Done(NamedTuple):
 
 
 class Budget:
-    def __init__(self, evolution: Evolution, policy: Policy) -> None:
-        self.evolution, self.tol = evolution, policy.tol
-        self.floor = max(self.tol * AIMS[0, 0], FINEST)
+    def __init__(self, evolution: Evolution, policy: Policy, loosest: float) -> None:
+        """To save work or memory, the aim rises no higher than `loosest`."""
+        self.evolution, self.tol = evolution, promised(policy.tol) / ALLOWED
+        self.floor = max(policy.tol * AIMS[0, 0], FINEST)
         self.ceiling = max(policy.coarse, self.tol)  # at a looser aim, the march gives up
-        self.aim = self.floor
+        self.aim, self.loosest = self.floor, min(loosest, self.ceiling / 3)
         self.most_modes = FOR_A_FIT * memory_limit() / (ARRAYS * NODES * 16 * len(evolution.fields))
         self.stored = 0  # bytes, in the windows that are done
         self.is_full = False  # has the memory run out?
@@ -63,7 +66,8 @@ class Budget:
 
     def affordable(self, work: float) -> float:
         """The inverse of that."""
-        return self.tol * float(np.exp(np.interp(np.log(work), *np.log(AIMS).T[::-1])))
+        aim = self.tol * float(np.exp(np.interp(np.log(work), *np.log(AIMS).T[::-1])))
+        return min(aim, self.loosest)
 
     def work(self, lattice: Lattice, steps: int, nodes: int = NODES) -> float:
         points = math.prod(axis.points for axis in lattice.axes) * self.evolution.transforms
@@ -86,7 +90,7 @@ class Budget:
             aim = max(aim, min(self.aim * (MARGIN * excess) ** 3, CONVERGES * self.tol))
         elif excess > MARGIN and len(done) >= SURE and stored > room / 20:
             raise ValueError(self._too_large(done, excess, room - stored))
-        self.aim = float(np.clip(aim, self.floor, max(self.ceiling / 3, self.floor)))
+        self.aim = float(np.clip(aim, self.floor, max(self.loosest, self.floor)))
         self.is_full = stored + last.size > room
         return spent < MOST_WORK and not self.is_full
 

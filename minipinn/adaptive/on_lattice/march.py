@@ -14,8 +14,8 @@ from minipinn.adaptive.evolution import stability
 from minipinn.adaptive.loop import Loop
 from minipinn.adaptive.on_lattice import rough, tails
 from minipinn.adaptive.on_lattice.budget import Budget, Done
+from minipinn.adaptive.on_lattice.initial import Limits
 from minipinn.adaptive.on_lattice.second import SecondMarch
-from minipinn.adaptive.on_lattice.start import Limits
 from minipinn.adaptive.on_lattice.trial import Shape, Tails, Trial, examined
 from minipinn.adaptive.policy import Policy
 from minipinn.kernels import Array
@@ -54,24 +54,27 @@ class OnLattice(Loop[Shape, Trial]):
         policy: Policy,
         rng: np.random.Generator,
         report: Callable[[Trial], None],
+        loosest: float = np.inf,
     ) -> None:
         """`perturbed` is the same, with each table and earlier result moved by its own error."""
         self.evolution, self.time, self.policy, self.report = evolution, time, policy, report
         self.equations = equations = evolution.equations
         self.march = March(equations, time, [x for l, x in equations.switches[0] if l == time.axis])
         self.duration, self.spent = float(equations.region.lengths[time.axis]), 0.0
-        self.budget = Budget(evolution, policy)
+        self.budget = Budget(evolution, policy, loosest)
         self.limits = Limits(evolution, self.budget.most_modes)
         self.longest = self.duration * WAVES_IN_TIME / self.limits.waves[time.axis]
 
-        start = self.limits.start(self.budget.aim)
-        self.terms, self.state = Terms(evolution, start.lattices), start.state
-        still = self._window(Shape(start.lattices[0].sizes, self.duration, NODES))
+        initial = self.limits.initial(self.budget.aim)
+        self.terms, self.state = Terms(evolution, initial.lattices), initial.state
+        still = self._window(Shape(initial.lattices[0].sizes, self.duration, NODES))
         self.latest = still.series(still.held())  # the next fit starts from this one
         self.survey, self.surveyed = self._survey(self.latest), -np.inf
-        self.start, self.rough, longest = rough.tamed(start, self.survey, self.budget, self.limits)
+        self.initial, self.rough, longest = rough.tamed(
+            initial, self.survey, self.budget, self.limits
+        )
         self.longest = min(self.longest, longest)
-        self.second = SecondMarch(Terms(perturbed, start.lattices), self.start, rng)
+        self.second = SecondMarch(Terms(perturbed, initial.lattices), self.initial, rng)
 
         self.done: list[Done] = []
         self.peaks = np.zeros(len(equations.fields))  # the largest size of each field so far
@@ -80,7 +83,7 @@ class OnLattice(Loop[Shape, Trial]):
     def run(self, good_enough: float) -> None:
         """It gives up if the aim has to rise above `good_enough`."""
         self.good_enough = min(max(good_enough, self.budget.floor), self.budget.ceiling)
-        shape = Shape(self.start.lattices[0].sizes, FIRST * self.duration, NODES)
+        shape = Shape(self.initial.lattices[0].sizes, FIRST * self.duration, NODES)
         while (status := self.adapt(shape)) == Status.CONVERGED:
             self.accept(self.last)
             if self.march.finished:
@@ -199,7 +202,7 @@ class OnLattice(Loop[Shape, Trial]):
         errors = self.second.errors(window, series, now.coefficients, self.least)
         checking = self.budget.work(window.lattices[0], self.second.steps, now.shape.nodes)
         made = estimate.error * self._weight(now)
-        lost = self.start.errors.max() if self.survey.oscillates else 0.0
+        lost = self.initial.errors.max() if self.survey.oscillates else 0.0
         made = max(made, self.done[-1].made if self.done else lost)
         if self.survey.oscillates:  # waves that both marches have lost do not come back
             errors = np.maximum(errors, made * sizes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.on_lattice.budget import CONVERGES
-from minipinn.adaptive.on_lattice.march import OnLattice
+from minipinn.adaptive.on_lattice.march import MARGIN, OnLattice
 from minipinn.adaptive.on_lattice.trial import Trial
 from minipinn.adaptive.policy import Policy
 from minipinn.adaptive.verdict import inputs
@@ -24,6 +24,7 @@ from minipinn.problem.blocks.collocation import on_grid
 from minipinn.problem.equations import Equations
 from minipinn.solution.status import Status
 
+SECOND_TRY = 25.0  # no march is repeated if it took more work than this
 ROUNDED = 1e-9  # a residual that rounding can leave, after many derivatives
 UNSEEN_TIMES, UNSEEN_POINTS = 5, 2000  # at which the residual is reported
 
@@ -41,10 +42,10 @@ def attempt(
     equations: Equations, policy: Policy, rng: np.random.Generator, report: Callable[[Trial], None]
 ) -> Outcome | None:
     """None if the problem is not one for a lattice, or if the lattice made nothing of it."""
-    time, run = time_of(equations), None
-    formulas = [residual.formula for residual in equations.residuals]
+    time, formulas = time_of(equations), [residual.formula for residual in equations.residuals]
     if time is None or equations.objections or python.unsolved(formulas):
         return None
+    runs: list[OnLattice] = []
     try:
         evolution = Evolution(equations, time.axis)
         on_a_line, moved = len(evolution.space) == 1, inputs.all_moved(equations)
@@ -54,17 +55,30 @@ def attempt(
         if moved is None or (on_a_line and (all_linear(equations) or not is_plain)):
             return None
         perturbed = evolution if moved is equations else Evolution(moved, time.axis)
-        run = OnLattice(evolution, perturbed, time, policy, rng, report)
-        run.run(_good_enough(evolution, max(policy.tol, accuracy.TOLERANCE)))
+        loosest: float | None = np.inf
+        while loosest and len(runs) < 2:
+            runs.append(OnLattice(evolution, perturbed, time, policy, rng, report, loosest))
+            runs[-1].run(_good_enough(evolution, max(policy.tol, accuracy.TOLERANCE)))
+            loosest = _stricter(runs[-1])
     except Unsuited:
         return None
     except KeyboardInterrupt:
-        if not run or not run.march.done:
+        if not runs or not runs[0].march.done:
             raise
+    run = runs[-1] if runs[-1].march.finished else runs[0]
     patches_suit = on_a_line or all_linear(equations)
     if not run.march.done or not run.peaks.any() or (patches_suit and run.status == Status.STALLED):
         return None
     return _judged(run, python.could_be_missed(formulas))
+
+
+def _stricter(run: OnLattice) -> float | None:
+    """If small errors grew too large in a cheap march, the aim at which they would not."""
+    if not run.march.finished or run.rough or run.spent > SECOND_TRY:
+        return None
+    excess = _errors(run)[-1].max() / promised(run.policy.tol)
+    aim = run.done[-1].made / MARGIN / excess if excess > 1 else 0.0
+    return aim if aim > run.budget.floor else None
 
 
 def _good_enough(evolution: Evolution, tol: float) -> float:
@@ -148,8 +162,8 @@ def _inaccurate(run: OnLattice, error: float) -> Fault | None:
     if run.rough and error < 100 * ALLOWED * made:
         return Fault(
             Status.EXHAUSTED,
-            "The start is not smooth. Its values or slopes may differ at the two ends of a "
-            "periodic axis, or may not suit a wall. Mend that or, if this accuracy will do, "
+            "The initial condition is not smooth. Its values or slopes may differ at the two ends "
+            "of a periodic axis, or may not suit a wall. Mend that or, if this accuracy will do, "
             "raise tol.",
         )
     if error < ALLOWED * made:

@@ -7,7 +7,7 @@ iterations starts from the first one's answer.
 
 import numpy as np
 
-from minipinn.adaptive.on_lattice import start, tails
+from minipinn.adaptive.on_lattice import initial, tails
 from minipinn.kernels import Array
 from minipinn.lattice.nodes import radau
 from minipinn.lattice.series import LatticeSeries
@@ -20,12 +20,12 @@ SWAMPED = 0.3  # at this distance, the two marches have nothing more to say of e
 
 
 class SecondMarch:
-    def __init__(self, terms: Terms, first: start.Start, rng: np.random.Generator) -> None:
-        """The start is sampled on another grid, so that aliasing differs too."""
+    def __init__(self, terms: Terms, first: initial.Initial, rng: np.random.Generator) -> None:
+        """The initial state is sampled on another grid, so that aliasing differs too."""
         sizes = [2 * len(each) // 3 for each in first.tails]
         sizes = np.maximum(sizes, tails.kept(first.lattices[0].sizes))
         self.terms = terms.sized(sizes)
-        self.state: State | None = start.first_state(self.terms, rng)
+        self.state: State | None = initial.first_state(self.terms, rng)
         self.steps = 0  # of the last window
 
     def errors(

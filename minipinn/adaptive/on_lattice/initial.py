@@ -1,4 +1,4 @@
-"""Before a march on a lattice: which features serve, and how many the text and the start need."""
+"""Before a march on a lattice: which features serve, and how many the formulas need."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ MOST_WAVES, MOST_POLYNOMIALS = 8192, 600  # degrees. Polynomials cost their cube
 FEWER = 1.5  # sines and cosines give way if they need this many times as many modes as polynomials
 
 
-class Start(NamedTuple):
+class Initial(NamedTuple):
     lattices: tuple[Lattice, ...]  # by field
     state: State  # on a lattice at least as large
     tails: list[Array]
@@ -48,9 +48,9 @@ class Limits:
         for r in equations.residuals:
             if any(region.axes_of(level) != [t] for level in switches.levels(r.formula, region)):
                 raise Unsuited(f"{r.text!r} is not smooth in space.")
-        # Along each coordinate, the waves that every window needs, and those that the start does.
+        # Along each coordinate, the waves that every window needs, and those of the first.
         self.waves = self._waves(r.formula for r in equations.residuals if t not in dict(r.at))
-        self.first_waves = np.maximum(self.waves, self._waves(self.evolution.starts.values()))
+        self.first_waves = np.maximum(self.waves, self._waves(self.evolution.initial.values()))
         self.fewest, self.most = np.tile([[0], [MOST_WAVES]], len(self.evolution.space))
 
     def _waves(self, formulas: Iterable[sympy.Expr]) -> Array:
@@ -80,8 +80,8 @@ class Limits:
             sizes = np.minimum(sizes, int(0.95 * sizes.max()))
         return np.array([axis.filled for axis in lattice.sized(sizes).axes])
 
-    def start(self, aim: float) -> Start:
-        """On sines and cosines if they serve and the start is smooth on them; else polynomials."""
+    def initial(self, aim: float) -> Initial:
+        """On sines and cosines if they serve and the state is smooth on them; else polynomials."""
         options = []
         for kinds in self.evolution.lattices():
             options.append(found := self._resolved(kinds, aim))
@@ -91,8 +91,8 @@ class Limits:
         ratio = math.prod(first.lattices[0].shape) / math.prod(last.lattices[0].shape)
         return last if ratio > FEWER and last.errors.max() <= max(*first.errors, aim) else first
 
-    def _resolved(self, kinds: Sequence[Lattice], aim: float) -> Start:
-        """Double each axis until the start's tails are below `aim`, or no more is affordable."""
+    def _resolved(self, kinds: Sequence[Lattice], aim: float) -> Initial:
+        """Double each axis until the state's tails are below `aim`, or no more is affordable."""
         least = self._sizes(kinds[0], self.first_waves)
         if ((sizes := self.allowed(kinds[0], least)) < least).any():
             raise Unsuited("A feature is too narrow for a lattice.")
@@ -107,16 +107,16 @@ class Limits:
                 break
             sizes = larger
         sizes = np.minimum(sizes, self.allowed(kinds[0], tails.needed(found, aim)))
-        return Start(tuple(kind.sized(sizes) for kind in kinds), state, found)
+        return Initial(tuple(kind.sized(sizes) for kind in kinds), state, found)
 
 
 def first_state(terms: Terms, rng: np.random.Generator | None = None) -> State:
     """The initial conditions on these lattices. With `rng`, they are rounded in another way."""
     state = {}
-    for (f, q), formula in terms.evolution.starts.items():
+    for (f, q), formula in terms.evolution.initial.items():
         values = terms.sampled(formula, np.zeros(1))[0]
         if not np.isfinite(values).all():
-            raise Unsuited("The start has no value somewhere.")
+            raise Unsuited("An initial condition has no value somewhere.")
         if rng:
             values = values * rng.normal(1, 4 * np.finfo(float).eps, values.shape)
         state[f, q] = terms.lattices[f].from_grid(values)
