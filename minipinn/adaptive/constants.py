@@ -48,7 +48,7 @@ class Constants:
     easing: float = 1.5  # by this factor a window; past this many budgets, it stops
     patience: int = 12  # fits in a row without progress
     cheap: int = 1200  # unknowns: a fit of this size takes a fraction of a second
-    largest_fit: float = 25 * SECOND
+    largest_fit: float = 25 * SECOND  # the most work on one refined fit
     overhead: float = 2e7  # operations that Python costs for one pass over one patch
     memory_share: float = 0.3  # of the limit on memory, for one factorisation
     bytes_per_entry: float = 50.0  # of memory, for a single patch's unknowns squared

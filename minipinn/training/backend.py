@@ -10,8 +10,11 @@ BACKENDS = ["c", "numpy", "jax"]
 
 # Measured: a step in C takes at least this many seconds of one core, for each feature and point.
 ON_GRID, SCATTERED = 0.3e-9, 5e-9
-# Estimated, since no GPU has been timed; docs/deep.md has the assumptions. A GPU pays if one step
-# and the whole run would take this many seconds of one core.
+# A GPU pays if one step, and the whole run, would take this many seconds of one core. No GPU has
+# been timed, so both are estimates. They assume that threads make the C core 4 times as fast, and
+# that a GPU doubles this again in float64, which takes 30 to 80 times JAX's speed on one core.
+# If a step there takes at least 1 ms, it must replace 4·2·1 = 8 ms. If importing JAX and compiling
+# take 10 s, the saving of 1/4 − 1/8 of the time repays that in a run of 80 s.
 LEAST_STEP, LEAST_RUN = 8e-3, 80
 
 
