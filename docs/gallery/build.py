@@ -24,10 +24,10 @@ TRUSTED, ROUNDING = 30, 1e-12  # an error may be this many times its estimate, o
 LONGEST = 300  # characters of LaTeX. A longer formula would not fit, and is left to the file.
 OPENING = """# Gallery
 
-Each entry links to the file that states its problem. Run a TOML file with `minipinn solve FILE`, and a
-script with `python -i FILE`. Errors are relative, against an exact or an independent solution. Where there
-is none, the figure is `solve`'s own estimate. Times are CPU seconds on one core of a 2 GHz Xeon.
-`python docs/gallery/build.py` writes this page.
+Each entry links to the file that states its problem. Run a TOML file with `minipinn solve FILE`,
+and a script with `python -i FILE`. Errors are relative, against an exact or an independent
+solution. Where there is none, the figure is `solve`'s own estimate. Times are CPU seconds on one
+core of a 2 GHz Xeon. `python docs/gallery/build.py` writes this page.
 """
 
 
