@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     _option([compare], "--steps", int, "Adam steps", 1000)
     _option([compare], "--width", int, "frequencies", 2000)
     _option([compare], "--seed", int, "the first seed", 0)
-    _option([compare], "--seeds", int, "runs of each start", 1)
+    _option([compare], "--seeds", int, "runs of each initialisation", 1)
     _option([compare], "--out", _path, "the figure", "compare.png")
     _option([compare], "--csv", _path, "also write the table to this file")
     _option([compare], "--runs", _path, "a folder that keeps finished runs, to resume")
@@ -84,8 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     _option([reproduce], "--csv", _path, "the table (default: the figure's name, .csv)")
     _option([reproduce], "--runs", _path, "keeps finished runs", "minipinn-runs")
 
-    _option([solve], "--tol", float, "relative residual", 1e-8)
-    _option([solve], "--guess", str, "a formula that a nonlinear problem starts from")
+    _option([solve], "--tol", float, "relative error", 1e-8)
+    _option([solve], "--guess", str, "a formula: the guess for a nonlinear problem")
     _option([solve], "--save", _path, "the solution (default: the figure's name, .npz)")
 
     eigen.add_argument("problem", help="a TOML file, with the eigenvalue's guess in `infer`")
@@ -110,7 +110,7 @@ def _option(commands: list[Any], flag: str, kind: Any, meaning: str, default: An
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    """train one network from a Gaussian and from an informed start"""
+    """train one network from a Gaussian and from an informed initialisation"""
     problem = _problem(arguments.problem)
     _check_outputs(problem, arguments.overwrite, arguments.out, arguments.csv, runs=arguments.runs)
     setups = _starts(problem, arguments.problem, arguments.width, arguments.steps)

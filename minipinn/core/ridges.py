@@ -61,7 +61,7 @@ def draw(P: Polynomials, bound: Array, step: Array, m: int, rng: np.random.Gener
             return unit * np.concatenate(kept)[:m]
         if accepted.mean() < 0.3 and done < PATIENCE:
             cells = _halve(P, cells, np.unique(chosen[~accepted]), lattice)
-    raise ValueError("The density is too concentrated to sample. Use a smaller sigma or bound.")
+    raise ValueError("The ridge is too thin to sample. Use a smaller sigma or bound.")
 
 
 def _envelope(P: Polynomials, low: Array, high: Array, lattice: np.ndarray) -> Cells:

@@ -89,8 +89,8 @@ def by_rejection(
             return kept[:m]
     raise ValueError(
         "This symbol's ridge is too thin to find by uniform proposals. Pass "
-        "minipinn.symbol(problem), whose ridges can be followed, or lower the bound or the"
-        " concentration sigma."
+        "minipinn.symbol(problem), whose ridges can be followed, or lower bound. A smaller "
+        "sigma widens the ridge."
     )
 
 

@@ -65,7 +65,7 @@ def draw(comparison: Comparison) -> np.ndarray:
     clouds = {label: solution._snapshots[0].w.real for label, solution in firsts.items()}
     bound = 1.5 * np.abs(clouds[first][:, :2]).max()  # an informed ridge may run much further
     symbol(problem).plot({**clouds}, bound=bound or None, ax=top[0])
-    top[0].set_title("The symbol, and the starting frequencies")
+    top[0].set_title("The symbol, and the initial frequencies")
     comparison.plot(top[1:])
     top[1].set_title("Loss")
     top[2].set_title("Error" if problem.exact_formulas else "The equation alone")

@@ -105,7 +105,7 @@ def pointwise(formula: sympy.Basic, what: str) -> sympy.Basic:
         raise ProblemError(
             f"{what} has a delta or differentiates across a jump, which only an equation may do. "
             "Keep what jumps outside the derivative, as in k*u_x, or write each side's formula "
-            "with where. For a point mass at the start, write a narrow bump."
+            "with where. For a point mass in an initial condition, write a narrow bump."
         )
     return formula
 

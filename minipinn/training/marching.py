@@ -20,8 +20,8 @@ def march(problem: Problem, count: int, fit: Callable[[Problem], Solution]) -> S
     time = time_of(problem.equations)
     if time is None or time.direction < 0:
         raise ValueError(
-            "windows need an initial value problem: every condition in time at the start, and no "
-            "data or infer. Leave windows out."
+            "windows need an initial value problem: every condition in time at the first instant, "
+            "and no data or infer. Leave windows out."
         )
     check_memory(1e3 * count, f"{count} windows", "Use fewer")
     windows, parts = March(problem.equations, time), list[Solution]()

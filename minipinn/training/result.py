@@ -113,7 +113,7 @@ class Results:
         if residual > OVERFIT_RESIDUAL and sum(squares) > OVERFIT_RATIO * on_points:
             status = Status.OVERFITTED
             message += (
-                " That is far more than on the training points. Use more points or lower "
+                " That is far more than at the collocation points. Use more points or lower "
                 "frequencies."
             )
         elif self.loss.deep and not raw(model).network._has_order(

@@ -40,8 +40,8 @@ class Measured:
             return None
         size, suspects = f"{poor.size:.1%} of its spread", "the equation and its units"
         if poor.chance < UNLIKELY:
-            size = f"{np.sqrt(poor.chi_square):.2g} times its sigma ({_chi_square(poor)})"
-            suspects = f"the sigmas, {suspects}"
+            size = f"{np.sqrt(poor.chi_square):.2g} standard deviations ({_chi_square(poor)})"
+            suspects = f"the standard deviations, {suspects}"
         if not has_one_minimum(self.equations):
             suspects += ", or try other guesses in `infer`"
         return Fault(
@@ -105,7 +105,7 @@ class Measured:
             text += ", with a slight pattern"
         if weighted := [misfit for misfit in self.misfits if misfit.noise is not None]:
             worst = max(weighted, key=lambda misfit: misfit.chi_square)
-            text += f", weighted by its sigma ({_chi_square(worst)})"
+            text += f", weighted by its standard deviations ({_chi_square(worst)})"
         return f"{text}.{self.inferred.sentences() if self.equations.constants else ''}"
 
 

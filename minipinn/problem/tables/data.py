@@ -211,7 +211,9 @@ def _sigmas(columns: Mapping[str, Array], fields: list[str], scope: Scope) -> di
             )
         for field in owners:
             if field in found:
-                raise ProblemError(f"`data` has two sigmas for {field!r}. Keep '{field}_sigma'.")
+                raise ProblemError(
+                    f"`data` has two standard deviations for {field!r}. Keep '{field}_sigma'."
+                )
             measured, sigma = ~np.isnan(columns[field]), columns[title]
             usable = np.isreal(sigma) & np.isfinite(sigma) & (sigma.real > 0)
             for i in np.flatnonzero(measured & ~usable):
