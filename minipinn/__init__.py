@@ -1,6 +1,7 @@
-"""minipinn: physics-informed neural networks, small enough to read.
+"""Physics-informed neural networks, small enough to read.
 
 The names below are the public interface. Everything else may change.
+The examples in their docstrings assume `import minipinn as mp` and `import numpy as np`.
 """
 
 from minipinn import catalog, deep, experiments, operators, spectral, theory

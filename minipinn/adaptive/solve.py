@@ -58,10 +58,16 @@ def solve(
 ) -> Solution:
     """Solve `problem` with nothing to tune. It never reads `exact`.
 
+    >>> spring = mp.Problem("u'' + u = 0", {"t": (0, 10)}, ["u(0) = 0", "u'(0) = 1"])
+    >>> u = mp.solve(spring)
+    >>> print(u.status, f"{u(t=np.pi / 6):.9f}")  # sin(π/6)
+    converged 0.500000000
+
     tol:   the relative error to aim at. The result is converged if its estimate is below 100 × tol
     seed:  for the random probes that choose which axis to refine and estimate the error
-    guess: where a nonlinear problem starts, which selects among several solutions: a number, a
-           formula, a function, a dict of them by field, or an earlier Solution
+    guess: selects among the several solutions of a nonlinear problem: a number, a formula,
+           a function, a dict of them by field, or an earlier `Solution`
+    progress: draw a progress bar, on a terminal or in a notebook
 
     If `tol` is missed, or the result cannot be trusted, a ConvergenceWarning says what to try, and
     the best result is returned with `converged` False. Ctrl-C returns the best so far.

@@ -17,7 +17,11 @@ def names() -> list[str]:
 
 
 def get(name: str) -> Problem:
-    """The problem called `name`."""
+    """The problem called `name`.
+
+    >>> list(mp.catalog.get("heat-single").domain)
+    ['t', 'x']
+    """
     entry = _entry(name)
     keywords, settings = entry["problem"], entry.get("reference")
     if settings and "reynolds" in settings:

@@ -18,12 +18,16 @@ from minipinn.fourier.network import FourierNet
 
 @dataclass(frozen=True)
 class KAN(DeepNet):
-    """y_o = Σ_i Σ_j C_ijo φ_j(h_i), for each of the hidden `widths` and for the output.
+    """A Kolmogorov-Arnold network. Each of the hidden `widths`, and the output, is a layer
 
-    basis: "chebyshev"       φ_j = T_j(tanh h), up to `degree`
-           "tanh-chebyshev"  the same, with h ← tanh(y + b) between layers, and a linear output
-           "rbf"             `grid` Gaussians on [−2, 2]
-           "b-spline"        splines of this `degree`, on `grid` intervals of [−1, 1]
+        y_o = Σ_i Σ_j C_ijo φ_j(h_i)
+
+    The functions φ_j depend on `basis`:
+
+    "chebyshev":      φ_j = T_j(tanh h), up to `degree`
+    "tanh-chebyshev": the same, with h ← tanh(y + b) between layers, and a linear output
+    "rbf":            `grid` Gaussians on [−2, 2]
+    "b-spline":       splines of this `degree`, on `grid` intervals of [−1, 1]
 
     The last two vanish far from the origin, so they add Σ_i W_io silu(h_i). `features` and
     `harmonics` are as in MLP.

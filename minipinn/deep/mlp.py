@@ -21,7 +21,7 @@ SMOOTH: dict[str, Function] = {"tanh": tanh, "siren": sine, "sine": sine, "adapt
 
 @dataclass(frozen=True)
 class MLP(DeepNet):
-    """h ← f(h·W + b) for each of the hidden `widths`, and then a linear layer.
+    """A multilayer perceptron: h ← f(h·W + b) for each of the hidden `widths`, then a linear layer.
 
     activation: "tanh"; "siren", sin(ωz) with ω = `omega` in the first layer and 1 after it;
                 "sine", the same from Glorot's (Xavier) weights, whose frequencies are lower;

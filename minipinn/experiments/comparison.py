@@ -33,6 +33,13 @@ def compare(
 ) -> "Comparison":
     """Train each set-up from each seed: a list, or a number that counts from 0.
 
+    >>> decay = mp.Problem("u' = -u", {"t": (0, 1)}, "u(0) = 1", exact="exp(-t)")
+    >>> adam = mp.experiments.Setup(mp.FourierNet(10, mp.Gaussian(0.5)), mp.Adam(1e-2), steps=50)
+    >>> setups = {"Adam": adam, "L-BFGS": adam.replace(optimizer=mp.LBFGS())}
+    >>> first, second = mp.experiments.compare(decay, setups, seeds=2).rows
+    >>> second["error"] < first["error"] / 10
+    True
+
     executor: any concurrent.futures executor. Each run then keeps to one core.
     folder:   where to keep each run as it finishes. The same call again does only what is missing.
 

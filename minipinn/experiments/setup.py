@@ -17,7 +17,7 @@ from minipinn.training.techniques import Weighting
 
 @dataclass(frozen=True)
 class Setup:
-    """The arguments of `train` that have these names."""
+    """One way to train, for `compare` and `tune`: the arguments of `train` with these names."""
 
     network: Ansatz
     optimizer: Optimizer
@@ -44,7 +44,7 @@ class Setup:
         whole_number("steps", self.steps, least=0)
 
     def replace(self, **changes: Any) -> "Setup":
-        """A copy with settings changed wherever they are: setup.replace(sigma=2, lr=1e-4)."""
+        """A copy with settings changed wherever they are: `setup.replace(sigma=2, lr=1e-4)`."""
         known = dict(settings(self))
         for name in changes.keys() - known.keys():
             raise ValueError(f"This set-up has no setting {name!r}. {suggestion(name, known)}")

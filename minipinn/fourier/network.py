@@ -24,12 +24,19 @@ class Ansatz:
 
 @dataclass(frozen=True)
 class FourierNet(Ansatz):
-    """f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x), with `width` frequencies w_k.
+    """A network of Fourier features: a sum of waves, with `width` frequencies w_k.
 
-    init:    where the frequencies start: Gaussian(sigma), Informed() or Informed(sigma); or your
-             own, as a (width, d) array or any object with a method sample(problem, m, seed)
-    frozen:  train a and b only, and leave the frequencies where they start
-    sigma_a: the standard deviation of a and b at the start. With Informed() it is relative to the
+        f(x) = Σ_k a_k cos(2π w_k·x) + b_k sin(2π w_k·x)
+
+    >>> decay = mp.Problem("u' = -u", {"t": (0, 1)}, "u(0) = 1", exact="exp(-t)")
+    >>> network = mp.FourierNet(3, np.array([[0.1], [0.2], [0.3]]), frozen=True)
+    >>> print(mp.train(decay, network, mp.Adam(1e-2), steps=10).frequencies.ravel())
+    [0.1 0.2 0.3]
+
+    init:    the initialisation of the frequencies: `Gaussian` or `Informed`; or your own, as a
+             (width, d) array or any object with a method `sample(problem, m, seed)`
+    frozen:  train a and b only, and leave the frequencies as they were drawn
+    sigma_a: the standard deviation of the first a and b. With `Informed()` it is relative to the
              size of each field, as estimated from the problem's data, and the loss is
              balanced as if the fields had those sizes.
     """

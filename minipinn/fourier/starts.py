@@ -37,7 +37,12 @@ class Initialiser:
 
 @dataclass(frozen=True)
 class Gaussian(Initialiser):
-    """The usual start: w ~ N(0, sigma²) on each axis, whatever the equation."""
+    """The usual initialisation: w ~ N(0, s²) on each axis, with the spread s = `sigma`.
+
+    >>> w = mp.Gaussian(sigma=3).sample(mp.catalog.get("heat-single"), 10_000)
+    >>> print(w.shape, f"{w.std():.1f}")
+    (10000, 2) 3.0
+    """
 
     sigma: float
 
@@ -54,12 +59,18 @@ class Gaussian(Initialiser):
 class Informed(Initialiser):
     """Frequencies near the zero set of the symbol, with |w_l| ≤ bound_l.
 
-    Informed() has nothing to tune: it takes the part of that set which the problem's data excites,
-    as response.py describes. With `sigma` it is Paper A's start (eq. 32), which ignores the data:
+    `Informed()` has nothing to tune: it takes the part of that set which the problem's data
+    excites, as `fourier/response.py` describes. With `sigma` it is Paper A's initialisation
+    (eq. 32), which ignores the data:
 
         ρ(w) = mix · exp(−sigma·p(w)) / C₁ + (1 − mix) · exp(−k·sigma·|w|²) / C₂
 
-    sigma:  a concentration, not a width: the larger, the nearer to the zero set of p
+    >>> transport = mp.Problem("u_t + u_x = 0", {"t": (0, 1), "x": (0, 1)})
+    >>> w_t, w_x = mp.Informed(sigma=10, bound=5).sample(transport, 100).T
+    >>> print(np.abs(w_t + w_x).max() < 0.2, np.abs(w_x).max() > 4)  # along the line w_t = −w_x
+    True True
+
+    sigma:  1/ε², for a ridge of width ε: the larger, the nearer to the zero set of p
     mix:    by default 1 for a linear equation (eq. 34), and 0.5 otherwise
     bound:  a number, or one an axis; by default the Nyquist frequency of the collocation grid
     symbol: p, in place of the problem's own: a `symbol(...)`, or any function (m, d) → (m,) ≥ 0

@@ -21,6 +21,11 @@ def symbol(problem: Problem) -> "Symbol":
     """p = |σ_D|² of the linear constant-coefficient part of the equation, with all its constants.
 
     For a system σ_D is a matrix, and p is its squared Frobenius norm (Paper A, appendix C.1).
+    The result is a `Symbol`, which can be called and plotted.
+
+    >>> p = mp.symbol(mp.Problem("u_t + u_x = 0", {"t": (0, 1), "x": (0, 1)}))
+    >>> print((p([[-3, 3], [0, 3]]) / (2 * np.pi) ** 2).round(8))  # the first wave solves it
+    [0. 9.]
     """
     return Symbol(require_problem(problem))
 

@@ -22,8 +22,9 @@ from minipinn.operators.layers import Architecture, Grid, affine, dense, resampl
 
 @dataclass(frozen=True)
 class CNO(Architecture):
-    """`width` channels on the finest grid, doubling at each level up to four times as many.
+    """A convolutional neural operator.
 
+    width:    the channels on the finest grid. They double at each level, up to four times as many.
     levels:   how often the grid is halved; by default until an axis has 4 to 7 points
     periodic: say so if the data is. Otherwise convolutions see zeros beyond the ends.
     """

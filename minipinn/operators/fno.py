@@ -19,9 +19,9 @@ from minipinn.operators.layers import Architecture, Grid, affine, coordinates, d
 
 @dataclass(frozen=True)
 class FNO(Architecture):
-    """`depth` layers of `width` channels.
+    """A Fourier neural operator, with `depth` layers of `width` channels.
 
-    modes:    R acts on the modes |n| < modes; by default 16 in 1-D and 8 in 2-D, if they fit
+    modes:    each layer mixes the modes |n| < modes; by default 16 in 1-D and 8 in 2-D, if they fit
     periodic: say so if the data is. Otherwise the coordinates are fed in, and a quarter of each
               axis is added as zeros, so that the transform does not join the ends.
     """

@@ -66,6 +66,13 @@ class Optimizer:
 
     To write your own, subclass it and define `step`. The package's own need more than a gradient,
     or keep θ on a GPU, so they define `_step`.
+
+    >>> class Momentum(mp.Optimizer):
+    ...     def step(self, theta, gradient, state):
+    ...         velocity = 0.9 * state.get("velocity", 0) - 0.1 * gradient
+    ...         return theta + velocity, {"velocity": velocity}
+    >>> Momentum().step(np.array([1.0]), np.array([2.0]), {})
+    (array([0.8]), {'velocity': array([-0.2])})
     """
 
     _steps_to_learn: ClassVar[int] = 100  # fewer are a trial, which need not get near a solution

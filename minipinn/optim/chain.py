@@ -14,9 +14,10 @@ from minipinn.optim.base import Finished, Loop, Optimizer, Stride, TrainedLoss
 
 @dataclass(frozen=True)
 class Chain(Optimizer):
-    """`first`, and `then` from step `after` on: Chain(Adam(1e-3), LBFGS(), after=1000).
+    """Two optimisers in turn: `first`, and `then` from step `after` on.
 
-    The change comes sooner if `first` can do no more.
+    A usual pair is `Chain(Adam(1e-3), LBFGS(), after=1000)`. The change comes sooner if `first` can
+    do no more.
     """
 
     first: Optimizer

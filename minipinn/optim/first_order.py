@@ -91,8 +91,8 @@ class Adam(FirstOrder):
     lr is multiplied by `decay` after `every` steps.
 
     lr="auto" takes from the problem a rate for each parameter, in that parameter's units, and a
-    decay unless one is given: see training/rates.py. It also lowers the default of beta2 from 0.999
-    to 0.99, which forgets the large first gradients sooner.
+    decay unless one is given: see `training/rates.py`. It also lowers the default of beta2 from
+    0.999 to 0.99, which forgets the large first gradients sooner.
     """
 
     _TAIL = 0.1  # after n halving times, this/n of an automatic rate is still left

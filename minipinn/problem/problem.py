@@ -37,11 +37,14 @@ MOVABLE = ("parameters", "infer", "vary")  # the keywords between which `replace
 class Problem:
     """A differential equation, with its domain and conditions. docs/notation.md has the notation.
 
-    >>> Problem("u_t = k*u_xx", {"t": (0, 1), "x": (0, 1)},
-    ...         ["u(t=0) = sin(pi*x)", "u = 0 on boundary"], parameters={"k": 0.1})
+    >>> rod = mp.Problem("u_t = k*u_xx", {"t": (0, 1), "x": (0, 1)},
+    ...                  ["u(t=0) = sin(pi*x)", "u = 0 on boundary"], parameters={"k": 0.1})
+    >>> rod.replace(parameters={"k": 2}).parameters["k"]
+    2
 
     equation:   a string, or a list of strings for a system; None for a plain fit to `data`
     domain:     the interval of each coordinate; time is the one named "t"
+    conditions: initial and boundary conditions, as a string or a list of strings
     coordinates: "polar", "cylindrical", "spherical" or "cartesian"
     fields:     the names of the unknown functions; "L(t)" is one of fewer coordinates
     parameters: numbers, formulas, Tables, or Python functions of the coordinates

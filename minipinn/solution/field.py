@@ -66,7 +66,7 @@ def _refuse_normals(formula: sympy.Expr, text: str, space: list[int]) -> None:
 
 @dataclass(frozen=True, repr=False)
 class Field:
-    """What s["u"], s["k*u_x"], s.diff("x") and s.residuals give."""
+    """One function of a solution, such as `s["u"]`, `s["k*u_x"]` or `s.diff("x")`."""
 
     _problem: Problem
     _model: Model

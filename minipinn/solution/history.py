@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class History:
-    """Entry i of each array describes the state after i steps.
+    """The course of a run. Entry i of each array describes the state after i steps.
 
     loss:  the weighted total
     terms: each part of the loss before weighting: "equation", "initial", "boundary", "data";

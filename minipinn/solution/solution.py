@@ -40,10 +40,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """Call it to evaluate it: s(t=0.5, x=[0.1, 0.2]). For a system, choose a field: s["v"].
+    """What `solve`, `eigen` and `train` return. Call it to evaluate it.
 
-    Any formula in the notation works like a field: s["k*u_x"].
+    For a system, choose a field, as in `s["v"]`. Any formula in the notation works like a field.
 
+    >>> s = mp.solve(mp.Problem("u'' = 2", {"x": (0, 1)}, ["u(0) = 0", "u(1) = 1"]))  # u = x²
+    >>> print(s(x=[0.5, 1]).round(8), s["x*u_x"](x=[0.5, 1]).round(8), f"{s.integral():.8f}")
+    [0.25 1.  ] [0.5 2. ] 0.33333333
+
+    problem:    the `Problem` that was solved
+    history:    the loss and the error at each step, as a `History`
     residual:   the largest relative residual of the equations and conditions, on unseen points
     status:     why the run ended
     message:    the same in words, with what to try
@@ -110,7 +116,7 @@ class Solution:
         return Field(self.problem, self._model, formula, label, self._found.c, _origin=self)
 
     def __getitem__(self, formula: str) -> Field:
-        """A field, or any formula in the notation, as a function: s["v"], s["k*u_x"]."""
+        """A field, or any formula in the notation, as a function: `s["v"]`, `s["k*u_x"]`."""
         try:
             expression = read(formula, self.problem)
         except ProblemError:
@@ -143,7 +149,7 @@ class Solution:
         return self[self.problem.fields[0]](*by_position, **by_name)
 
     def diff(self, coordinate: str, order: int = 1) -> Field:
-        """The exact derivative, as a function: s.diff("x", 2)(t=0.5, x=0.1)."""
+        """The exact derivative, as a function: `s.diff("x", 2)(t=0.5, x=0.1)`."""
         return self[self.problem.fields[0]].diff(coordinate, order)
 
     def integral(self, *coordinates: str, on: str | None = None) -> Any:
@@ -191,9 +197,9 @@ class Solution:
         return first
 
     def plot_flow(self, u: str, v: str, /, ax: Any = None, **keywords: Any) -> "Axes":
-        """Draw the streamlines of a velocity over its speed: plot_flow("u", "v").
+        """Draw the streamlines of a velocity over its speed: `plot_flow("u", "v")`.
 
-        Each component may be any formula, as in plot_flow("p_y", "-p_x"). Keywords are as in
+        Each component may be any formula, as in `plot_flow("p_y", "-p_x")`. Keywords are as in
         `plot`; those such as density=2 go to matplotlib's streamplot.
         """
         return pictures.plot_flow(self._fields[0], self[u], self[v], ax, keywords)
@@ -212,7 +218,7 @@ class Solution:
     def animate(self, frames: int = 50, interval: float = 80, **keywords: Any) -> Any:
         """A matplotlib animation in time, with `interval` milliseconds between its frames.
 
-        It plays in a notebook, and its .save("u.gif") writes a file. A list, as in k=[1, 2, 3],
+        It plays in a notebook, and its `save("u.gif")` writes a file. A list, as in k=[1, 2, 3],
         chooses the coordinate and the frames. Other keywords are as in `plot`.
         """
         return moving.animate(self._fields, frames, interval, keywords)
@@ -258,7 +264,7 @@ class Solution:
     ) -> "Axes":
         """Draw the edges of the patches and time windows over the first field, and curves in red.
 
-        zoom: intervals to magnify, as in {"x": (0, 0.01)}, since patches at a corner are tiny
+        zoom: intervals to magnify, as in `{"x": (0, 0.01)}`, since patches at a corner are tiny
 
         Keywords fix coordinates, as in t=0.5. While more than two are free, the first is fixed at
         the middle of its interval. The title counts all patches, and gives the least side in view.
@@ -277,7 +283,7 @@ class Solution:
 
         Of a complex field, they are those of its real part.
 
-        reference: a better solution, such as solve(problem), to stand in for `exact`
+        reference: a better solution, such as `solve(problem)`, to stand in for `exact`
         points:    the shape of the uniform grid that is transformed
         window:    a taper such as "hann", for the axes that are not periodic
         """

@@ -31,6 +31,10 @@ def spectral_error(
     """Σ |k|^p |ê|² for e = pred − true, averaged over the other axes (Paper B, eq. 23).
 
     p = 0, 2 and 4 give the mean squared error of the function, its gradient and its Laplacian.
+
+    >>> wave = np.sin(2 * np.pi * 3 * np.arange(64) / 64)  # k = 6π, and its mean square is ½
+    >>> print(f"{mp.spectral.spectral_error(wave, 0 * wave, p=2) / (6 * np.pi) ** 2:.6f}")
+    0.500000
     """
     f, u = pair(pred, true)
     error = transform(f - u, length, axis, window)

@@ -32,11 +32,14 @@ KEYWORDS = (
 
 
 class Objective:
-    """The loss that train(problem, network, …, **keywords) would minimise.
+    """The loss that `train` would minimise, with the same keywords, as a function of θ.
 
-    >>> loss = Objective(problem, FourierNet(50, Informed()), points=400)
-    >>> found = scipy.optimize.minimize(loss.value_and_gradient, loss.theta, jac=True)
-    >>> u = loss.solution(found.x)
+    >>> from scipy.optimize import minimize
+    >>> decay = mp.Problem("u' = -u", {"t": (0, 1)}, "u(0) = 1", exact="exp(-t)")
+    >>> loss = mp.Objective(decay, mp.FourierNet(10, mp.Gaussian(0.5)), points=50)
+    >>> found = minimize(loss.value_and_gradient, loss.theta, jac=True)
+    >>> loss.solution(found.x).error() < 1e-3
+    True
 
     theta: the first parameters, as a flat array. Unknown constants come last.
     """

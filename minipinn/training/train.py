@@ -57,22 +57,28 @@ def train(
 ) -> Solution:
     """Fit `network` to `problem` with `steps` steps of `optimizer`.
 
+    >>> decay = mp.Problem("u' = -u", {"t": (0, 1)}, "u(0) = 1", exact="exp(-t)")
+    >>> u = mp.train(decay, mp.FourierNet(20, mp.Informed()), mp.Adam("auto"), steps=500)
+    >>> print(u.status, u.error() < 1e-2)
+    completed True
+
     network:   a FourierNet, a deep network, or a Solution to continue from, by default on the same
                points. With the same arguments, a continued run is the same as an unbroken one.
     points:    the equation's collocation points: the shape of a uniform grid, a number of scattered
-               ones, or your own, as in {"t": ts, "x": xs}
+               ones, or your own, as in `{"t": ts, "x": xs}`
     condition_points: the number of points on each condition; by default enough to resolve its data
     resample:  redraw the equation's points every so many steps, denser where the residual is large
     backend:   "c", "numpy" or "jax"; by default C, unless the run needs JAX, or is large and
                there is a GPU
+    progress:  draw a progress bar, on a terminal or in a notebook
     record:    steps at which to keep the network for `diagnose`; or how many, evenly spaced
-    callback:  f(step, solution), called after each step. If it returns True, the run ends.
+    callback:  `f(step, solution)`, called after each step. If it returns True, the run ends.
     weighting: of the loss terms. "start" balances their gradients once. It is the default, but for
                GaussNewton on a deep network, which weights the conditions more.
-               "grad-norm" and "ntk" adapt them during training. A dict such as {"initial": 100}
+               "grad-norm" and "ntk" adapt them during training. A dict such as `{"initial": 100}`
                fixes them, and gives 1 to any that it leaves out. A key may also be the text of one
                equation or condition.
-    transform: a hard constraint, such as "x*(1 - x)*u": the field is this formula, in which its
+    transform: a hard constraint, such as `"x*(1 - x)*u"`: the field is this formula, in which its
                name stands for the network's output. For a system, a dict by field.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt
     batch:     draw this many of the points afresh at each step

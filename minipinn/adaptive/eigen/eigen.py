@@ -37,14 +37,15 @@ def eigen(
 ) -> list[Solution]:
     """The `count` modes whose eigenvalues are nearest to the guess in `infer`, in rising order.
 
-    >>> string = Problem("-u_xx = lam*u", {"x": (0, 1)}, "u = 0 on boundary", infer={"lam": 0})
-    >>> [mode.parameters["lam"] for mode in eigen(string, 3)]  # π², 4π² and 9π²
+    >>> string = mp.Problem("-u_xx = lam*u", {"x": (0, 1)}, "u = 0 on boundary", infer={"lam": 0})
+    >>> [round(mode.parameters["lam"] / np.pi**2, 8) for mode in mp.eigen(string, 3)]
+    [1.0, 4.0, 9.0]
 
     The problem must be linear and homogeneous. A repeated eigenvalue is returned as often as it
     occurs. The modes are orthonormal, with the weight that the eigenvalue multiplies.
 
     tol:  the relative error to aim at, in each mode and its eigenvalue, as in `solve`
-    seed: for the random starts and probes. It also chooses the modes of a repeated eigenvalue.
+    seed: for the random guesses and probes. It also chooses the modes of a repeated eigenvalue.
 
     If a mode cannot be trusted, it has `converged` False, and a ConvergenceWarning says what to
     try. Complex eigenvalues are refused. Ctrl-C returns the best so far.

@@ -31,10 +31,14 @@ Interpolant = Callable[..., Array]  # from a column (n,) for each coordinate, to
 class Table:
     """A function of one or two coordinates, for `parameters`. They are matched by name.
 
-    >>> Table(values, x=xs)
-    >>> Table(values, x=xs, y=ys)  # values is (len(xs), len(ys)), or all three are columns
-    >>> Table("file.csv")  # a column for each coordinate, and one for the values
-    >>> Table(values, t=ts, degree=1)  # straight lines between the points, and not a smooth curve
+    >>> heating = mp.Table([0, 10, 4], t=[0, 1, 2], degree=1)
+    >>> print(heating(1.5))
+    7.0
+
+    values:      an array, or a CSV file with a column for each coordinate and one for the values
+    axes:        `x=xs`, or `x=xs, y=ys`. With two, `values` has the shape `(len(xs), len(ys))`,
+                 or all three are columns.
+    degree:      1 for straight lines between the points; by default a smooth curve
     """
 
     def __init__(
