@@ -39,7 +39,7 @@ def test_the_readme_example_gives_ten_digits():
     names = {}
     exec("\n".join(blocks(ROOT / "README.md", "python")), names)
     assert names["u"].converged and names["u"].error() < 1e-10
-    assert names["plate"].converged
+    assert names["plate"].converged and names["v"].error() < 0.05
 
 
 def test_the_notation_page_states_one_problem_twice(tmp_path):
