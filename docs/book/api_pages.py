@@ -7,7 +7,6 @@ an indented formula, an example after >>>, and a list of "name: meaning". Code i
 import inspect
 import pkgutil
 import re
-import textwrap
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -30,7 +29,7 @@ RESULTS = [
     "minipinn.experiments.tuning.Tuning",
     "minipinn.operators.result.FittedOperator",
 ]
-TERM = re.compile(r"(\w+(?:\(.*?\))?(?:, [\w ]+)*): +(.*)")
+TERM = re.compile(r'([\w"-]+(?:\(.*?\))?(?:, [\w ]+)*): +(.*)', re.DOTALL)
 CODE = re.compile(r"(`[^`]+`|docs/[\w-]+\.md)")
 
 
@@ -43,15 +42,28 @@ def public(module: ModuleType = minipinn) -> Iterator[tuple[str, Any]]:
             yield from public(members[name])
 
 
+def prose(text: str) -> str:
+    """To reStructuredText the |, * and _ of a formula would be markup. w_k gets a subscript."""
+    escaped = re.sub(r"([\\|*_])", r"\\\1", text)
+    return re.sub(r"\b([^\W_])\\_([A-Za-z]{1,3})\b", r"\1\\ :sub:`\2`\\ ", escaped)
+
+
+def code(text: str) -> str:
+    """Link a page of the manual, a class of results or a member. `link_names` does the rest."""
+    if text.startswith("docs/"):
+        return f":doc:`/{text.removesuffix('.md')}`"
+    name = text.strip("`")
+    if result := next((full for full in RESULTS if full.endswith(f".{name}")), None):
+        return f":py:obj:`~{result}`"
+    is_near = name.isidentifier() and name not in minipinn.__all__
+    return f":py:obj:`{name}`" if is_near else f"``{name}``"
+
+
 def inline(text: str) -> str:
-    """A line as reStructuredText, in which the |, * and _ of a formula would be markup."""
-    pieces = CODE.split(text)
-    pieces[::2] = [re.sub(r"([\\|*_])", r"\\\1", prose) for prose in pieces[::2]]
-    pieces[1::2] = [
-        rf"\ {code}\ " if code[0] == "`" else f":doc:`/{code.removesuffix('.md')}`"
-        for code in pieces[1::2]
-    ]
-    return "".join(pieces).removeprefix("\\ ").removesuffix("\\ ")
+    """Running text as one line of reStructuredText, in which an escaped space is no space."""
+    pieces = CODE.split(" ".join(text.split()))
+    pieces[::2], pieces[1::2] = map(prose, pieces[::2]), map(code, pieces[1::2])
+    return "\\ ".join(filter(None, pieces)).removesuffix("\\ ")
 
 
 def paragraph(text: str) -> str:
@@ -61,15 +73,10 @@ def paragraph(text: str) -> str:
     if text.startswith(" "):
         return f"::\n\n{text}"
     items = re.split(r"\n(?! )", text)  # in a list, an indented line continues the item above
-    terms = [TERM.fullmatch(" ".join(item.split())) for item in items]
-    if not all(terms) or text[0].isupper():
-        return inline(" ".join(text.split()))
-    # An item may hold a small table of its own, whose lines each open with a quoted value.
-    meanings = [re.sub(r'\n +(?="[\w-]+"  )', "\0", item.split(":", 1)[1]) for item in items]
-    return "\n".join(
-        f"``{term[1]}``\n" + textwrap.indent(inline(" ".join(meaning.split())), "    ")
-        for term, meaning in zip(terms, meanings, strict=True)
-    ).replace("\0", "\n\n    ")
+    terms = [term for item in items if (term := TERM.fullmatch(item))]
+    if len(terms) < len(items) or text[0].isupper():
+        return inline(text)
+    return "\n".join(f"``{term[1]}``\n    {inline(term[2])}" for term in terms)
 
 
 def convert(app: Sphinx, what: str, name: str, obj: Any, options: Any, lines: list[str]) -> None:
@@ -88,7 +95,7 @@ def page(name: str, obj: Any, title: str) -> str:
         directive = f"autoclass:: {short}{'()' * is_result}\n   :members:"
         directive += "\n   :special-members: __call__, __getitem__"
         if not issubclass(obj, minipinn.Optimizer):  # only its own page needs `step`
-            directive += "\n   :inherited-members: tuple"
+            directive += "\n   :inherited-members:"
     return f"{heading(title, '=')}.. currentmodule:: {module}\n\n.. {directive}\n"
 
 
@@ -137,14 +144,14 @@ def write_pages(app: Sphinx) -> None:
 
 
 def link_names(app: Sphinx, tree: nodes.document) -> None:
-    """In the lessons and the manual, code such as `solve` or `deep.MLP(…)` links to its page."""
+    """On any page, code such as `solve` or `deep.MLP(…)` links to its page."""
     names = dict(public())
-    for code in list(tree.findall(nodes.literal)):
-        name = "minipinn." + code.astext().removeprefix("mp.").split("(")[0]
-        if name in names and isinstance(code.parent, nodes.paragraph):
+    for span in list(tree.findall(nodes.literal)):
+        name = "minipinn." + span.astext().removeprefix("mp.").split("(")[0]
+        if name in names and isinstance(span.parent, nodes.paragraph):
             link = addnodes.pending_xref(refdomain="py", reftype="obj", reftarget=name)
-            code.replace_self(link)
-            link += code
+            span.replace_self(link)
+            link += span
 
 
 def setup(app: Sphinx) -> None:

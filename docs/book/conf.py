@@ -28,7 +28,6 @@ myst_heading_anchors = 4
 highlight_language = "text"
 smartquotes = False  # u'' is a derivative
 
-default_role = "py:obj"  # in a docstring, `train` becomes a link
 autodoc_typehints = "none"  # they name internal aliases, and the text says what is accepted
 autodoc_member_order = "bysource"
 toc_object_entries_show_parents = "hide"
@@ -37,6 +36,7 @@ html_theme = "furo"
 html_title = "minipinn"
 html_static_path = ["static"]
 html_css_files = ["book.css"]
-html_copy_source = False
+html_sourcelink_suffix = ""  # so that the button above a lesson gives its notebook
+html_show_search_summary = False  # a browser lets no script read the pages of a local folder
 html_show_copyright = False
 html_use_index = html_domain_indices = False

@@ -33,12 +33,14 @@ def link_files(app: Sphinx, tree: nodes.document) -> None:
 
     def link(path: Path, line: int | None = None) -> nodes.reference:
         file = path.resolve().relative_to(root).as_posix()
+        app.env.note_dependency(file)
         return nodes.reference(refuri=up + address(file, line), internal=True)
 
     for download in list(tree.findall(addnodes.download_reference)):
         path = Path(app.env.relfn2path(download["reftarget"])[1])
         if path.is_file() and b"\0" not in path.read_bytes():
-            download.replace_self(link(path) + download.children)
+            download.replace_self(reference := link(path))
+            reference += download.children
     for code in list(tree.findall(nodes.literal)):
         named = NAMED.fullmatch(code.astext())
         if not named or not isinstance(code.parent, nodes.paragraph):
