@@ -110,6 +110,7 @@ class Prediction:
 
     @property
     def measured_rates(self) -> Array:
+        """As `predicted_rates`, for the run."""
         return self._rates(self.measured)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -68,8 +68,8 @@ def measure(path: Path, draw: bool) -> dict[str, Any]:
 def section(path: Path, kept: dict[str, Any]) -> str:
     """A heading, and a table that sets the picture beside the equations."""
     title = path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
-    shown = [[f"${part}$" for part in row if len(part) < LONGEST] for row in kept["formulas"]]
-    rows = "<br>".join(", ".join(row) for row in shown)
+    shown = [[part for part in row if len(part) < LONGEST] for row in kept["formulas"]]
+    rows = "<br>".join(f"${',$ $'.join(row)}$" for row in shown if row)  # a row may wrap at commas
     rows = rows.replace("|", r"\vert ")  # a bar would end the table's cell
     return (
         f"\n## {title}\n\n| [{path.name}](gallery/{path.name}) | {kept['figures']} |\n"

@@ -57,7 +57,7 @@ class Gaussian(Initialiser):
 
 @dataclass(frozen=True)
 class Informed(Initialiser):
-    """Frequencies near the zero set of the symbol, with |w_l| ≤ bound_l.
+    """Frequencies near the zero set of the symbol, and within ±`bound` on each axis.
 
     `Informed()` has nothing to tune: it takes the part of that set which the problem's data
     excites, as `fourier/response.py` describes. With `sigma` it is Paper A's initialisation
@@ -72,6 +72,7 @@ class Informed(Initialiser):
 
     sigma:  1/ε², for a ridge of width ε: the larger, the nearer to the zero set of p
     mix:    by default 1 for a linear equation (eq. 34), and 0.5 otherwise
+    k:      the larger, the narrower is the Gaussian that is mixed in
     bound:  a number, or one an axis; by default the Nyquist frequency of the collocation grid
     symbol: p, in place of the problem's own: a `symbol(...)`, or any function (m, d) → (m,) ≥ 0
     """

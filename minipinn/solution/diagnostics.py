@@ -108,6 +108,7 @@ class Diagnostics:
 
     @property
     def barron_norm(self) -> Any:
+        """Σ |k| |û|, which grows with the high frequencies in the field."""
         return spectral.barron_norm(self._tapered(self.values, self._space), **self._in_space)
 
     @property

@@ -35,6 +35,7 @@ class History:
 
     @property
     def step(self) -> np.ndarray:
+        """The step that each entry belongs to."""
         return np.arange(len(self.loss))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
