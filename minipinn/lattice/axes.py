@@ -48,9 +48,9 @@ class Axis(ABC):
         """The largest size that has the same grid."""
         return 2 * self.points // 3 - 1
 
-    def unpadded(self) -> Self:
-        """On a slightly finer grid, the axis that has all the modes which that grid can show."""
-        points = _fast(self.points + 1)
+    def unpadded(self, more: int) -> Self:
+        """With all the modes that its grid can show, once that has at least `more` new points."""
+        points = _fast(self.points + more)
         return replace(self, size=points - 1, fixed_points=points)
 
     @property
@@ -101,8 +101,8 @@ class Waves(Axis):
     def filled(self) -> int:
         return (self.points - 1) // 3
 
-    def unpadded(self) -> Self:
-        finer = super().unpadded()
+    def unpadded(self, more: int) -> Self:
+        finer = super().unpadded(more)
         return replace(finer, size=finer.size // 2)
 
     @property
@@ -230,7 +230,7 @@ class Polynomials(Axis):
     def symbol(self, order: int) -> np.ndarray:
         return np.ones(self.size + 1)
 
-    def unpadded(self) -> Self:
+    def unpadded(self, more: int) -> Self:
         """No degree is skipped by a product of polynomials, so their own tails show all."""
         return self
 
@@ -261,8 +261,8 @@ class Lattice:
         pairs = zip(self.axes, sizes, strict=True)
         return Lattice(tuple(replace(axis, size=int(n)) for axis, n in pairs))
 
-    def unpadded(self) -> "Lattice":
-        return Lattice(tuple(axis.unpadded() for axis in self.axes))
+    def unpadded(self, more: int) -> "Lattice":
+        return Lattice(tuple(axis.unpadded(more) for axis in self.axes))
 
     @property
     def has_polynomials(self) -> bool:

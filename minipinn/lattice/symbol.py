@@ -4,7 +4,7 @@ For u_t − ν·u_xx and the wave exp(z·t + ik·x) it is σ = z + ν·k². A sy
 each wave, with a row for each equation and a column for each field.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Symbol:
                     sigma[e, g] = sigma.get((e, g), 0) - sigma[e, f] * sigma[f, g]
         self.factors = sigma  # L below the diagonal and U above it; on it, 1/pivot
 
-    def divide(self, r: Sequence[Modes]) -> list[Modes]:
+    def divide(self, r: Iterable[Modes]) -> list[Modes]:
         """σ⁻¹·r, for the residual r (m, *modes) of each equation."""
         x = list(r)
         for (f, l), polynomials in self.terms.constrained.items():

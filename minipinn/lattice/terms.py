@@ -50,8 +50,13 @@ class Terms:
         return Terms(self.evolution, (lattice.sized(sizes) for lattice in self.lattices))
 
     @functools.cached_property
-    def unpadded(self) -> "Terms":
-        return Terms(self.evolution, (lattice.unpadded() for lattice in self.lattices))
+    def unpadded(self) -> list["Terms"]:
+        """With all the modes of its grid, and of a slightly finer one.
+
+        A harmonic may hide from one grid, or pass as another. Then the two disagree.
+        """
+        grids = ([lattice.unpadded(more) for lattice in self.lattices] for more in (0, 1))
+        return [Terms(self.evolution, lattices) for lattices in grids]
 
     # Their values. `rates` has each field and its derivatives in time, as (times, *modes).
 

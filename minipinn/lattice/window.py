@@ -182,25 +182,26 @@ class Window:
         rates = self.rates(u)
         return {key: rates[key][-1].copy() for key in self.start}
 
-    def beyond(self, u: Modes, coefficients: Coefficients) -> tuple[Modes, Lattice]:
-        """u at a few nodes, with what one more step would add on a larger lattice; and that one.
+    def beyond(self, u: Modes, coefficients: Coefficients) -> tuple[Modes, Modes, Lattice]:
+        """What lies beyond the lattice. A stretch of empty modes can hide that from the tails.
 
-        The tails of u alone would miss aliasing, and a harmonic beyond a stretch of empty modes.
+        This returns u at a few nodes, with what one more step would add on a larger lattice; how
+        much two grids disagree on that; and the larger lattice.
         """
         few = slice((len(self.times) - 1) % EVERY, None, EVERY)  # they end with the last
-        here = replace(self, nodes=self.nodes._replace(times=self.nodes.times[few]))
-        finer = replace(here, terms=self.terms.unpadded)
-        rates = {key: c[few] for key, c in self.rates(u).items()}
-        padded = {(f, q): finer.lattices[f].resized(c) for (f, q), c in rates.items()}
-        missed = finer._beside_linear(padded)
-        for lattice, whole, seen in zip(
-            finer.lattices, missed, here._beside_linear(rates), strict=True
-        ):
-            whole -= lattice.resized(seen)
+        nodes, rates = self.nodes._replace(times=self.nodes.times[few]), self.rates(u)
+        windows = [replace(self, terms=terms, nodes=nodes) for terms in self.terms.unpadded]
+        finer, r = windows[-1], []
+        for window in windows:
+            padded = {(f, q): window.lattices[f].resized(c[few]) for (f, q), c in rates.items()}
+            r.append([finer.lattices[0].resized(c) for c in window._beside_linear(padded)])
+        inside = [finer.lattices[0].resized(self.lattices[0].resized(c)) for c in r[0]]
+
         slowest = np.array([(1 + 1j) / self.length])  # about the lowest frequency in time
-        steps = Symbol(finer.terms, coefficients, slowest).divide(missed)
-        found = np.array([padded[f, 0] - step for f, step in enumerate(steps)])
-        return finer.constrained(found), finer.lattices[0]
+        symbol = Symbol(finer.terms, coefficients, slowest)
+        missed, disagreement = (symbol.divide(np.subtract(r[1], c)) for c in (inside, r[0]))
+        whole = np.array([padded[f, 0] - step for f, step in enumerate(missed)])
+        return finer.constrained(whole), np.array(disagreement), finer.lattices[0]
 
 
 def norms(c: Modes) -> Array:

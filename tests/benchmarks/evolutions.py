@@ -2,6 +2,7 @@
 
 python tests/benchmarks/evolutions.py targets        default arguments, against known values
 python tests/benchmarks/evolutions.py race [NAME …]  all of RACES, or some
+python tests/benchmarks/evolutions.py trust 0 90     90 deceptive problems, from seed 0
 
 The peers are handed their lattice, their step and the equation's best form, and they keep only the
 last time. Errors in the race are at that time, against ETDRK4 on a finer lattice with more steps.
@@ -16,11 +17,15 @@ import time
 import tomllib
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy import fft
+from traps.case import Draw
+from traps.evolutions import MAKERS
 
 import minipinn as mp
+from minipinn.adaptive.constants import promised
 from minipinn.catalog.reference import etdrk4
 
 CASES = tomllib.loads((Path(__file__).parents[1] / "data" / "evolutions.toml").read_text("utf-8"))
@@ -52,6 +57,30 @@ def targets():
         print(f"{name}: {error:.1e} in {seconds:.1f} s, {peak:.1f} GB. {s.message}")
         x, y = np.ix_(*(np.linspace(*s.problem.domain[name], 256) for name in "xy"))
         print(f"  a frame of 256 × 256: {1e3 * timed(s, t[0] / 2, x, y)[1]:.0f} ms", flush=True)
+
+
+def trust(first, count):
+    """The lattice alone. It is right to hand a problem over, or to flag it."""
+    converged, wrong, worst = 0, 0, 0.0
+    for seed in range(int(first), int(first) + int(count)):
+        draw, maker = Draw(seed), MAKERS[seed % len(MAKERS)]
+        problem, tol = maker(draw), draw.one_of(1e-8, 1e-8, draw.decades(-7, -1))
+        label = f"{seed} {maker.__name__}, tol {tol:.0e}:"
+        try:
+            with mock.patch("minipinn.adaptive.solve.search", side_effect=NotImplementedError):
+                s, seconds = solve(problem, tol=tol)
+        except NotImplementedError:
+            print(label, "handed over", flush=True)
+            continue
+        error = s.error()
+        converged, wrong = converged + s.converged, wrong + (s.converged and error > promised(tol))
+        worst = max(worst, error / max(s.estimate, 1e-12))
+        print(
+            label,
+            f"{error:.0e}, estimate {s.estimate:.0e}, {seconds:.1f} s, {s.status}",
+            flush=True,
+        )
+    print(f"{converged} converged, {wrong} wrong; an error was at most {worst:.2g} × its estimate")
 
 
 # Each equation as u_t = L·u + N(u), from the frequencies z of each axis and the transforms.
@@ -170,4 +199,4 @@ def race(*names):
 
 
 if __name__ == "__main__":
-    {"targets": targets, "race": race}[sys.argv[1]](*sys.argv[2:])
+    {"targets": targets, "race": race, "trust": trust}[sys.argv[1]](*sys.argv[2:])

@@ -154,9 +154,22 @@ def test_walls_with_zero_slopes_give_the_mirrored_periodic_solution():
     np.testing.assert_allclose(rod(1, x), ring(1, x), atol=1e-11)
 
 
-def test_a_harmonic_beyond_a_stretch_of_empty_modes_is_found():
-    exact = "cos(8*x)/sqrt(1 + 2*t*cos(8*x)^2)"
-    assert is_right(solve(mp.Problem("u_t = -u^3", RING, "u(t=0) = cos(8*x)", exact=exact, **X)))
+@pytest.mark.parametrize("k", [5, 8])
+def test_an_initial_condition_with_few_but_high_harmonics(k):
+    wave = f"0.9*exp(-{k}^2*t)"  # by Cole and Hopf
+    exact = f"{2 * k}*{wave}*sin({k}*x)/(1 + {wave}*cos({k}*x))"
+    short = RING | {"t": (0, 0.01)}
+    assert is_right(
+        solve(mp.Problem("u_t + u*u_x = u_xx", short, f"u = {exact} on t = 0", exact=exact, **X))
+    )
+
+
+@pytest.mark.parametrize("wave", ["cos(8*x)", "cos(9*x)^2", "cos(9*x)^4"])
+def test_a_harmonic_beyond_a_stretch_of_empty_modes_is_found(wave):
+    exact = f"{wave}/sqrt(1 + 2*t*({wave})^2)"
+    assert is_right(solve(mp.Problem("u_t = -u^3", RING, f"u(t=0) = {wave}", exact=exact, **X)))
+    source = mp.Problem(f"u_t = exp(-u)*(1 + 1e-5*{wave})", RING, "u(t=0) = 0", **X)
+    assert is_right(solve(source.replace(exact=f"log(1 + t*(1 + 1e-5*{wave}))")))
 
 
 @pytest.mark.parametrize("source", ["where(t < 0.37, 1, 0)", "exp(-1e4*(t - 0.37)^2)"])
@@ -183,6 +196,12 @@ def test_a_tiny_seed_of_an_unstable_mode_is_followed_or_flagged():
         mp.Problem(equation, TORUS, f"u = {exact} on t = 0", exact=exact, **XY), "sensitive"
     )
     assert s.error() < 3 * s.estimate < 0.1
+
+
+def test_a_field_that_all_but_dies_out_and_comes_back():
+    exact = "exp(-120*t*(1 - t) - t/50)*cos(x)*cos(y)"
+    equation = "u_t = laplacian(u)/100 + 120*(2*t - 1)*u"
+    assert is_right(solve(mp.Problem(equation, TORUS, f"u = {exact} on t = 0", exact=exact, **XY)))
 
 
 def test_a_run_continues_from_an_earlier_result():

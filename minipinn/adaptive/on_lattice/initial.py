@@ -97,17 +97,18 @@ class Limits:
         if ((sizes := self.allowed(kinds[0], least)) < least).any():
             raise Unsuited("A feature is too narrow for a lattice.")
         while True:
-            lattices = tuple(kind.sized(sizes) for kind in kinds)
-            state = first_state(Terms(self.evolution, lattices))
-            u = np.array([c[None] for c in state.values()])
-            found = tails.of_fields(u, lattices[0], np.maximum(norms(u), np.finfo(float).tiny))
+            terms = Terms(self.evolution, (kind.sized(sizes) for kind in kinds))
+            states, lattice = [*map(first_state, terms.unpadded)], terms.unpadded[-1].lattices[0]
+            other, u = (np.array([lattice.resized(c[None]) for c in s.values()]) for s in states)
+            scales = np.maximum(norms(u), np.finfo(float).tiny)
+            found = tails.of_fields(u, u - other, lattice, scales)
             too_small = tails.at(found, tails.kept(sizes)) > aim
             larger = self.allowed(kinds[0], np.where(too_small, 2 * sizes, sizes))
             if larger.prod() <= sizes.prod():
                 break
             sizes = larger
         sizes = np.minimum(sizes, self.allowed(kinds[0], tails.needed(found, aim)))
-        return Initial(tuple(kind.sized(sizes) for kind in kinds), state, found)
+        return Initial(tuple(kind.sized(sizes) for kind in kinds), states[-1], found)
 
 
 def first_state(terms: Terms, rng: np.random.Generator | None = None) -> State:

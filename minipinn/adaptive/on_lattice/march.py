@@ -204,8 +204,8 @@ class OnLattice(Loop[Shape, Trial]):
         made = estimate.error * self._weight(now)
         lost = self.initial.errors.max() if self.survey.oscillates else 0.0
         made = max(made, self.done[-1].made if self.done else lost)
-        if self.survey.oscillates:  # waves that both marches have lost do not come back
-            errors = np.maximum(errors, made * sizes)
+        # Both marches may lack the same modes. If those are free waves, they never come back.
+        errors = np.maximum(errors, sizes * (made if self.survey.oscillates else estimate.error))
         self.spent += checking
         self.state, self.peaks = window.end(now.iterated.u), np.maximum(self.peaks, sizes)
         age, work = abs(series.span[1] - self.march.origin), estimate.work + checking

@@ -1,6 +1,7 @@
 """Try a problem on a lattice, judge the result, and say whether the patches should take over."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def attempt(
         while loosest and len(runs) < 2:
             runs.append(OnLattice(evolution, perturbed, time, policy, rng, report, loosest))
             runs[-1].run(_good_enough(evolution, max(policy.tol, accuracy.TOLERANCE)))
-            loosest = _stricter(runs[-1])
+            loosest, policy = _stricter(runs[-1]), replace(policy, faded=0.0)
     except Unsuited:
         return None
     except KeyboardInterrupt:
@@ -73,12 +74,17 @@ def attempt(
 
 
 def _stricter(run: OnLattice) -> float | None:
-    """If small errors grew too large in a cheap march, the aim at which they would not."""
+    """If small errors grew too large in a cheap march, the aim for another.
+
+    That one also follows each field however far it fades, in case it comes back.
+    """
     if not run.march.finished or run.rough or run.spent > SECOND_TRY:
         return None
-    excess = _errors(run)[-1].max() / promised(run.policy.tol)
-    aim = run.done[-1].made / MARGIN / excess if excess > 1 else 0.0
-    return aim if aim > run.budget.floor else None
+    if (excess := _errors(run)[-1].max() / promised(run.policy.tol)) <= 1:
+        return None
+    aim, norms = run.done[-1].made / MARGIN / excess, np.array([each.norms for each in run.done])
+    has_faded = (norms < run.policy.faded * np.maximum.accumulate(norms)).any()
+    return aim if aim > run.budget.floor or has_faded else None
 
 
 def _good_enough(evolution: Evolution, tol: float) -> float:
@@ -180,12 +186,9 @@ def _inaccurate(run: OnLattice, error: float) -> Fault | None:
 
 
 def _is_final(run: OnLattice, fault: Fault) -> bool:
-    """Would the patches do no better? They grade layers, and follow a field as it fades."""
+    """Would the patches do no better? They grade layers, and tell why a march has stopped."""
     if fault.status == Status.UNFINISHED:
         return run.status == Status.EXHAUSTED
-    if fault.status == Status.SENSITIVE:
-        norms = np.array([window.norms for window in run.done])
-        return not (norms < run.policy.faded * np.maximum.accumulate(norms)).any()
     if fault.status == Status.EXHAUSTED and not (run.rough and run.survey.oscillates):
         return len(run.evolution.space) > 1 and not all_linear(run.equations)
     return True

@@ -14,7 +14,7 @@ from minipinn.adaptive.on_lattice.initial import Initial, Limits
 PHASE = 12.0  # radians of a free wave that a window can follow, many times over, with little loss
 FADING_WINDOWS, SHORT_STEPS = 20, 6  # what it takes to fade; and the steps of such short windows
 TO_FADE, TO_FOLLOW = 20.0, 5.0  # the work allowed if they fade, and if they travel
-JUDGED = 16  # the least size at which tails show a kink
+MET = 10  # tails that beat the aim by this factor need no care, and may be mere rounding
 
 
 def tamed(
@@ -24,7 +24,7 @@ def tamed(
     lattice, travels = initial.lattices[0], survey.oscillates
     duration = survey.equations.region.lengths[survey.time.axis]
     sizes, is_rough, longest = lattice.sizes, False, np.inf
-    while (slow := tails.fall_slowly(initial.tails, sizes) & (sizes > JUDGED)).any():
+    while (slow := tails.fall_slowly(initial.tails, sizes, budget.floor / MET)).any():
         is_rough, error = True, max(*tails.at(initial.tails, tails.kept(sizes)), budget.floor)
         half_waves = 2 * sizes / [axis.PER_WAVE for axis in lattice.axes]
         length = PHASE / survey.frequency(half_waves) if travels else np.inf

@@ -22,7 +22,7 @@ SWAMPED = 0.3  # at this distance, the two marches have nothing more to say of e
 class SecondMarch:
     def __init__(self, terms: Terms, first: initial.Initial, rng: np.random.Generator) -> None:
         """The initial state is sampled on another grid, so that aliasing differs too."""
-        sizes = [2 * len(each) // 3 for each in first.tails]
+        sizes = [len(each) // 2 for each in first.tails]
         sizes = np.maximum(sizes, tails.kept(first.lattices[0].sizes))
         self.terms = terms.sized(sizes)
         self.state: State | None = initial.first_state(self.terms, rng)

@@ -11,13 +11,19 @@ import numpy as np
 
 from minipinn.kernels import Array
 from minipinn.lattice.axes import Lattice, Modes
+from minipinn.lattice.window import norms
 
 KEPT = 7 / 8  # the modes above this share of a lattice's size must be negligible
+JUDGED = 16  # the least size at which tails show how they fall
+ROUNDING = 10  # two grids can differ by this many times the finest aim through rounding alone
 SLOW = 6  # tails that fall more slowly than the degree to this power are those of a rough field
 
 
-def of_fields(u: Modes, lattice: Lattice, sizes: Array) -> list[Array]:
-    """For each axis (size + 1,), the worst of the fields u (fields, nodes, *modes) of `sizes`."""
+def of_fields(u: Modes, doubt: Modes, lattice: Lattice, sizes: Array) -> list[Array]:
+    """For each axis (size + 1,), the worst of the fields u (fields, nodes, *modes) of `sizes`.
+
+    `doubt` is how much two grids disagree on u. That shows modes beyond both, on any axis.
+    """
     energy = np.mean(np.abs(u / sizes.reshape(-1, *[1] * (u.ndim - 1))) ** 2, axis=1)
     found = []
     for l, axis in lattice.numbered:
@@ -25,7 +31,9 @@ def of_fields(u: Modes, lattice: Lattice, sizes: Array) -> list[Array]:
         by_degree = np.array([np.bincount(abs(axis.degrees), row) for row in by_mode])
         above = np.cumsum(by_degree[:, :0:-1], axis=1)[:, ::-1]
         found.append(np.sqrt(np.append(above.max(axis=0), 0)))
-    return found
+    unseen = np.max(norms(doubt) / sizes)
+    is_explained = unseen < max(each[2 * len(each) // 3] for each in found)
+    return found if is_explained else [each.clip(min=unseen / ROUNDING) for each in found]
 
 
 def kept(sizes: np.ndarray) -> np.ndarray:
@@ -42,7 +50,8 @@ def needed(tails: Sequence[Array], error: float) -> np.ndarray:
     return np.array([max(math.ceil(j / KEPT), j + 2) for j in (np.sum(t > error) for t in tails)])
 
 
-def fall_slowly(tails: Sequence[Array], sizes: np.ndarray) -> np.ndarray:
-    """Along which axes (d,), around these sizes."""
+def fall_slowly(tails: Sequence[Array], sizes: np.ndarray, least: float) -> np.ndarray:
+    """Along which axes (d,) they do around these sizes, and are above `least`."""
     low, high = kept(kept(sizes)), kept(sizes)
-    return at(tails, high) > at(tails, low) * (low / high) ** SLOW
+    is_slow = at(tails, high) > np.maximum(at(tails, low) * (low / high) ** SLOW, least)
+    return np.asarray(is_slow & (sizes > JUDGED))
