@@ -8,5 +8,5 @@ problem = mp.Problem(
     exact=mp.catalog.get("burgers-shock").exact,  # a spectral solver
 )
 s = mp.solve(problem, tol=1e-6)
-s.plot_patches()
+s.plot(t=[0, 0.3, 1])
 error = s.error()
