@@ -38,13 +38,8 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.status import Status
 
 TABLE_SHARE = 0.1  # tol is at least this share of the rounding in the tables
-IMPRECISE = (
-    Status.EXHAUSTED,
-    Status.STALLED,
-    Status.UNFINISHED,
-    Status.DIVERGED,
-    Status.INTERRUPTED,
-)
+# These find fault with the problem itself, so no other answer is better.
+DIAGNOSES = (Status.UNDETERMINED, Status.ILL_POSED, Status.CONTRADICTORY, Status.SENSITIVE)
 Show = Callable[..., None]  # the state of a run, by keywords
 
 
@@ -85,20 +80,20 @@ def solve(
     if not problem.equation:
         return _plain_fit(problem)
     with running("solve", progress) as show:
-        first = _on_a_lattice(problem, policy, seed, show) if guess is None else None
-        solution = (
-            first[0] if first and first[1] else _on_patches(problem, guess, policy, rng, show)
-        )
-    if first and solution.status in IMPRECISE and first[0].estimate < solution.estimate:
-        solution = first[0]
+        solution, is_final = _on_a_lattice(problem, policy, seed, show, guess)
+        if solution is None or not is_final:
+            other = _on_patches(problem, guess, policy, rng, show)
+            is_settled = other.converged or other.status in DIAGNOSES
+            if solution is None or is_settled or other.estimate <= solution.estimate:
+                solution = other
     if not solution.converged:
         warnings.warn(solution.message, ConvergenceWarning, stacklevel=2)
     return solution
 
 
 def _on_a_lattice(
-    problem: Problem, policy: Policy, seed: int, show: Show
-) -> tuple[Solution, bool] | None:
+    problem: Problem, policy: Policy, seed: int, show: Show, guess: Any
+) -> tuple[Solution | None, bool]:
     """The result, if there is one; and is it final, or may the patches do better?"""
     figures: list[dict[str, float]] = []
 
@@ -107,14 +102,13 @@ def _on_a_lattice(
             figures.append({"equation": fit.estimate.error})
         show(t=fit.window.span[0], modes="×".join(map(str, fit.window.lattices[0].shape)))
 
-    outcome = attempt(problem.equations, policy, np.random.default_rng(seed), report)
-    if outcome is None:
-        return None
+    rng = np.random.default_rng(seed)  # its own, so that the patches draw the same numbers after it
+    if guess is not None or not (outcome := attempt(problem.equations, policy, rng, report)):
+        return None, False
     model, residual, status, message, estimate, is_final = outcome
     history = history_of(figures, {})
-    return Solution(
-        problem, residual, status, message, {}, history, model, estimate=estimate
-    ), is_final
+    solution = Solution(problem, residual, status, message, {}, history, model, estimate=estimate)
+    return solution, is_final
 
 
 def _on_patches(

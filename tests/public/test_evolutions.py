@@ -240,6 +240,15 @@ def test_a_run_too_large_for_the_memory_is_refused_with_an_interval_that_fits(so
     )
 
 
+def test_a_lattice_that_outgrows_the_memory_keeps_what_it_has(monkeypatch):
+    monkeypatch.setenv("MINIPINN_MEMORY_GB", "0.01")
+    front = mp.Problem(
+        "u_t + u*u_x + u*u_y = laplacian(u)/1000", TORUS, "u(t=0) = sin(x + y)", **XY
+    )
+    s = flagged(front, "more modes than fit in memory")
+    assert s(0.01, 1, 1) == pytest.approx(np.sin(2 - 0.02 * s(0.01, 1, 1)), rel=1e-4)
+
+
 @pytest.mark.slow
 def test_chaos_is_flagged_with_the_time_up_to_which_it_is_right():
     line, start = {"t": (0, 300), "x": (0, "32*pi")}, "u(t=0) = cos(x/16)*(1 + sin(x/16))"

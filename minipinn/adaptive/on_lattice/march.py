@@ -40,6 +40,7 @@ FEWEST_NODES, PER_NODE = 6, 20.0  # each node divides the tail in time by about 
 MOST_FITS = 20  # of one window
 WAVES_IN_TIME = 6  # a window spans at most this many of the waves that the text asks for
 SURVEYS = 16  # times at which the growth of disturbances is looked for
+TINY = 1e-150  # in place of zero, so that even its square is a float
 THINNEST = 1e-6  # the share of the time to which a layer is followed down
 
 
@@ -142,7 +143,7 @@ class OnLattice(Loop[Shape, Trial]):
             count = count if self.survey.oscillates else min(count, rough.FADING_WINDOWS)
             affordable = self.budget.affordable(self.spent + count * estimate.work)
             least.append(min(weight * estimate.error, affordable))
-        return max(least) * (1 + 1e-9)
+        return max(least) * (1 + 1e-9)  # so that rounding cannot undo the comparison with it
 
     def _grown(self, now: Trial) -> np.ndarray:
         """The sizes that would meet the aim if the tails fell exponentially, as far as allowed."""
@@ -180,7 +181,7 @@ class OnLattice(Loop[Shape, Trial]):
 
     def _stretch(self, now: Trial, order: float = NODES) -> float:
         """The factor on the length that meets the aim, if the tail goes like length^order."""
-        tail = max(now.estimate.in_time, np.finfo(float).tiny)
+        tail = max(now.estimate.in_time, TINY)
         factor = (self.allowed(now) / MARGIN / tail) ** (1 / order)
         return float(np.clip(factor, STRETCH[0] ** math.sqrt(NODES / order), STRETCH[1]))
 
@@ -224,7 +225,7 @@ class OnLattice(Loop[Shape, Trial]):
         stretch /= max(1, stretch * length * self.survey.rate / self.policy.e_folds)
 
         # If the iteration limits the length, fewer nodes may do. Free waves need them all.
-        spare = self.allowed(now) / MARGIN / (now.estimate.in_time * stretch**nodes + 1e-300)
+        spare = self.allowed(now) / MARGIN / (now.estimate.in_time * stretch**nodes + TINY)
         wanted = max(nodes - min(math.floor(math.log(spare, PER_NODE)), 2), FEWEST_NODES)
         if wanted > NODES or self.survey.oscillates:
             return Shape(sizes, length * min(stretch, self._stretch(now)), NODES)
@@ -247,6 +248,13 @@ class OnLattice(Loop[Shape, Trial]):
         return replace(self.equations.region, low=box[0], high=box[1])
 
     @property
+    def lacks_memory(self) -> bool:
+        """Has it stopped for want of room, for its results or for a larger lattice?"""
+        grown = GROWTH[0] * math.prod(self.terms.lattices[0].shape)
+        is_too_coarse = self.status == Status.STALLED and grown > self.budget.most_modes
+        return self.budget.is_full or is_too_coarse
+
+    @property
     def least(self) -> Array:
         """A field that has died away counts as a share of its peak."""
-        return np.maximum(self.policy.faded * self.peaks, 1e-150)
+        return np.maximum(self.policy.faded * self.peaks, TINY)

@@ -26,6 +26,7 @@ from minipinn.problem.equations import Equations
 from minipinn.solution.status import Status
 
 SECOND_TRY = 25.0  # no march is repeated if it took more work than this
+MORE = "Shorten the interval, raise tol, or raise the environment variable MINIPINN_MEMORY_GB."
 ROUNDED = 1e-9  # a residual that rounding can leave, after many derivatives
 UNSEEN_TIMES, UNSEEN_POINTS = 5, 2000  # at which the residual is reported
 
@@ -68,6 +69,8 @@ def attempt(
             raise
     run = runs[-1] if runs[-1].march.finished else runs[0]
     patches_suit = on_a_line or all_linear(equations)
+    if run.lacks_memory and not patches_suit and not run.march.done:
+        raise ValueError(f"Even the first window would need more memory than the limit. {MORE}")
     if not run.march.done or not run.peaks.any() or (patches_suit and run.status == Status.STALLED):
         return None
     return _judged(run, python.could_be_missed(formulas))
@@ -146,10 +149,12 @@ def _unfinished(run: OnLattice) -> Fault | None:
     stop = f"at t = {run.march.now:.6g}; the times not reached are NaN."
     if run.status == Status.INTERRUPTED:
         return Fault(Status.INTERRUPTED, f"Interrupted {stop}")
-    if run.status == Status.STALLED:
+    if run.budget.is_full:
+        cause = f"The memory is full. {MORE}"
+    elif run.lacks_memory:
+        cause = f"It may blow up there. If not, it needs more modes than fit in memory. {MORE}"
+    elif run.status == Status.STALLED:
         cause = "The solution may blow up or form a shock there. Shorten the interval."
-    elif run.budget.is_full:
-        cause = "The memory is full. Raise tol, or the environment variable MINIPINN_MEMORY_GB."
     else:
         cause = "The budget of work is spent. Raise tol, or shorten the interval."
     return Fault(Status.UNFINISHED, f"Stopped {stop} {cause}")
@@ -188,7 +193,7 @@ def _inaccurate(run: OnLattice, error: float) -> Fault | None:
 def _is_final(run: OnLattice, fault: Fault) -> bool:
     """Would the patches do no better? They grade layers, and tell why a march has stopped."""
     if fault.status == Status.UNFINISHED:
-        return run.status == Status.EXHAUSTED
+        return run.status == Status.EXHAUSTED or run.lacks_memory
     if fault.status == Status.EXHAUSTED and not (run.rough and run.survey.oscillates):
         return len(run.evolution.space) > 1 and not all_linear(run.equations)
     return True
