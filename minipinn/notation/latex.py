@@ -12,7 +12,15 @@ from minipinn.notation.geometry.vectors import UnitVector
 from minipinn.notation.jumps import jumps
 from minipinn.notation.parser import Parser, Statement, parse
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import Between, Elsewhere, Flux, Moved, coordinate, elsewhere_in
+from minipinn.notation.terms import (
+    Between,
+    Elsewhere,
+    Flux,
+    Moved,
+    coordinate,
+    elsewhere_in,
+    is_law,
+)
 
 PARTS = {"real": "Re", "imag": "Im", "conj": "conj"}  # as they are printed
 
@@ -132,7 +140,7 @@ def _row(statement: Statement, names: tuple[str, ...]) -> str:
 
 def _by_name(name: str, scope: Scope) -> sympy.Expr:
     """A constant as a symbol, and any other scalar as a function of the coordinates."""
-    if scope.values[name].has(UnitVector):
+    if scope.values[name].has(UnitVector) or is_law(scope.values[name]):
         return scope.values[name]
     if not scope.values[name].free_symbols:
         return coordinate(name)

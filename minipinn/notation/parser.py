@@ -29,7 +29,7 @@ from minipinn.notation.geometry.vectors import scalar
 from minipinn.notation.jumps import level_of
 from minipinn.notation.limits import checked, number, power
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import coordinate, elsewhere_in, terms_of
+from minipinn.notation.terms import Blank, coordinate, elsewhere_in, is_law, terms_of
 from minipinn.notation.tokens import NAME, Token, error_at, tokenise
 
 MAX_DEPTH = 32  # of brackets, signs and powers inside one another
@@ -173,6 +173,9 @@ class Parser:
             result = self.primary()
             while self._has_suffix() or (self.next.text == "(" and self._can_be_placed(result)):
                 result = self.suffix(result) if self._has_suffix() else self.place(result)
+            if result.has(Blank):
+                message = "Give this function its arguments, as in k(T)."
+                raise error_at(self.text, self.tokens[self.index - 1].position, message)
             if hat := self.accept("^"):
                 exponent = self.factor()
                 with self.blame(hat):
@@ -374,7 +377,7 @@ class Parser:
         """u(x=0) and f(x) fix coordinates, but c(1 + x) and x(1 - x) lack a '*'."""
         name = self.tokens[self.index - 1].text
         varies = formula.has(*(self.scope.values[axis] for axis in self.scope.box))
-        return bool(terms_of(formula) or elsewhere_in(formula)) or (
+        return bool(terms_of(formula) or elsewhere_in(formula) or is_law(formula)) or (
             varies and name in self.scope.values.keys() - self.scope.box
         )
 

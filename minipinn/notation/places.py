@@ -1,4 +1,4 @@
-"""What a bracket after a formula means: u(x=0), u(t, 0), u(t - 1) or u0(x - c*t)."""
+"""What a bracket after a formula means: u(x=0), u(t, 0), u(t - 1), u0(x - c*t) or k(T)."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import sympy
 from minipinn.checks import ProblemError
 from minipinn.notation.complex_parts import IMAGINARY
 from minipinn.notation.functions import AsReal, PythonFunction
+from minipinn.notation.geometry.vectors import scalar
 from minipinn.notation.jumps import pointwise
 from minipinn.notation.limits import checked
 from minipinn.notation.scope import Scope
@@ -17,6 +18,7 @@ from minipinn.notation.terms import (
     UnknownFunction,
     coordinate,
     elsewhere_in,
+    is_law,
     normal,
     opened,
     terms_of,
@@ -29,6 +31,9 @@ Argument = tuple[str | None, sympy.Expr]  # x=0 is ("x", 0), and a plain 0 is (N
 
 def place(scope: Scope, formula: sympy.Expr, arguments: Sequence[Argument]) -> sympy.Expr:
     """The formula with some coordinates fixed, or replaced by other formulas."""
+    values = [value for name, value in arguments if name is None]
+    if len(values) == len(arguments) and (result := _called(scope, formula, values)) is not None:
+        return checked(result)
     named = _named(scope, formula, arguments)
     if len(dict(named)) < len(named):
         raise ProblemError("A coordinate is given twice.")
@@ -40,6 +45,27 @@ def place(scope: Scope, formula: sympy.Expr, arguments: Sequence[Argument]) -> s
     if all(value.is_number for value in given.values()):
         return fix(scope, formula, given)
     return scope.moved(pointwise(formula, "This"), given)
+
+
+def _called(scope: Scope, formula: sympy.Expr, values: list[sympy.Expr]) -> sympy.Expr | None:
+    """A function of a field, such as k(T) or k(T/2), at these values. None for anything else."""
+    if is_law(formula):
+        own = formula.x if isinstance(formula, UnknownFunction) else formula.args
+        if len(values) != len(own) or any(value.has(IMAGINARY) for value in values):
+            raise ProblemError(f"This function takes {len(own)} real argument(s).")
+        first = formula.args[: len(formula.args) - len(own)]
+        return formula if {*values} == {*own} else formula.func(*first, *map(scalar, values))
+    fields = [scope.field_itself(name) for name in scope.fields]
+    used = [u for u in fields if formula.has(*terms_of(u))]
+    given = [value for value in values if opened(value).has(Term)]
+    if not given or formula in fields:  # u(1 - u) lacks a '*'
+        return None
+    are_its_own = all(str(value) in scope.box or formula.has(*terms_of(value)) for value in values)
+    if are_its_own and [u for u in fields if u in given] == given:
+        return formula  # as in k(T), k(x, T) or R(u, v)
+    if len(values) == 1 and len(used) == 1 and terms_of(formula) == used:
+        return formula.xreplace({used[0]: AsReal(scalar(values[0]))})
+    return None
 
 
 def _is_real_formula(value: sympy.Expr) -> bool:

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sympy
@@ -51,6 +51,7 @@ class Source:
     kinks: list[Array] | None = None  # on each axis, if they are known and there is no more to find
     compiled_work: float = 0.0  # see scan
     scans: dict[Any, Switches] = field(default_factory=dict)
+    is_free: ClassVar[bool] = False  # may its arguments be any formulas? See problem/laws.py
 
     def __call__(self, *x: Any) -> Any:
         x = tuple(np.array(column) for column in np.broadcast_arrays(*x))
@@ -66,7 +67,7 @@ class Source:
                 raise
             raise ProblemError(
                 f"The function given for {self.name!r} failed: {error}. It must take {len(x)} "
-                "NumPy arrays, one for each coordinate, and return one array of their "
+                "NumPy arrays, one for each argument, and return one array of their "
                 "shape. numpy.vectorize adapts a function of single numbers."
             ) from error
 
@@ -194,6 +195,7 @@ def _quadric(points: Array, x: list[sympy.Symbol]) -> list[sympy.Expr]:
 def scanned(formulas: Iterable[sympy.Basic]) -> list[tuple[PythonFunction, Switches]]:
     """Each call of a Python function that varies in these formulas, with what its scan found."""
     calls = {call for f in formulas for call in f.atoms(PythonFunction) if call.free_symbols}
+    calls = {call for call in calls if not call.source.is_free}
     return [(call, call.source.switches(call.args)) for call in sorted(calls, key=str)]
 
 

@@ -37,6 +37,7 @@ from minipinn.notation.terms import (
     elsewhere_in,
     expanded,
     integrals_of,
+    is_law,
     normal,
     opened,
     terms_of,
@@ -129,7 +130,7 @@ class Scope:
 
     def arguments(self, formula: sympy.Expr) -> tuple[str, ...]:
         """The coordinates of a function such as u0(x), which need not be all of them."""
-        if isinstance(formula, PythonFunction | UnknownFunction):
+        if isinstance(formula, PythonFunction | UnknownFunction) and not is_law(formula):
             return tuple(x.name for x in formula.args if str(x) in self.box)
         if opened(formula).has(Term) and not self.absent:
             return ()
@@ -155,7 +156,8 @@ class Scope:
         for part in formula.atoms(Term, Elsewhere, PythonFunction, UnknownFunction):
             axes = tuple(sorted(to.keys() & self.varying(part)))
             there = Moved(part, self.names, axes, tuple(to[l] for l in axes))
-            changes[part] = there if axes else part
+            if not is_law(part):
+                changes[part] = there if axes else part
         return checked(formula.xreplace(changes))
 
     def _require_known(self, place: sympy.Expr, what: str) -> None:
@@ -175,7 +177,7 @@ class Scope:
             return self.values[name]
         for unknown in sorted(self.fields, key=len, reverse=True):
             if name == unknown or (name.startswith(f"{unknown}_") and not name.endswith("_")):
-                return self.subscripted(self._field(unknown), name[len(unknown) + 1 :])
+                return self.subscripted(self.field_itself(unknown), name[len(unknown) + 1 :])
         if name == "i":
             return self.imaginary
         if name in CONSTANTS:
@@ -214,7 +216,7 @@ class Scope:
         value = self.values[name]
         return not value.free_symbols or value == coordinate(name)
 
-    def _field(self, name: str) -> sympy.Expr:
+    def field_itself(self, name: str) -> sympy.Expr:
         terms = [Term(part, self.names, (0,) * len(self.box)) for part in self.real_fields(name)]
         return joined(*terms) if self.is_complex else terms[0]
 

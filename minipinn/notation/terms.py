@@ -222,6 +222,17 @@ class UnknownFunction(sympy.Function):
         return text if exp is None else f"{text}^{{{exp}}}"
 
 
+class Blank(sympy.Symbol):
+    """An argument of a Python function that has no meaning until the text fills it, as in k(T)."""
+
+
+def is_law(call: sympy.Basic) -> bool:
+    """Is it a call of a Python function, a table or an unknown function, on a field or a dummy?"""
+    if isinstance(call, PythonFunction):
+        return call.source.is_free
+    return isinstance(call, UnknownFunction) and call.has(Term, Elsewhere)
+
+
 def total_derivative(expression: sympy.Expr, names: tuple[str, ...], axis: int) -> sympy.Expr:
     """The chain rule: d/dx R(x, u, u_x, …) = ∂R/∂x + ∂R/∂u·u_x + ∂R/∂u_x·u_xx + …"""
     varying = [term for term in terms_of(expression) if axis not in dict(term.at)]  # not u(x=0)

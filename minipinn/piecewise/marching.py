@@ -86,7 +86,7 @@ def origin(equations: Equations, t: int) -> float | None:
     order = sum(equations.order(field, t) for field in equations.fields)
     if sum(map(bool, times)) < order or missing_condition(equations):
         return None
-    starts = set().union(*times)
+    starts = set().union(*times) | {pole for l, pole in region.poles if l == t and any(times)}
     if has_memory(equations, t):  # then only forwards, and only if no probe is ahead of its point
         starts |= {dict(r.at).get(t, region.low[t]) for r in residuals} if starts else set()
         return region.low[t] if starts == {region.low[t]} and looks_back(equations, t) else None

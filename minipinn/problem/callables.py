@@ -8,7 +8,7 @@ import math
 import numbers
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,8 +20,9 @@ from minipinn.kernels import GRID_LIMIT
 from minipinn.notation.complex_parts import joined
 from minipinn.notation.python import Source, from_python
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import coordinate
+from minipinn.notation.terms import Blank, Term, coordinate, terms_of
 from minipinn.notation.tokens import NAME
+from minipinn.problem.laws import Law
 from minipinn.problem.tables.table import Table
 
 ANGLES = {"theta", "θ", "phi", "φ"}
@@ -39,6 +40,8 @@ def as_formula(name: str, value: Any, scope: Scope, texts: Sequence[str]) -> sym
     """A call of the function on its coordinates. One with complex values becomes two."""
     if _is_result(value):
         value = getattr(value, "_fields", [value])[0]  # a Solution stands for its first field
+    if x := _free_arguments(name, value, scope, texts):
+        return _law(name, value, x)
     names = _arguments(name, value, scope, texts)
     x, box = tuple(map(coordinate, names)), np.array([scope.box[axis] for axis in names]).T
     source = Source(name, value, x, box, scope.cuts)
@@ -52,6 +55,68 @@ def as_formula(name: str, value: Any, scope: Scope, texts: Sequence[str]) -> sym
     return joined(*(from_python(replace(source, part=f, scans={})) for f in (np.real, np.imag)))
 
 
+def _law(name: str, value: Any, x: tuple[sympy.Symbol, ...]) -> sympy.Expr:
+    if has_complex_values(value):
+        raise ProblemError(
+            f"{name!r} takes a field or a dummy, so it must be real. Give its parts."
+        )
+    if isinstance(value, Table):
+        box = np.array([(axis.min(), axis.max()) for axis in value._axes.values()]).T
+        return from_python(Law(name, value, x, box, [], "table"))
+    return from_python(Law(name, value, x, np.outer([-np.inf, np.inf], np.ones(len(x))), []))
+
+
+def _free_arguments(
+    name: str, function: Any, scope: Scope, texts: Sequence[str]
+) -> tuple[sympy.Symbol, ...]:
+    """The arguments of a function of a field, or of a kernel K(x, s). Any other function has none.
+
+    Its own names may show that it is one, and what a plain k stands for. Or else the text does.
+    """
+
+    def meaning(word: str) -> sympy.Symbol:
+        with contextlib.suppress(ProblemError):
+            if isinstance(found := scope.lookup(word), Term) or word in scope.box:
+                return found
+        return Blank(word, real=True)
+
+    if (
+        own := getattr(function, "_axes", None) or getattr(function, "_coordinates", None)
+    ) is not None:
+        is_free = not _is_result(function) and any(
+            word in scope.fields or word.startswith("#") or terms_of(meaning(word)) for word in own
+        )
+        return tuple(map(meaning, own)) if is_free else ()
+    least, _, names = _positional(function)
+    named = () if _is_from_library(function) else tuple(map(meaning, names[: max(least, 1)]))
+    if any(map(terms_of, named)) and not any(isinstance(x, Blank) for x in named):
+        return named
+    dummies = set(re.findall(rf",\s*({NAME})\s*,", " ".join(_calls("integral", texts)))) - {
+        *scope.box
+    }
+    for call in _calls(name, texts):
+        words, count = re.findall(NAME, call), _without_brackets(call).count(",") + 1
+        has_a_field = any(w in scope.fields or terms_of(meaning(w)) for w in words)
+        if "=" not in _without_brackets(call) and (
+            has_a_field or (count > 1 and dummies & {*words})
+        ):
+            return tuple(Blank(f"#{k}", real=True) for k in range(count))
+    return ()
+
+
+def _calls(name: str, texts: Sequence[str]) -> Iterator[str]:
+    """All that is inside the bracket of each name(…) in the texts."""
+    for text in texts:
+        for start in (match.end() for match in re.finditer(rf"\b{re.escape(name)}\s*\(", text)):
+            depths = itertools.accumulate((c == "(") - (c == ")") for c in text[start:])
+            yield text[start : start + [*depths, -1].index(-1)]
+
+
+def _without_brackets(text: str) -> str:
+    shorter = re.sub(r"\([^()]*\)", "", text)
+    return text if shorter == text else _without_brackets(shorter)
+
+
 def _is_result(value: Any) -> bool:
     """Is it a Solution or a Field? Those classes build on this layer, which cannot import them."""
     return hasattr(value, "_model") and hasattr(value, "_coordinates")
@@ -60,7 +125,9 @@ def _is_result(value: Any) -> bool:
 def check_argument_names(
     name: str, function: Any, scope: Scope, texts: Sequence[str], declared: Collection[str]
 ) -> None:
-    """A function is called with coordinates, so it must not seem to take a field or a parameter."""
+    """A function of the coordinates must not seem to take a field or a parameter."""
+    if _free_arguments(name, function, scope, texts):
+        return
     if isinstance(function, Table):
         arguments = list(function._axes)
     elif _is_from_library(function) or hasattr(function, "_coordinates"):
@@ -68,16 +135,14 @@ def check_argument_names(
     else:  # those that will be given a value
         least, _, names = _positional(function)
         arguments = names[: max(least, len(_by_name(names, least, scope) or scope.names))]
-    typed = re.findall(NAME, " ".join(_brackets_after(name, texts)))
     rule = f"a Python function or a Table is called with the coordinates ({', '.join(scope.box)})"
     otherwise = "If a coordinate is meant, give the argument its name."
-    for word in [*arguments, *typed]:
+    for word in arguments:
         is_taken = word in scope.box or word in declared
         if not is_taken and (field := _field_in(word, scope)):
             raise ProblemError(
-                f"{name!r} takes {word!r}, which stands for the field {field!r}, but {rule} "
-                f"alone. Write it as a formula, as in parameters={{{name!r}: '1 + 0.1*{field}'}}, "
-                f"and use it as plain {name}. {otherwise}"
+                f"{name!r} takes {word!r}, which seems to stand for the field {field!r}. If it "
+                f"does, say so in the text, as in {name}({field}). {otherwise}"
             )
     for word in arguments:
         if word in declared and word != name:
@@ -85,11 +150,6 @@ def check_argument_names(
                 f"{name!r} takes {word!r}, which is a parameter or is to be inferred, but {rule} "
                 f"alone. Write {name} as a formula. {otherwise}"
             )
-
-
-def _brackets_after(name: str, texts: Sequence[str]) -> list[str]:
-    """The "x, y" of each f(x, y) in the texts, up to any inner bracket."""
-    return re.findall(rf"\b{re.escape(name)}\s*\(([^()]*\(?)", " ".join(texts))
 
 
 def _field_in(word: str, scope: Scope) -> str | None:
@@ -165,7 +225,7 @@ def _arguments(name: str, function: Any, scope: Scope, texts: Sequence[str]) -> 
             )
         return tuple(domain)
     least, most, names = _positional(function)
-    for inside in _brackets_after(name, texts):
+    for inside in _calls(name, texts):
         typed = tuple(word.strip() for word in inside.split(","))
         are_some_coordinates = len(set(typed) & set(scope.box)) == len(typed) < len(scope.box)
         if are_some_coordinates and least <= len(typed) <= most:

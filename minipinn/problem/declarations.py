@@ -18,13 +18,14 @@ from minipinn.notation.jumps import pointwise
 from minipinn.notation.limits import number
 from minipinn.notation.parser import Parser, parse
 from minipinn.notation.scope import Scope
-from minipinn.notation.terms import UnknownFunction, coordinate
+from minipinn.notation.terms import UnknownFunction, coordinate, is_law
 from minipinn.notation.tokens import NAME, tokenise
 from minipinn.notation.unsupported import INFINITE
-from minipinn.problem import callables
+from minipinn.problem import callables, laws
 from minipinn.problem.callables import signature
 from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Function
+from minipinn.problem.residual import Residual
 from minipinn.problem.tables.table import Table
 from minipinn.problem.unknowns import DEGREES
 
@@ -105,9 +106,9 @@ class Declarations:
         values = {x: coordinate(x) for x in box}
 
         # 3. The unknowns.
-        for name, arguments in map(signature, self.infer):
-            values[name] = _unknown(name, arguments, box)
         scope = Scope(box, tuple(self._fields), values | constants, is_complex=is_complex)
+        for name, arguments in map(signature, self.infer):
+            scope.values[name] = _unknown(name, arguments, scope, self._texts)
         scope.varied, scope.inferred = tuple(self.vary), tuple(self._unknowns)
         for name, arguments in map(signature, self.fields):
             lacking = set(scope.variables) - {scope.names[scope.axis(x)] for x in arguments}
@@ -125,7 +126,7 @@ class Declarations:
             if callable(value):
                 callables.check_argument_names(name, value, scope, self._texts, no_arguments)
             if isinstance(value, Table):
-                value._require_cover(name, box, self.periodic)
+                value._require_cover(name, box, self.periodic, scope.fields)
             if name not in constants:
                 scope.values[name] = _parameter(name, value, scope, self._texts)
         return scope
@@ -145,25 +146,31 @@ class Declarations:
         return found
 
 
-def _unknown(name: str, arguments: list[str], box: Mapping[str, Any]) -> sympy.Expr:
+def _unknown(name: str, arguments: list[str], scope: Scope, texts: Sequence[str]) -> sympy.Expr:
     if not arguments:
         return coordinate(name)
+    box, is_called = scope.box, re.search(rf"\b{name}\s*\(", " ".join(texts))
+    if len(arguments) == 1 and arguments[0] in scope.fields and is_called and not scope.is_complex:
+        return UnknownFunction(coordinate(name), 0, scope.field_itself(arguments[0]))
     if len(set(arguments) & set(box)) < len(arguments) or len(arguments) >= len(DEGREES):
         raise ProblemError(
             f"An unknown function takes 1 to {len(DEGREES) - 1} different coordinates, as in "
-            f"infer={{'{name}({[*box][-1]})': 1}}; got {name}({', '.join(arguments)}). For a "
-            "function of a field, write a formula with unknown constants, as in a + b*u."
+            f"infer={{'{name}({[*box][-1]})': 1}}; got {name}({', '.join(arguments)}). Or it "
+            f"takes one real field, and is then written {name}({scope.fields[0]}) in the text too."
         )
     return UnknownFunction(coordinate(name), *[0] * len(arguments), *map(coordinate, arguments))
 
 
 def guesses(
-    infer: dict[str, Any], scope: Scope, region: Domain
+    infer: dict[str, Any], problem_scope: Scope, whole: Domain, residuals: list[Residual]
 ) -> tuple[dict[str, float], dict[str, Function]]:
     """A typical value for each unknown; and for the functions among them, the whole guess."""
     constants, functions = {}, {}
     for key, typed in infer.items():
-        name, arguments = signature(key)
+        (name, arguments), scope, region = signature(key), problem_scope, whole
+        if is_law(scope.values[name]):  # the field's value is its one coordinate
+            region = laws.values_of(u := arguments[0], residuals, whole)
+            scope = Scope({u: tuple(region.box[:, 0])}, values=scope.values | {u: coordinate(u)})
         if arguments and isinstance(typed, str):
             guess = formula("infer", typed, scope)
         else:
@@ -177,7 +184,7 @@ def guesses(
             )
         constants[name] = float(value)
         if arguments:
-            functions[name] = Function(tuple(map(scope.axis, arguments)), guess)
+            functions[name] = Function(tuple(map(scope.axis, arguments)), guess, region)
     return constants, functions
 
 

@@ -25,6 +25,7 @@ class Function(NamedTuple):
 
     axes: tuple[int, ...]
     guess: sympy.Expr
+    region: Domain  # that has those axes: the problem's, or for k(u) the values of u
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +73,10 @@ class Equations:
     @cached_property
     def expansions(self) -> dict[str, Expansion]:
         """The features of all that is inferred, and its place in the vector c."""
-        result, first, region = {}, 0, self.region
+        result, first = {}, 0
         for name in self.constants:
-            axes = list(self.functions[name].axes) if name in self.functions else []
+            function = self.functions.get(name)
+            axes, region = (list(function.axes), function.region) if function else ([], self.region)
             result[name] = Expansion(first, tuple(axes), region.box[:, axes], region.periodic[axes])
             first = result[name].columns.stop
         return result
@@ -86,10 +88,10 @@ class Equations:
         for name, expansion in self.expansions.items():
             c = self.constants[name] * np.eye(1, len(expansion.indices))[0]
             if name in self.functions and (guess := self.functions[name].guess).free_symbols:
-                nodes = expansion.nodes()
-                x = np.tile(self.region.somewhere, (len(nodes), 1))
+                nodes, region = expansion.nodes(), self.functions[name].region
+                x = np.tile(region.somewhere, (len(nodes), 1))
                 x[:, expansion.axes] = nodes
-                values = np.nan_to_num(self.region.evaluate(guess, x), nan=c[0])
+                values = np.nan_to_num(region.evaluate(guess, x), nan=c[0])
                 c = np.linalg.lstsq(expansion.features(nodes.T), values, rcond=ROUGH_GUESS)[0]
             found += c.tolist()
         return np.array(found)

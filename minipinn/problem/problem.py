@@ -25,7 +25,7 @@ from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import time_taken_for_space, warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
-from minipinn.problem.residual import Residual, read_conditions, read_equation, uniform
+from minipinn.problem.residual import Residual, read_conditions, read_equation, single_valued, uniform
 from minipinn.problem.tables import data as measurements
 from minipinn.problem.tables import sources
 from minipinn.problem.tables.table import Table
@@ -47,7 +47,7 @@ class Problem:
     conditions: initial and boundary conditions, as a string or a list of strings
     coordinates: "polar", "cylindrical", "spherical" or "cartesian"
     fields:     the names of the unknown functions; "L(t)" is one of fewer coordinates
-    parameters: numbers, formulas, Tables, or Python functions of the coordinates
+    parameters: numbers, formulas, Tables, or Python functions of the coordinates or the fields
     periodic:   the coordinates along which the solution repeats
     where:      inequalities that cut the box
     infer:      unknown constants, or functions such as "k(x)", with first guesses
@@ -88,7 +88,7 @@ class Problem:
         # 1. Read the files, and remember them, so that no result is written over one.
         names = [*domain, *vary]
         self.parameters = {
-            name: value._on(name, names) if isinstance(value, Table) else value
+            name: value._on(name, names, self.fields) if isinstance(value, Table) else value
             for name, value in parameters.items()
         }
         statements = self.equation + self.conditions
@@ -120,18 +120,18 @@ class Problem:
         scope.cuts += region.cuts
         region = self._closed(region)
         self.data = measured.within(region) if measured else None
-        constants, functions = declarations.guesses(infer, scope, region)
-        self.infer = {key: constants.get(key, guess) for key, guess in infer.items()}
         self.exact_formulas = self._read_exact()  # by field
 
         # 3. Turn the equations, the conditions and the measurements into residuals.
         residuals = [r for text in self.equation for r in read_equation(text, scope)]
         on_edges = read_conditions(self.conditions, scope, region)
         self._check_fields(residuals, on_edges)
-        residuals += on_edges + uniform(scope)
-        self._check_unknowns(constants, residuals)
+        residuals += on_edges + uniform(scope) + single_valued(residuals, scope, region)
         if self.data:
             residuals += measurements.residuals(self.data, scope, region)
+        constants, functions = declarations.guesses(infer, scope, region, residuals)
+        self.infer = {key: constants.get(key, guess) for key, guess in infer.items()}
+        self._check_unknowns(constants, residuals)
         scope.keeps_fluxes = False
         objections, scope.objections = tuple(scope.objections or ()), None
 
@@ -273,6 +273,14 @@ class Problem:
             if used.isdisjoint(self.scope.real_fields(name)):
                 raise ProblemError(
                     f"The field {name!r} is in no equation. Add one, or remove it from `fields`."
+                )
+        for l in {l for axes in self.scope.absent.values() for l in axes}:
+            varying = [r.text for r in equations if l in self.scope.varying(r.formula)]
+            if len(varying) > sum(l not in self.scope.absent.get(field, ()) for field in used):
+                x = self.scope.names[l]
+                raise ProblemError(
+                    f"More equations vary with {x} than fields do: {varying}. In that of a field "
+                    f"without {x}, give each other field a place, as in u({x}=0), or integrate it."
                 )
 
     def _check_unknowns(self, names: Iterable[str], residuals: list[Residual]) -> None:

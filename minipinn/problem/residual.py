@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from minipinn.checks import ProblemError
-from minipinn.kernels import Array
+from minipinn.kernels import Array, Points
 from minipinn.notation.complex_parts import parts
 from minipinn.notation.jumps import BEYOND, has_jump, pointwise
 from minipinn.notation.limits import checked
@@ -24,6 +24,7 @@ from minipinn.notation.terms import (
     coordinate,
     elsewhere_in,
     expanded,
+    is_law,
     normal,
     opened,
     terms_of,
@@ -129,6 +130,23 @@ def uniform(scope: Scope) -> list[Residual]:
         for field_itself in [Term(field, scope.names, (0,) * len(scope.box))]
         for l in axes
     ]
+
+
+def single_valued(equations: Sequence[Residual], scope: Scope, domain: Domain) -> list[Residual]:
+    """u_θ = 0 on the axis of a plate. Below fourth order, being smooth in r and θ sees to that.
+
+    But cos 2θ is smooth and biharmonic, and has no one value there.
+    """
+    r, angle, names = scope.coordinates.radius, scope.coordinates.azimuth, scope.names
+    if not r or not angle or angle not in scope.periodic or len(scope.fields) > 1:
+        return []
+    at, axis = ((scope.axis(r), 0.0),), scope.axis(angle)
+    on_axis = Points(domain.somewhere[None]).moved(dict(at)).x
+    terms = terms_of(sympy.Tuple(*(equation.formula for equation in equations)))
+    fields = sorted({term.field for term in terms if term.orders[at[0][0]] >= 4})
+    slopes = [Term(field, names, (0,) * len(names), at).raised(axis) for field in fields]
+    found = [Residual("one value on the axis", "boundary", slope, at) for slope in slopes]
+    return found if at[0] in domain.poles and domain.contains(on_axis).all() else []
 
 
 def read_conditions(texts: Sequence[str], scope: Scope, domain: Domain) -> list[Residual]:
@@ -284,7 +302,9 @@ def _place_of_others(formula: sympy.Expr, scope: Scope, domain: Domain, face: Fa
         at |= {l: domain.somewhere[l] for l in moved - scope.varying(formula)}
         at |= {l: x for term in terms_of(opened(symbol)) for l, x in term.at if l not in moved}
     for call in formula.atoms(UnknownFunction):
-        axes = map(scope.axis, scope.arguments(scope.values[call.args[0].name]))
+        if is_law(declared := scope.values[call.args[0].name]):  # k(0) is its value where u = 0
+            continue
+        axes = map(scope.axis, scope.arguments(declared))
         at |= {l: x for l, x in zip(axes, call.x, strict=True) if x.is_number}
     return tuple(sorted((l, float(x)) for l, x in (at | (face or {})).items()))
 

@@ -28,6 +28,7 @@ from minipinn.notation.terms import (
     UnknownFunction,
     coordinate,
     expanded,
+    is_law,
     normal,
     opened,
     terms_of,
@@ -40,7 +41,7 @@ from minipinn.problem.blocks.block import FormulaBlock, Model, RuleMaker
 from minipinn.problem.blocks.scatter import scattered
 from minipinn.problem.problem import Problem
 from minipinn.problem.residual import Residual, read_conditions
-from minipinn.solution import integration, pictures
+from minipinn.solution import extremes, integration, pictures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,6 +75,7 @@ class Field:
     _text: str  # what to call it
     _constants: Array = field(default_factory=lambda: np.zeros(0))  # c, as it was inferred
     _band: "Field | None" = None  # its standard error, if it is an unknown function
+    _composed: "Field | None" = None  # k(u(x)), if it is an unknown function of a field
     _origin: Any = field(default=None, compare=False)  # the Solution that it is part of
     _extrapolates: bool = False  # does it give values outside the domain even after `solve`?
 
@@ -83,6 +85,8 @@ class Field:
         Those that it does not depend on may be left out, as t is in s["k"](x=0.5).
         Outside the domain, a result of `solve` or `eigen` is NaN. A trained network extrapolates.
         """
+        if self._composed and by_name.keys() & self._composed._names:
+            return self._composed(*by_position, **by_name)
         names, columns = self._names, self._columns(by_position, by_name)
         floats = (4 * len(names) + len(terms_of(self._formula))) * columns[0].size
         if self._formula.has(UnknownFunction):
@@ -177,7 +181,7 @@ class Field:
         for _ in range(order):
             formula = checked(without_deltas(total_derivative(formula, self._names, axis)))
         text = f"({self._label})_{coordinate * order}" if order else self._text
-        return replace(self, _formula=formula, _text=text, _band=None)
+        return replace(self, _formula=formula, _text=text, _band=None, _composed=None)
 
     def integral(self, *coordinates: str, on: str | None = None) -> Any:
         """The integral over these coordinates, or over all but those of `vary`.
@@ -216,6 +220,26 @@ class Field:
         surfaces = tuple(f for r in pieces for f in (r.level, r.part) if f is not None)
         return joined(*(Integrated(part, self._names, axes, surfaces, pieces) for part in each))
 
+    def max(self) -> float:
+        """The largest value, over all its coordinates. For one time, take s["u(t=1)"].max()."""
+        return self._extreme(1)
+
+    def min(self) -> float:
+        """The least value, over all its coordinates."""
+        return self._extreme(-1)
+
+    def _extreme(self, sign: int) -> float:
+        if self._is_complex:
+            raise ValueError('Complex values have no order. Take a part, as in s["abs(u)"].max().')
+        region, axes = self._problem.equations.region, list(map(self._axis, self._coordinates))
+        if not axes:
+            return float(self())
+        if len(places := {term.at for term in terms_of(self._formula)}) == 1:  # on one slice
+            fixed = {coordinate(self._names[l]): sympy.Float(x) for l, x in places.pop()}
+            region = replace(region, cuts=tuple(cut.xreplace(fixed) for cut in region.cuts))
+        boxes = np.clip(getattr(self._model, "boxes", region.box[None]), *region.box)
+        return sign * extremes.largest(lambda x: sign * self(*x.T), region, axes, boxes)
+
     def plot(self, ax: Any = None, **keywords: Any) -> "Axes":
         """Draw a curve in one coordinate, or a map in two. The keywords are as in Solution.plot.
 
@@ -232,7 +256,7 @@ class Field:
     def _coordinates(self) -> dict[str, tuple[float, float]]:
         """Those that it depends on, with their intervals."""
         domain, formula = self._problem.domain, self._formula
-        if isinstance(formula, UnknownFunction | PythonFunction):
+        if isinstance(formula, UnknownFunction | PythonFunction) and not is_law(formula):
             return {name: domain[name] for name in self._problem.scope.arguments(formula)}
         scope = self._problem.scope
         is_text = not formula.has(Term, Elsewhere)  # such a formula is shown over the whole region

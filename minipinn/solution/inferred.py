@@ -32,7 +32,7 @@ class Inferred:
 
     def band(self, name: str) -> tuple[float, float, str]:
         """A function's standard error over its size: the root mean square, the most, and where."""
-        expansion, region = self.equations.expansions[name], self.equations.region
+        expansion, region = self.equations.expansions[name], self.equations.functions[name].region
         x = np.random.default_rng(0).uniform(region.low, region.high, (SAMPLES, region.d))
         x = np.vstack([region.somewhere, x[region.contains(x)]])[:, expansion.axes].T
         size = rms(expansion.features(x) @ self.c[expansion.columns])

@@ -103,9 +103,9 @@ class Request:
         return Slice(axes, field(*x), title, name, exact, data, band)
 
     def for_function(self, field: Field) -> "Request":
-        """Beside the fields, an unknown function is drawn whole if nothing of it would be free."""
+        """Beside the fields, an unknown function is drawn whole if none of it would be free."""
         free = field._coordinates.keys() - self.fixed.keys() - self.several.keys()
-        return self if free else Request({}, {}, self.style)
+        return self if free and not field._composed else Request({}, {}, self.style)
 
 
 def plot(fields: Sequence[Field], ax: Any, keywords: Mapping[str, Any], three: bool) -> "Axes":

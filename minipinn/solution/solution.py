@@ -19,7 +19,7 @@ from minipinn.kernels import Array, Frequencies
 from minipinn.notation.complex_parts import joined, parts
 from minipinn.notation.functions import PythonFunction
 from minipinn.notation.python import Source, from_python
-from minipinn.notation.terms import coordinate
+from minipinn.notation.terms import coordinate, is_law
 from minipinn.piecewise.patches import Patches
 from minipinn.piecewise.space import BoxSeries
 from minipinn.problem.blocks.block import Formulas
@@ -85,6 +85,9 @@ class Solution:
         """
         region, found, result = self.problem.equations.region, self._found, {}
         for name, expansion in self.problem.equations.expansions.items():
+            if is_law(self.problem.scope.values[name]):
+                result[name] = self._of_its_field(name).uncertainty[name]
+                continue
             x, label = (
                 tuple(coordinate(region.names[l]) for l in expansion.axes),
                 f"standard error of {name}",
@@ -94,6 +97,17 @@ class Solution:
                 self._field(from_python(source), label) if x else float(found.error(name))
             )
         return result
+
+    def _of_its_field(self, name: str) -> "Solution":
+        """An unknown k(u), as the result of a problem whose one coordinate is u."""
+        equations, found = self.problem.equations, self._found
+        region, columns = equations.functions[name].region, equations.expansions[name].columns
+        (u,), zero = region.names, np.zeros((1, 1))
+        domain, infer = {u: region.box[:, 0].tolist()}, {f"{name}({u})": 1}
+        problem = Problem(f"{name}{u}_ = {name}", domain, fields=f"{name}{u}_", infer=infer)
+        model = Patches.single(BoxSeries(zero, zero, zero, region.box), problem.equations.region)
+        inferred = found.c[columns], None if found.spread is None else found.spread[columns]
+        return replace(self, problem=problem, _model=model, _inferred=inferred)
 
     @property
     def _found(self) -> Inferred:
@@ -128,7 +142,9 @@ class Solution:
             raise self._no_field(formula) from None
         result = self._field(expression, formula)
         for name in self.problem.equations.functions:
-            if expression == self.problem.scope.values[name]:
+            if formula == name and is_law(expression):  # s["k"] takes u, and s["k(u)"] takes x
+                return replace(self._of_its_field(name)[name], _composed=result)
+            if expression == self.problem.scope.values[name] and not is_law(expression):
                 return replace(result, _band=self.uncertainty[name])
         return result
 
@@ -155,6 +171,14 @@ class Solution:
     def integral(self, *coordinates: str, on: str | None = None) -> Any:
         """The integral of the first field: a number, or a field of the other coordinates."""
         return self[self.problem.fields[0]].integral(*coordinates, on=on)
+
+    def max(self) -> float:
+        """The largest value of the first field."""
+        return self._fields[0].max()
+
+    def min(self) -> float:
+        """The least value of the first field."""
+        return self._fields[0].min()
 
     @property
     def frequencies(self) -> Frequencies:
@@ -234,7 +258,7 @@ class Solution:
         """
         notes = {"status": str(self.status), "message": self.message, "estimate": self.estimate}
         notes |= {f"inferred_{name}": value for name, value in self.parameters.items()}
-        return export.dataset(self._all, coordinates, notes)
+        return export.dataset([f._composed or f for f in self._all], coordinates, notes)
 
     def export(
         self, path: str | os.PathLike[str], /, overwrite: bool = False, **coordinates: Any

@@ -11,7 +11,9 @@ import pytest
 from scipy.special import erf
 
 import minipinn as mp
+from minipinn.kernels import Points
 from minipinn.notation import python
+from minipinn.problem.blocks.block import FormulaBlock, Formulas
 
 LINE, SQUARE = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}
 EDGES, LAYERS = np.linspace(0, 1, 21), np.random.default_rng(0).uniform(0.1, 10, 20)
@@ -229,23 +231,33 @@ def test_train_warns_and_goes_on():
 @pytest.mark.parametrize(
     ("k", "text", "domain"),
     [
-        (lambda T: 10 + 0.02 * T, "k", LINE),
-        (lambda T=300: T, "k", LINE),
-        (lambda T, slope=0.02: slope * T, "k", SQUARE),
-        (lambda x, T: x * T, "k", SQUARE),
-        (lambda x, y, T_x: T_x, "k", SQUARE),
-        (lambda temp: temp, "k", LINE),
-        (lambda dTdx: dTdx, "k", LINE),
-        (functools.partial(lambda a, T: a * T, 2), "k", LINE),
-        (np.vectorize(lambda T: T), "k", LINE),
-        (np.exp, "k(T)", LINE),
-        (lambda s: s, "k(1 + T_x)", LINE),
+        (lambda T: 1 + T, "k", LINE),
+        (lambda T=300: 1 + T, "k", LINE),
+        (lambda T, slope=1: 1 + slope * T, "k", LINE),
+        (lambda x, T: 1 + T + 0 * x, "k", LINE),
+        (lambda T, x: 1 + T + 0 * x, "k(x, T)", LINE),
+        (functools.partial(lambda a, T: a + T, 1), "k", LINE),
+        (np.vectorize(lambda T: 1 + T), "k", LINE),
+        (np.sqrt, "k((1 + T)^2)", LINE),
         (mp.Table([1, 2], T=[0, 1]), "k", LINE),
     ],
 )
-def test_a_function_of_a_field_is_refused(k, text, domain):
-    with pytest.raises(mp.ProblemError, match=r"field 'T'.*formula"):
-        mp.Problem(f"div({text}*grad(T)) = 0", domain, fields="T", parameters={"k": k})
+def test_a_function_may_take_a_field(k, text, domain):
+    conditions, exact = ["T(0) = 0", "T(1) = 1"], "sqrt(1 + 3*x) - 1"
+    problem = mp.Problem(
+        f"div({text}*grad(T)) = 0", domain, conditions, fields="T", parameters={"k": k}, exact=exact
+    )
+    block = FormulaBlock(
+        problem.equations.residuals[0], Points(np.array([[0.5]])), problem.equations
+    )
+    model = Formulas(problem.equations.region, (problem.exact_formulas["T"],))
+    assert abs(block.value(block.inputs(model, np.zeros(0)))) < 1e-11
+
+
+@pytest.mark.parametrize("k", [lambda temp: temp, lambda dTdx: dTdx])
+def test_a_name_that_only_suggests_a_field_is_refused(k):
+    with pytest.raises(mp.ProblemError, match=r"field 'T'.*as in k\(T\)"):
+        mp.Problem("div(k*grad(T)) = 0", LINE, fields="T", parameters={"k": k})
 
 
 def value_of(f, text="f", fields="u"):

@@ -35,6 +35,7 @@ class Marching(LeastSquares):
         super().__init__(*arguments)
         stops = [value for l, value in self.plan.geometry.planes if l == self.t]
         self.march = March(self.equations, time, stops)
+        self.sizes_seen = np.zeros(len(self.equations.fields))
         self.situation.duration = self.equations.region.lengths[self.t]
 
     def run(self, start: Start, to_beat: float = np.inf) -> None:
@@ -95,7 +96,22 @@ class Marching(LeastSquares):
         newton = self.newton(mesh, self.start, optional=bool(history))
         history[:] = [each for each in history if not self.policy.too_long(each, self.situation)]
         before = None if self.march.at_origin else self.windows[len(self.march.done) - 1]
-        return examine(newton, newton.fit(), self.rng, self.march, before)
+        now = examine(newton, newton.fit(), self.rng, self.march, before)
+        return self.beside_what_follows(now) if self.situation.loaded else now
+
+    def beside_what_follows(self, now: Result) -> Result:
+        """Under a point load, a field at rest grows in the same rough shape on every time scale.
+
+        No shorter window lowers its relative error. So judge that by the size seen in longer ones.
+        """
+        estimate = now.estimate
+        grows = estimate.rate * self.situation.duration > 1
+        if grows or estimate.dispersive or not estimate.residual < self.policy.hopeless:
+            return now
+        self.sizes_seen = np.maximum(self.sizes_seen, now.norms)
+        share = float(np.nan_to_num(now.norms / self.sizes_seen, nan=1.0).max())
+        estimate = replace(estimate, error=share * estimate.error)
+        return replace(now, estimate=estimate, lost=share * now.lost)
 
     def keep(self, now: Result) -> None:
         self.windows[len(self.march.done) :] = [now]

@@ -12,7 +12,7 @@ from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.estimate.estimate import Result
 from minipinn.adaptive.evolution import uniqueness
 from minipinn.adaptive.loop import NO_ANSWER, Adaptation
-from minipinn.adaptive.verdict import causes
+from minipinn.adaptive.verdict import causes, laws
 from minipinn.adaptive.verdict.data_checks import Measured
 from minipinn.adaptive.verdict.faults import (
     LARGE,
@@ -62,6 +62,7 @@ def judge(
         or _branching(run)
         or _unfinished(run)
         or _wrong_size(run, worst)
+        or laws.misused(run)
         or measured.poor_fit()
         or measured.loose_constants()
         or measured.unseen_function()

@@ -14,6 +14,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from minipinn.checks import check_memory
 from minipinn.kernels import Operators
 from minipinn.notation.functions import Bound, Values, bind, operations
+from minipinn.notation.terms import is_law
 from minipinn.problem.blocks.block import FormulaBlock, Inner, NamedProbe
 
 OPERATIONS = operations(jnp, jax.scipy.special)
@@ -160,6 +161,11 @@ def grouped(blocks: Sequence[FormulaBlock], lines: Container[str]) -> list[Group
 
 def _bound(formula: sympy.Basic, known: Values, keep: Keep) -> Bound:
     """`formula` as a function of the unknowns by symbol, and of the columns by index."""
+    if any(is_law(f) and f.free_symbols - known.keys() for f in formula.atoms(sympy.Function)):
+        raise ValueError(
+            "JAX cannot apply a Python function, a table or an unknown function to a field. Write "
+            'it as a formula, or use a FourierNet with backend="c".'
+        )
     try:
         return bind(formula, known, OPERATIONS, keep)
     except KeyError as missing:

@@ -16,6 +16,7 @@ from minipinn.notation.terms import (
     Elsewhere,
     Moved,
     Place,
+    UnknownFunction,
     coordinate,
     elsewhere_in,
     normal,
@@ -160,6 +161,8 @@ class FormulaBlock:
 
         self.known = domain.values(points.x) | dict(known or {})
         self.known |= {name: function(points.x) for name, function in residual.given.items()}
+        self.laws = [call for call in self.partials if isinstance(call, UnknownFunction)]
+        self.known |= {k.args[0]: equations.constants[k.args[0].name] for k in self.laws}
         if residual.level is not None and self.formula.has(*map(normal, range(domain.d))):
             normals = domain.normals(residual.level, points.x)
             self.known |= {normal(l): n for l, n in enumerate(normals.T)}
@@ -197,14 +200,27 @@ class FormulaBlock:
 
     def bound(self, formula: sympy.Expr) -> Bound:
         """A formula in this block's symbols, as a function of its inputs."""
-        function, used = bind(formula, self.known), self.integrals.keys() & formula.free_symbols
+        laws = {call: sympy.Dummy(real=True) for call in formula.atoms(UnknownFunction)}
+        function = bind(formula.xreplace(laws), self.known)
+        used = self.integrals.keys() & formula.free_symbols
 
-        def with_integrals(values: Values) -> Any:
+        def with_the_rest(values: Values) -> Any:
             inner = {i: self.integrals[i].block.value(inside(values, i)) for i in used}
             sums = {i: self.integrals[i].total(inner[i]) + self.integrals[i].offset for i in used}
-            return function({**values, **sums})
+            of_fields = {
+                k: self._features(call, values) @ values[CONSTANTS] for call, k in laws.items()
+            }
+            return function({**values, **sums, **of_fields})
 
-        return with_integrals if used else function
+        return with_the_rest if used or laws else function
+
+    def _features(self, call: UnknownFunction, values: Values) -> Array:
+        """φ (n, size) of an unknown function k(u) = φ(u)·c. It is flat beyond its box."""
+        expansion = self.equations.expansions[call.args[0].name]
+        u = np.broadcast_to(self.bound(call.x[0])(values), len(self.points))
+        held, phi = np.clip(u, *expansion.box), np.zeros((len(u), self.unknown_constants))
+        phi[:, expansion.columns] = expansion.features([held], call.orders)
+        return phi * (held == u)[:, None] if any(call.orders) else phi
 
     def inputs(self, model: Model, constants: Array) -> dict[Any, Any]:
         return self.gather(lambda p: model.apply(p.field, p.operators, p.points), constants)
@@ -232,6 +248,10 @@ class FormulaBlock:
     def linearised(self, values: Values, weight: Array | float) -> dict[Any, Any]:
         """G: the slopes times a weight for each row, and those of each integrand."""
         G = {name: weight * slope(values) for name, slope in self.slopes.items()}
+        if self.laws:
+            G[CONSTANTS] = sum(
+                np.reshape(G[k], (-1, 1)) * self._features(k, values) for k in self.laws
+            )
         for integral, inner in self.integrals.items():
             of_integrand = inner.block.linearised(inside(values, integral), 1.0)
             G |= {(integral, name): slope for name, slope in of_integrand.items()}
@@ -253,6 +273,7 @@ class FormulaBlock:
         """G·step: how the residuals (n,) change with their inputs, to first order."""
         names = [*self.outputs, *self.constants]
         total = sum((G[name] * step[name] for name in names), np.zeros(len(self.points)))
+        total += G[CONSTANTS] @ step[CONSTANTS] if self.laws else 0
         for i, inner in self.integrals.items():
             of_integrand = inner.block.change(inside(G, i), inside(step, i))
             total += G[i] * inner.total(of_integrand)
@@ -270,7 +291,7 @@ class FormulaBlock:
 
     def by_constants(self, G: Values, size: int) -> Array:
         """∂r/∂c, as (n, size)."""
-        J = np.zeros((len(self.points), size))
+        J = G[CONSTANTS].copy() if self.laws else np.zeros((len(self.points), size))
         for name, (part, phi) in self.constants.items():
             J[:, part] += np.reshape(G[name], (-1, 1)) * phi
         for i, inner in self.integrals.items():

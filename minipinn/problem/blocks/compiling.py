@@ -16,6 +16,7 @@ from minipinn.notation.terms import (
     UnknownFunction,
     coordinate,
     elsewhere_in,
+    is_law,
     is_linear,
     terms_of,
     without_deltas,
@@ -25,7 +26,9 @@ from minipinn.notation.terms import (
 class Compiled(NamedTuple):
     formula: sympy.Expr  # R, in the probes' outputs
     linear: bool
-    partials: dict[sympy.Symbol, sympy.Expr]  # ∂R by each output and constant
+    partials: dict[
+        sympy.Symbol, sympy.Expr
+    ]  # ∂R by each output, constant and function such as k(u)
     calls: list[tuple[str, Place, Operators, list[sympy.Symbol]]]  # one for each probe
     inferred: dict[sympy.Symbol, Any]  # a symbol for each UnknownFunction, and None for a constant
 
@@ -37,7 +40,9 @@ def compile_formula(formula: sympy.Expr, constants: tuple[str, ...], merge: bool
     Then u_tt − u_xx costs one pass through a kernel rather than two.
     """
     linear, calls = is_linear(formula), []
-    symbols = {call: sympy.Symbol(str(call), real=True) for call in formula.atoms(UnknownFunction)}
+    laws = sorted(filter(is_law, formula.atoms(UnknownFunction)), key=str)  # they vary with a field
+    others = formula.atoms(UnknownFunction) - set(laws)
+    symbols = {call: sympy.Symbol(str(call), real=True) for call in others}
     inferred = dict.fromkeys(map(coordinate, constants))
     inferred |= {symbols[call]: call for call in sorted(symbols, key=str)}
     formula = formula.xreplace(symbols)
@@ -49,6 +54,9 @@ def compile_formula(formula: sympy.Expr, constants: tuple[str, ...], merge: bool
         calls.append((field, at, operators, outputs))
     unknowns = [*(o for *_, outputs in calls for o in outputs), *inferred, *elsewhere_in(formula)]
     partials = {name: _slope(formula, name) for name in unknowns}
+    for call in laws:
+        k = sympy.Dummy(real=True)
+        partials[call] = _slope(formula.xreplace({call: k}), k).xreplace({k: call})
     return Compiled(formula, linear, partials, calls, inferred)
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minipinn.checks import ProblemError
 from minipinn.kernels import Array
 from minipinn.problem.read_only import Columns
 from minipinn.problem.tables.csv_file import NUMBER, CsvFile, Row, is_number
@@ -80,7 +79,7 @@ def read_table(
         if others:
             columns, _ = read_csv(file, names, others)
             return columns[others[0]], {x: columns[x] for x in names}
-    raise ProblemError(
+    raise MissingColumn(
         f"{file.path} has no header row above numbers. One row must name the coordinates, such as "
         f"{', '.join(coordinates) or 'x'}, and the values; the first row is {file.lines[0][:60]!r}."
     )

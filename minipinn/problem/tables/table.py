@@ -3,7 +3,7 @@
 import functools
 import numbers
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from minipinn.problem.read_only import read_only
 from minipinn.problem.tables.csv_columns import read_table
 from minipinn.problem.tables.csv_file import CsvFile
 from minipinn.problem.tables.data import ROUNDED
+from minipinn.problem.tables.titles import MissingColumn
 
 DEGREE = 5
 DIGITS = 9  # values with more significant digits count as not rounded
@@ -29,7 +30,7 @@ Interpolant = Callable[..., Array]  # from a column (n,) for each coordinate, to
 
 
 class Table:
-    """A function of one or two coordinates, for `parameters`. They are matched by name.
+    """A function of one or two coordinates or fields, for `parameters`. They are matched by name.
 
     >>> heating = mp.Table([0, 10, 4], t=[0, 1, 2], degree=1)
     >>> print(heating(1.5))
@@ -74,15 +75,21 @@ class Table:
             raise TypeError(f"Give each coordinate of the table once: {', '.join(table._axes)}.")
         return _values_of(table._splines, *(given[name] for name in table._axes))
 
-    def _on(self, name: str, coordinates: list[str]) -> "Table":
+    def _on(self, name: str, coordinates: list[str], fields: Sequence[str] = ()) -> "Table":
         """This table as arrays. Only its use says which columns of a file are the coordinates."""
         if not self._file:
             return self
-        values, axes = read_table(self._file, name, coordinates)
+        try:
+            values, axes = read_table(self._file, name, coordinates)
+        except MissingColumn:  # it may be a function of a field
+            values, axes = read_table(self._file, name, [*coordinates, *fields])
         return Table(values, degree=self._degree, **axes)
 
-    def _require_cover(self, name: str, box: Mapping[str, Any], periodic: list[str]) -> None:
-        for axis, x in self._axes.items():
+    def _require_cover(
+        self, name: str, box: Mapping[str, Any], periodic: list[str], fields: Sequence[str]
+    ) -> None:
+        """Along a field, that can be checked only after the fit."""
+        for axis, x in ((axis, x) for axis, x in self._axes.items() if axis not in fields):
             if axis not in box:
                 raise ProblemError(
                     f"The table {name!r} is along {axis!r}, but the coordinates are "

@@ -124,7 +124,7 @@ def _keywords_of(problem: Problem) -> dict[str, Any]:
     for name, value in description["parameters"].items():
         if isinstance(value, dict) and "$function" in value:
             call = next(iter(problem.scope.values[name].atoms(PythonFunction)))
-            value["arguments"] = [x.name for x in call.args]
+            value["arguments"] = [text(x) for x in call.args]
     return description
 
 
