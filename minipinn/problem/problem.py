@@ -25,7 +25,13 @@ from minipinn.problem.domain import Domain
 from minipinn.problem.equations import Equations
 from minipinn.problem.evolution import time_taken_for_space, warn_if_t_is_no_time
 from minipinn.problem.read_only import CANNOT_CHANGE, plain, read_only
-from minipinn.problem.residual import Residual, read_conditions, read_equation, single_valued, uniform
+from minipinn.problem.residual import (
+    Residual,
+    read_conditions,
+    read_equation,
+    single_valued,
+    uniform,
+)
 from minipinn.problem.tables import data as measurements
 from minipinn.problem.tables import sources
 from minipinn.problem.tables.table import Table

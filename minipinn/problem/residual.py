@@ -67,7 +67,12 @@ class Residual:
 
     @property
     def is_local(self) -> bool:
-        """Is it a plain formula in the fields at its own points, or on linked faces?"""
+        """Is it a plain formula in the fields at its own points, or on linked faces?
+
+        A Python function or a table of a field is not, since only the patches' verdict checks it.
+        """
+        if any(map(is_law, self.formula.atoms(sympy.Function))):
+            return False
         is_smooth = self.divergence_form is None and self.kind != "join"
         return is_smooth and self.kind != UNIFORM and not self.formula.has(Elsewhere)
 

@@ -206,3 +206,8 @@ def test_surfaces_in_time_and_on_a_sphere():
 def test_bad_input(equation, message):
     with pytest.raises(mp.ProblemError, match=message):
         mp.Problem(equation, TIME)
+
+
+def test_a_field_of_time_cannot_follow_one_of_space():
+    with pytest.raises(mp.ProblemError, match=r"More equations vary with x.*u\(x=0\)"):
+        mp.Problem(["u_t = u_xx", "L' = u"], TX, fields=["u", "L(t)"])

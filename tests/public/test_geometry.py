@@ -35,6 +35,7 @@ def polygon(z):
         ("cylindrical", {"r": (0, 1), "z": (0, 2)}, "6", "u = r^2 + z^2", "r^2 + z^2", 2 * np.pi),
         ("spherical", BALL, "0", "u = 3*cos(theta)^2", "1 + r^2*(3*cos(theta)^2 - 1)", 4.18879020),
         ("spherical", {"r": (0, 1)}, "6", "u_n + u = 3", "r^2", 4 * np.pi / 3),
+        ("polar", {"r": (0, 1), "theta": (0, 2)}, "4", "u = r^2", "r^2", 1),
         ("cartesian", {"r": (0, 1)}, "2", "u = r", "r^2", 1),
     ],
 )
@@ -63,6 +64,15 @@ def test_the_operators_on_a_sphere_with_both_angles():
     for name in "ab":
         assert abs(region.evaluate(problem.scope.values[name], np.array([[0.7, 1, 2]]))) < 1e-14
     assert region.periodic.tolist() == [False, False, True]
+
+
+def test_the_axis_needs_no_condition_in_a_sector_or_a_plate():
+    half, conditions = BALL, ["u(r=1) = sin(theta)", "u_n = -1 on rest"]
+    s = solve("laplacian(u) = 0", half, conditions, coordinates="polar", exact="r*sin(theta)")
+    assert s.error() < 1e-10
+    clamped, exact = "u = u_n = 0 on boundary", "(1 - r^2)^2"
+    s = solve("laplacian(laplacian(u)) = 64", DISC, clamped, coordinates="polar", exact=exact)
+    assert s.error() < 1e-7
 
 
 def test_a_condition_on_the_ends_of_a_turn_makes_a_slit():

@@ -1,5 +1,7 @@
 """Point loads, point moments, and conditions with jump(…)."""
 
+import math
+
 import pytest
 
 import minipinn as mp
@@ -66,6 +68,13 @@ def test_in_time():
     U = {"U": "exp(t)*(sinh(x) + sign(x)*cosh(x)/2)"}
     contact = solve("u_t = u_xx", TIME | {"x": (-1, 1)}, conditions, parameters=U, exact="U")
     assert contact.error() < 1e-10
+
+
+@pytest.mark.slow
+def test_a_point_source_that_is_switched_on():
+    s = solve("u_t = u_xx + delta(x - 0.5)", TIME | LINE, ["u(t=0) = 0", "u = 0 on boundary"])
+    assert s(1e-3, 0.5) == pytest.approx((1e-3 / math.pi) ** 0.5, rel=1e-7)  # as on a whole line
+    assert s(2, 0.5) == pytest.approx(0.25, rel=1e-8)
 
 
 def test_a_contact_between_two_shells():
