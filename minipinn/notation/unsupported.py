@@ -12,7 +12,7 @@ INFINITE = (
 )
 INEQUALITY = (
     "An inequality is not supported as an equation or a condition. For an obstacle u >= g, add a "
-    "penalty to the equation, as in -u'' = f + 1e6*max(g - u, 0). To cut the domain, use `where`."
+    "penalty to the equation, as in -u'' = f + exp((g - u)/1e-3). To cut the domain, use `where`."
 )
 POINT_SOURCE = (
     "A point source in a plane is not supported: a delta lies on a whole line or surface. For a "
