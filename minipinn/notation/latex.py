@@ -90,7 +90,10 @@ def _written_out(symbol: Elsewhere) -> sympy.Expr:
     if isinstance(symbol, Between):
         return sympy.Integral(symbol.integrand, (symbol.dummy, *symbol.formulas))
     if isinstance(symbol, Moved):
-        places = ", ".join(f"{latex(x)}{{=}}{latex(f)}" for x, f in symbol.changes.items())
+        places = ", ".join(
+            latex(f) if f.has(x) or len(symbol.names) == 1 else f"{latex(x)}{{=}}{latex(f)}"
+            for x, f in symbol.changes.items()
+        )
         return sympy.Symbol(f"{{{latex(symbol.integrand, symbol.names)}}}({places})")
     return sympy.Integral(symbol.integrand, *(coordinate(symbol.names[l]) for l in symbol.axes))
 
