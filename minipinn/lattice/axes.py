@@ -265,6 +265,15 @@ class Lattice:
         return Lattice(tuple(axis.unpadded(more) for axis in self.axes))
 
     @property
+    def is_real(self) -> bool:
+        return not any(isinstance(axis, Waves) for axis in self.axes)
+
+    @property
+    def floats(self) -> int:
+        """The real numbers that a field on it takes."""
+        return math.prod(self.shape) * (1 if self.is_real else 2)
+
+    @property
     def has_polynomials(self) -> bool:
         return any(isinstance(axis, Polynomials) for axis in self.axes)
 

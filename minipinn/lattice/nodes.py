@@ -28,6 +28,12 @@ class Nodes(NamedTuple):
     to_chebyshev: Array  # (m + 1, m + 1) from the start and the nodes, to a Chebyshev series
     to_start: Array  # (1, m) the start, for a field that has no initial condition
 
+    def halved(self) -> "Nodes":
+        """For real coefficients: one wave of each conjugate pair, whose real part counts twice."""
+        kept = self.z.imag >= 0
+        V = (self.V * np.where(self.z.imag > 0, 2, 1))[:, kept]
+        return self._replace(z=self.z[kept], V=V, V_inverse=self.V_inverse[kept])
+
 
 @functools.cache
 def radau(m: int) -> Nodes:

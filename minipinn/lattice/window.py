@@ -47,6 +47,7 @@ class Window:
     def __post_init__(self) -> None:
         self.evolution, self.lattices = self.terms.evolution, self.terms.lattices
         self.start = {(f, q): self.lattices[f].resized(c) for (f, q), c in self.start.items()}
+        self.waves = self.nodes.halved() if self.lattices[0].is_real else self.nodes
         self.length = self.span[1] - self.span[0]  # negative in a march backward
         self.times = self.span[0] + self.length * self.nodes.times
         # A source may switch just as the window ends, so the last node is read a little earlier.
@@ -61,7 +62,7 @@ class Window:
 
         Each field counts as at least `least` in size.
         """
-        symbol = Symbol(self.terms, coefficients, self.nodes.z / self.length)
+        symbol = Symbol(self.terms, coefficients, self.waves.z / self.length)
         u, anderson, changes = self.constrained(u, smoothly=True), Anderson(), []
         least = least * math.sqrt(len(self.times))
         for steps in range(1, MOST_STEPS + 1):
@@ -79,10 +80,10 @@ class Window:
 
     def stepped(self, u: Modes, symbol: Symbol) -> Modes:
         """u − r/σ. V's rounding only slows the iteration, since r itself is computed without it."""
-        waves = symbol.divide([along(self.nodes.V_inverse, r, 0) for r in self.residual(u)])
+        waves = symbol.divide([along(self.waves.V_inverse, r, 0) for r in self.residual(u)])
         new = np.empty_like(u)
         for f, c in enumerate(waves):
-            step = along(self.nodes.V, c, 0)
+            step = along(self.waves.V, c, 0)
             np.subtract(u[f], step if np.iscomplexobj(u) else step.real, out=new[f])
         return new
 

@@ -1,6 +1,7 @@
 """Evolutions on a lattice: error against time, beside ETDRK4 and, if it is installed, py-pde.
 
 python tests/benchmarks/evolutions.py targets        default arguments, against known values
+python tests/benchmarks/evolutions.py walls          the same problems between walls
 python tests/benchmarks/evolutions.py race [NAME …]  all of RACES, or some
 python tests/benchmarks/evolutions.py trust 0 90     90 deceptive problems, from seed 0
 
@@ -57,6 +58,22 @@ def targets():
         print(f"{name}: {error:.1e} in {seconds:.1f} s, {peak:.1f} GB. {s.message}")
         x, y = np.ix_(*(np.linspace(*s.problem.domain[name], 256) for name in "xy"))
         print(f"  a frame of 256 × 256: {1e3 * timed(s, t[0] / 2, x, y)[1]:.0f} ms", flush=True)
+
+
+def walls():
+    """Between walls that mirror it, a problem has the solution of a periodic one."""
+    even = "u(t=0) = 0.2*cos(2*x)*cos(3*y) + 0.1*cos(x)*cos(2*y)"
+    odd = "w(t=0) = sin(x)*sin(2*y) + sin(3*x)*sin(y) + sin(x)*sin(y)"
+    for name, conditions in {
+        "vorticity": [odd, "w = 0 on boundary", "p = 0 on boundary"],
+        "cahn-hilliard": [even, "u_n = 0 on boundary", "lap_n = 0 on boundary"],
+    }.items():
+        problem = problem_of(name)
+        ring, before = solve(problem.replace(conditions=[conditions[0], *problem.conditions[1:]]))
+        named = {"lap": f"laplacian({problem.fields[0]})"}
+        box, seconds = solve(problem.replace(conditions=conditions, periodic=(), parameters=named))
+        at = problem.domain["t"][1], *grids(problem, COMMON)
+        print(f"{name}: {relative(box(*at), ring(*at)):.0e}, in {seconds / before:.1f}× the time")
 
 
 def trust(first, count):
@@ -199,4 +216,4 @@ def race(*names):
 
 
 if __name__ == "__main__":
-    {"targets": targets, "race": race, "trust": trust}[sys.argv[1]](*sys.argv[2:])
+    {"targets": targets, "walls": walls, "race": race, "trust": trust}[sys.argv[1]](*sys.argv[2:])

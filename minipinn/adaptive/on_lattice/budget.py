@@ -18,7 +18,7 @@ from minipinn.lattice.evolution import Evolution
 from minipinn.lattice.nodes import NODES
 
 # The work of a step: Python's own; for each point of each transform; and for each coefficient.
-PER_STEP, PER_POINT, PER_MODE = 2e-4, 5e-9, 5e-8
+PER_STEP, PER_POINT, PER_FLOAT = 2e-4, 5e-9, 3e-8
 DOUBLING = 300  # polynomials of this degree double it, since their transforms are matrices
 OTHER_STEPS = 3  # what else a fit costs
 # A march aims at the first figure times tol if its whole work is the second. Here tol is a
@@ -29,7 +29,7 @@ MOST_WORK = 200.0
 FORESIGHT = 20  # the whole work is taken to be at most this many times what is done
 FINEST = 1e-13  # below this, tails are rounding
 ARRAYS = 20  # of the size of a window's coefficients, that a fit holds at once
-FOR_A_FIT, FOR_RESULTS = 0.3, 0.5  # shares of the limit on memory
+FOR_A_FIT, FOR_RESULTS = 0.25, 0.5  # shares of the limit on memory
 MARGIN = 2.0  # the factor by which a forecast of memory may be off
 SURE = 8  # windows, and a twentieth of that memory, before a run can be refused
 
@@ -53,7 +53,7 @@ class Budget:
         self.floor = max(policy.tol * AIMS[0, 0], FINEST)
         self.ceiling = max(policy.coarse, self.tol)  # at a looser aim, the march gives up
         self.aim, self.loosest = self.floor, min(loosest, self.ceiling / 3)
-        self.most_modes = FOR_A_FIT * memory_limit() / (ARRAYS * NODES * 16 * len(evolution.fields))
+        self.most_floats = FOR_A_FIT * memory_limit() / (ARRAYS * NODES * 8 * len(evolution.fields))
         self.stored = 0  # bytes, in the windows that are done
         self.is_full = False  # has the memory run out?
 
@@ -71,9 +71,9 @@ class Budget:
 
     def work(self, lattice: Lattice, steps: int, nodes: int = NODES) -> float:
         points = math.prod(axis.points for axis in lattice.axes) * self.evolution.transforms
-        modes = math.prod(lattice.shape) * len(self.evolution.fields)
+        floats = lattice.floats * len(self.evolution.fields)
         degrees = sum(axis.size for axis in lattice.axes if isinstance(axis, Polynomials))
-        per_node = (PER_POINT * points + PER_MODE * modes) * (1 + degrees / DOUBLING)
+        per_node = (PER_POINT * points + PER_FLOAT * floats) * (1 + degrees / DOUBLING)
         return (steps + OTHER_STEPS) * (PER_STEP + nodes * per_node)
 
     def allows(self, done: Sequence[Done], spent: float, remaining: float) -> bool:

@@ -40,7 +40,7 @@ class Limits:
     """What the text asks of the lattice, and what the memory allows."""
 
     evolution: Evolution
-    most_modes: float
+    most_floats: float
 
     def __post_init__(self) -> None:
         equations, t = self.evolution.equations, self.evolution.t
@@ -76,7 +76,7 @@ class Limits:
         is_polynomial = [isinstance(axis, Polynomials) for axis in lattice.axes]
         most = np.minimum(self.most, np.where(is_polynomial, MOST_POLYNOMIALS, MOST_WAVES))
         sizes = np.clip(sizes, np.maximum(self.fewest, self._sizes(lattice, self.waves)), most)
-        while math.prod(lattice.sized(sizes).shape) > self.most_modes and sizes.max() > FEWEST:
+        while lattice.sized(sizes).floats > self.most_floats and sizes.max() > FEWEST:
             sizes = np.minimum(sizes, int(0.95 * sizes.max()))
         return np.array([axis.filled for axis in lattice.sized(sizes).axes])
 

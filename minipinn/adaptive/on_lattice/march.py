@@ -63,7 +63,7 @@ class OnLattice(Loop[Shape, Trial]):
         self.march = March(equations, time, [x for l, x in equations.switches[0] if l == time.axis])
         self.duration, self.spent = float(equations.region.lengths[time.axis]), 0.0
         self.budget = Budget(evolution, policy, loosest)
-        self.limits = Limits(evolution, self.budget.most_modes)
+        self.limits = Limits(evolution, self.budget.most_floats)
         self.longest = self.duration * WAVES_IN_TIME / self.limits.waves[time.axis]
 
         initial = self.limits.initial(self.budget.aim)
@@ -250,8 +250,8 @@ class OnLattice(Loop[Shape, Trial]):
     @property
     def lacks_memory(self) -> bool:
         """Has it stopped for want of room, for its results or for a larger lattice?"""
-        grown = GROWTH[0] * math.prod(self.terms.lattices[0].shape)
-        is_too_coarse = self.status == Status.STALLED and grown > self.budget.most_modes
+        grown = GROWTH[0] * self.terms.lattices[0].floats
+        is_too_coarse = self.status == Status.STALLED and grown > self.budget.most_floats
         return self.budget.is_full or is_too_coarse
 
     @property
