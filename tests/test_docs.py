@@ -49,11 +49,10 @@ def test_the_notation_page_states_one_problem_twice(tmp_path):
     assert mp.Problem.from_toml(tmp_path / "rod.toml")._repr_latex_() == names["rod"]._repr_latex_()
 
 
-def test_the_other_examples_of_the_notation_and_of_inference_run():
-    names = {}
-    for page in ("notation.md", "inference.md"):
-        exec("\n".join(blocks(ROOT / "docs" / page, "python")), names)
-    assert names["s"]["k"](x=0.5) == pytest.approx(1.5, rel=0.05)
+def test_the_other_examples_of_the_notation_and_of_inference_run(run):
+    run("notation.md")
+    assert run("inputs.md")["rod"].parameters["u0"](x=0.5) == pytest.approx(1, abs=1e-4)
+    assert run("inference.md")["s"]["k"](x=0.5) == pytest.approx(1.5, rel=0.05)
 
 
 @pytest.mark.slow
