@@ -108,7 +108,7 @@ class Declarations:
         # 3. The unknowns.
         scope = Scope(box, tuple(self._fields), values | constants, is_complex=is_complex)
         for name, arguments in map(signature, self.infer):
-            scope.values[name] = _unknown(name, arguments, scope, self._texts)
+            scope.values[name] = _unknown(name, arguments, scope)
         scope.varied, scope.inferred = tuple(self.vary), tuple(self._unknowns)
         for name, arguments in map(signature, self.fields):
             lacking = set(scope.variables) - {scope.names[scope.axis(x)] for x in arguments}
@@ -146,17 +146,17 @@ class Declarations:
         return found
 
 
-def _unknown(name: str, arguments: list[str], scope: Scope, texts: Sequence[str]) -> sympy.Expr:
+def _unknown(name: str, arguments: list[str], scope: Scope) -> sympy.Expr:
     if not arguments:
         return coordinate(name)
-    box, is_called = scope.box, re.search(rf"\b{name}\s*\(", " ".join(texts))
-    if len(arguments) == 1 and arguments[0] in scope.fields and is_called and not scope.is_complex:
+    box = scope.box
+    if len(arguments) == 1 and arguments[0] in scope.fields and not scope.is_complex:
         return UnknownFunction(coordinate(name), 0, scope.field_itself(arguments[0]))
     if len(set(arguments) & set(box)) < len(arguments) or len(arguments) >= len(DEGREES):
         raise ProblemError(
             f"An unknown function takes 1 to {len(DEGREES) - 1} different coordinates, as in "
             f"infer={{'{name}({[*box][-1]})': 1}}; got {name}({', '.join(arguments)}). Or it "
-            f"takes one real field, and is then written {name}({scope.fields[0]}) in the text too."
+            f"takes one real field, as in {name}({scope.fields[0]})."
         )
     return UnknownFunction(coordinate(name), *[0] * len(arguments), *map(coordinate, arguments))
 

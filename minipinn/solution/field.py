@@ -52,8 +52,6 @@ def read(text: str, problem: Problem) -> sympy.Expr:
     scope = replace(problem.scope, scan=False)
     formula = checked(expanded(parse(Parser.scalar, text, scope), scope.names))
     pointwise(formula, repr(text))
-    if text.isidentifier() and len(scope.space) == 1:  # such a u_n can only mean that of one end
-        _refuse_normals(formula, text, scope.space)
     return formula
 
 

@@ -94,7 +94,7 @@ def test_mistakes_are_named(heat):
         ("u(x=3)", "outside the domain"),
     ]:
         with pytest.raises(mp.ProblemError, match=message):
-            heat[text]
+            heat[text](0.5, 0.5)
     for call in (lambda: heat["v"], lambda: heat[0], lambda: heat.diagnose("u_x")):
         with pytest.raises(KeyError, match="is not a field"):
             call()

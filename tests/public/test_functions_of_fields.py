@@ -63,6 +63,12 @@ def test_an_unknown_function(tmp_path):
         ROD.replace(infer={"k(u)": 1})
 
 
+def test_an_unknown_function_needs_no_bracket_in_the_text():
+    plain = {"equation": "(k*u')' = 0", "conditions": ["u(0) = 0", "k*u' = 2 on x = 1"]}
+    s = solve(ROD, **plain, infer={"k(u)": 1}, data={"x": X, "u": U})
+    assert s["k"](u=0.5) == pytest.approx(1.25, rel=1e-4)
+
+
 def test_the_gradient_of_the_loss_by_an_unknown_function():
     problem = ROD.replace(infer={"k(u)": "1 + u"}, data={"x": X, "u": 3 * U - 2})
     loss = mp.Objective(problem, mp.FourierNet(4, mp.Gaussian(1), sigma_a=0.1), points=(9,))

@@ -117,7 +117,7 @@ def test_a_plain_fit():
 @pytest.mark.parametrize(
     ("infer", "match"),
     [
-        ({"k(u)": 1}, "different coordinates"),
+        ({"k(x, u)": 1}, "different coordinates"),
         ({"k(x)": "u"}, "may use only x"),
         ({"k(x)": 1j}, "finite real number"),
         ({"k(x)": 1, "k": 1}, "declared twice"),
