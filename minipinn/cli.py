@@ -226,7 +226,7 @@ def _draw_modes(modes: list[minipinn.Solution], name: str) -> Any:
     for mode, ax in zip(modes, panels, strict=False):
         mode.plot(ax)
         parts = f"{name} = {mode.parameters[name]:.8g}", ax.get_title()
-        ax.set_title(", ".join(filter(None, parts)), parse_math=False)
+        plots.set_title(ax, ", ".join(filter(None, parts)).replace("\n", " "))
     for ax in panels[len(modes) :]:
         ax.remove()
     return panels[0]

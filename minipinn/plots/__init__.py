@@ -22,6 +22,9 @@ COLOURS = {
 }
 OTHER_COLOURS = ("#009E73", "#CC79A7", "#999933", "#999999", "#56B4E9", "#D55E00", "#332288")
 DIGIT = 6.4  # the width of a digit in a tick's label, in points
+LETTER = 7.0  # the mean width of a character in a title
+LENGTHS = {"x", "y", "z", "r"}  # coordinates that are taken to share one unit
+SQUARISH, CHANNEL = 3, 16  # the most stretched map that is drawn to scale: any, and one of lengths
 SIGNATURE = b"Matplotlib v"  # with its version, in the metadata of every figure
 
 
@@ -33,7 +36,8 @@ def panels(rows: int, columns: int, shape: float | None = None) -> np.ndarray:
     size = (6, 4) if rows == columns == 1 else (4.6 * scale * columns, 3.6 * scale * rows)
     if shape:  # each map has about the same area, and room for its labels; one bar ends a row
         side = 3.4 if rows == columns == 1 else 2.8 * scale
-        size = (columns * (side * shape**0.5 + 0.8) + 1.2, rows * (side / shape**0.5 + 0.9))
+        side *= min(1, (SQUARISH / max(shape, 1 / shape)) ** 0.35)  # or a channel outgrows the page
+        size = (columns * (1.2 * side * shape**0.5 + 0.4) + 1.2, rows * (side / shape**0.5 + 0.9))
     elif columns == 1 < rows:
         size = (6, 2.8 * scale * rows)
     layout = "compressed" if shape else "constrained"
@@ -109,7 +113,7 @@ def field(
     """Values on a grid of one or two axes. With `decades`, their size on that logarithmic range."""
     from matplotlib.colors import LogNorm
 
-    ax = require_panels(ax, 1, 1)[0, 0]
+    ax = (panels(1, 1, true_shape(axes)) if ax is None else require_panels(ax, 1, 1))[0, 0]
     names, grids = list(axes), list(axes.values())
     if decades:
         values = np.clip(np.abs(values), *decades)
@@ -139,7 +143,8 @@ def true_shape(axes: Mapping[str, np.ndarray]) -> float | None:
     if len(axes) != 2 or "t" in axes:
         return None
     width, height = map(np.ptp, axes.values())
-    return float(width / height) if 1 / 3 <= width / height <= 3 else None
+    most = CHANNEL if axes.keys() <= LENGTHS else SQUARISH
+    return float(width / height) if 1 / most <= width / height <= most else None
 
 
 def image(ax: "Axes", axes: Mapping[str, np.ndarray], values: np.ndarray, scale: Mapping) -> Any:
@@ -150,7 +155,10 @@ def image(ax: "Axes", axes: Mapping[str, np.ndarray], values: np.ndarray, scale:
 
 
 def colour_bar(image: Any, beside: Sequence["Axes"], label: str) -> None:
-    bar = beside[0].figure.colorbar(image, ax=beside if len(beside) > 1 else beside[0])
+    figure = beside[0].figure
+    height = sum(ax.get_position().height for ax in beside) * figure.bbox.height / figure.dpi
+    slender = min(20, height / 0.07)  # so that it is at least 0.07 inches wide, beside a channel
+    bar = figure.colorbar(image, ax=beside if len(beside) > 1 else beside[0], aspect=slender)
     bar.set_label(label, parse_math=False)
 
 
@@ -160,7 +168,8 @@ def space_ticks(ax: "Axes") -> "Axes":
 
     if type(locator := ax.xaxis.get_major_locator()) is AutoLocator:
         room = ax.get_position().width * ax.figure.bbox.width * 72 / ax.figure.dpi  # in points
-        for bins in ("auto", 6, 5, 4, 3, 2):
+        # A number, since "auto" would add ticks again when the layout widens the panel.
+        for bins in range(np.clip(ax.xaxis.get_tick_space(), 2, 9), 1, -1):
             locator.set_params(nbins=bins)
             ticks = locator()
             digits = max(map(len, ax.xaxis.get_major_formatter().format_ticks(list(ticks))))
@@ -207,7 +216,7 @@ def symbol(
     if ax.get_lines()[2 - shown :]:
         for handle in legend(ax, ax.get_lines()[2 - shown :], loc="upper right").get_lines():
             handle.set(markersize=8, alpha=1)
-    return labelled(ax, labels[0], labels[1] if shown == 2 else "p", "The symbol")
+    return labelled(ax, labels[0], labels[1] if shown == 2 else "p", "The squared symbol")
 
 
 def zero_set(parts: Callable[[np.ndarray], np.ndarray], d: int, bound: float) -> np.ndarray:
@@ -246,7 +255,7 @@ def _on_a_plane(
 
 
 def colours(labels: Mapping[str, Any]) -> list[str]:
-    """A colour for each label. One such as "Gaussian, wide" gets its start's, if that is free."""
+    """A colour for each label. One such as "Gaussian, wide" gets that name's, if it is free."""
     spare = itertools.cycle(OTHER_COLOURS)
     known = {label.lower(): colour for label, colour in COLOURS.items()}
     return [known.pop(label.lower().split(",")[0], "") or next(spare) for label in labels]
@@ -256,5 +265,21 @@ def labelled(ax: "Axes", xlabel: str, ylabel: str, title: str = "") -> "Axes":
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
     if title:
-        ax.set_title(title, parse_math=False)
+        set_title(ax, title)
     return ax
+
+
+def set_title(ax: "Axes", title: str) -> None:
+    """It may jut out a little over the panel's labels, but not into the next panel."""
+    share = 1.2 * ax.get_position(original=True).width
+    ax.set_title(broken(title, share, ax.figure), parse_math=False)
+
+
+def broken(title: str, share: float, figure: Any) -> str:
+    """A title with new lines after its commas, where needed to fit this share of the width."""
+    letters = min(share, 0.9) * figure.bbox.width * 72 / figure.dpi / LETTER
+    text, *parts = title.split(", ")
+    for part in parts:
+        line = text.split("\n")[-1] + ", " + part.split("\n")[0]
+        text += (", " if len(line) <= letters else ",\n") + part
+    return text

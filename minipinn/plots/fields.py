@@ -89,13 +89,15 @@ def draw(quantities: Sequence[Quantity], ax: Any, style: Mapping[str, Any]) -> l
 def arrange(quantities: Sequence[Quantity], ax: Any) -> list[list["Axes"]]:
     """The panels of each quantity: the user's, or those of a new figure."""
     counts = [quantity.panel_count for quantity in quantities]
-    columns = math.ceil(max(counts) / math.ceil(max(counts) / COLUMNS))
     if ax is not None:
         shape = (len(counts), counts[0]) if len(set(counts)) == 1 else (1, sum(counts))
         given = iter(plots.require_panels(ax, *shape).flat)
         return [[next(given) for _ in range(count)] for count in counts]
+    proportion = plots.true_shape(quantities[0].slices[0].axes)
+    abreast = 1 if proportion and proportion > plots.SQUARISH else COLUMNS  # channels are stacked
+    columns = math.ceil(max(counts) / math.ceil(max(counts) / abreast))
     heights = [math.ceil(count / columns) for count in counts]
-    grid = plots.panels(sum(heights), columns, plots.true_shape(quantities[0].slices[0].axes))
+    grid = plots.panels(sum(heights), columns, proportion)
     rows = []
     for count, block in zip(counts, np.split(grid, np.cumsum(heights)[:-1]), strict=True):
         rows.append(list(block.flat[:count]))

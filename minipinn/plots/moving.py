@@ -51,7 +51,7 @@ class Screen:
             else:
                 self.drawn += fields.on_line(panel, piece, fields.only("curve", self.style))
             if "title" not in self.style:
-                panel.set_title(piece.title)
+                plots.set_title(panel, piece.title)
 
     def png(self) -> bytes:
         picture = io.BytesIO()

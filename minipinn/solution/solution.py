@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 from numpy.typing import ArrayLike
 
+from minipinn import plots
 from minipinn.analysis.accuracy import Error
 from minipinn.checks import ProblemError, suggestion
 from minipinn.core.optimisers import State
@@ -217,7 +218,8 @@ class Solution:
         """
         first = pictures.plot(self._all, ax, keywords, three=ax is None)
         if ax is None and self.parameters and self.problem.equations.data:
-            first.figure.suptitle(", ".join(self._found.constants()), parse_math=False)
+            title = plots.broken(", ".join(self._found.constants()), 0.8, first.figure)
+            first.figure.suptitle(title, parse_math=False)
         return first
 
     def plot_flow(self, u: str, v: str, /, ax: Any = None, **keywords: Any) -> "Axes":

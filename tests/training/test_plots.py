@@ -118,3 +118,37 @@ def test_the_windows_of_format_1():
 def test_bad_arguments(keywords, words):
     with pytest.raises((TypeError, ValueError), match=words):
         untrained(SQUARE).plot_patches(**keywords)
+
+
+@pytest.mark.parametrize("length", [1 / 6, 5, 15])
+def test_a_channel_is_drawn_to_scale(length):
+    s = untrained({"x": (0, length), "y": (0, 1)})
+    for ax in (s.plot_flow("u_y", "-u_x", density=0.2), s.plot_patches()):
+        ax.figure.draw_without_rendering()
+        page, drawn = ax.figure.bbox_inches, ax.figure.get_tightbbox()
+        assert ax.get_aspect() == 1 and max(page.size) < 11
+        assert np.all(drawn.min >= page.min) and np.all(drawn.max <= page.max)
+
+
+def test_long_tick_labels_do_not_touch():
+    _, panels = plt.subplots(1, 2, figsize=(10, 3.9), layout="constrained")
+    for ax in panels:
+        untrained(SQUARE).plot_patches(ax, zoom={"x": (0, 1 / 64), "y": (0, 1 / 64)})
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) > 2 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_long_titles_stay_in_the_figure_and_apart():
+    guesses = dict.fromkeys(["diffusivity", "velocity", "reaction", "source"], 1.2345)
+    equation = "diffusivity*u_xx + velocity*u_x + reaction*u = source"
+    problem = mp.Problem(equation, {"x": (0, 1)}, infer=guesses, data={"x": [0.5], "u": [1]})
+    inferred = mp.train(problem, mp.FourierNet(3, mp.Gaussian(1)), mp.GD(1), 0, progress=False)
+    slab = untrained({"t": (0, 1), "depth": (0, 1), "x": (0, 1), "y": (0, 3)})
+    for ax in (inferred.plot(), slab.plot(t=[0.123456, 0.654321], depth=0.333333)):
+        figure = ax.figure
+        figure.draw_without_rendering()
+        titles = [*figure.texts, *(panel.title for panel in figure.axes)]
+        boxes = [title.get_window_extent() for title in titles if title.get_text()]
+        assert boxes and all(box.x0 > 0 and box.x1 < figure.bbox.x1 for box in boxes)
+        assert all(box.count_overlaps(boxes) == 1 for box in boxes)
