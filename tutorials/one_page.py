@@ -1,4 +1,4 @@
-"""The whole method on one page: a physics-informed network with an informed start, in NumPy.
+"""The whole method on one page: a physics-informed network with informed frequencies, in NumPy.
 
 Run it, read it from the top, and change it. It does what this call does, and a test compares them:
 
@@ -45,10 +45,10 @@ def grid(t: Array, x: Array) -> Array:
 def transport(n: int) -> list[Block]:
     """The equation on an n × n grid, and then the initial and the boundary condition."""
     axis, zero = np.linspace(0, 1, n), np.zeros(1)
-    inside, start, edge = grid(axis, axis), grid(zero, axis), grid(axis, zero)
+    inside, initial, edge = grid(axis, axis), grid(zero, axis), grid(axis, zero)
     return [
         Block(TRANSPORT, inside, np.zeros(len(inside))),
-        Block(IDENTITY, start, pulse(start)),
+        Block(IDENTITY, initial, pulse(initial)),
         Block(IDENTITY, edge, pulse(edge)),
     ]
 
@@ -76,8 +76,9 @@ def symbol_slope(operator: Operator, w: Array) -> Array:
     return 2j * np.pi * np.stack([symbol(by_t, w), symbol(by_x, w)], axis=1)
 
 
-# 3. The start. Waves with σ = 0 solve the equation, so the solution is made of them. Draw the
-#    frequencies from the density ρ(w) ∝ exp(−sigma·|σ|²), which is largest there.
+# 3. The initialisation. Waves with σ = 0 solve the equation, so the solution is made of them. Draw
+#    the frequencies from the density ρ(w) ∝ exp(−|σ|²/ε²), which is a ridge of width ε around
+#    them. As in minipinn, the argument `sigma` is 1/ε².
 
 
 def informed(operator: Operator, m: int, sigma: float, bound: float, seed: int) -> Array:
@@ -130,19 +131,19 @@ def values(theta: Array, x: Array) -> Array:
 def term(theta: Array, block: Block) -> tuple[float, Array]:
     """One block's term of the loss, and its gradient, which has the shape of θ."""
     c, w = unpack(theta)
-    E, sigma = waves(w, block.x), symbol(block.operator, w)
-    r = (E @ (sigma * c)).real - block.target  # (n,)
+    E, symbols = waves(w, block.x), symbol(block.operator, w)
+    r = (E @ (symbols * c)).real - block.target  # (n,)
 
     G = 2 * r / len(r)
     S, T = E.T @ G, E.T @ (G[:, None] * block.x)  # (m,) and (m, d)
     through_symbol = S[:, None] * symbol_slope(block.operator, w)
-    through_wave = 2j * np.pi * sigma[:, None] * T
+    through_wave = 2j * np.pi * symbols[:, None] * T
     by_w = (c[:, None] * (through_symbol + through_wave)).real
-    return np.mean(r**2), np.c_[(sigma * S).real, (sigma * S).imag, by_w]
+    return np.mean(r**2), np.c_[(symbols * S).real, (symbols * S).imag, by_w]
 
 
 def balanced(theta: Array, blocks: list[Block]) -> Array:
-    """Weights β that make each term's gradient as long as the equation's, at the start."""
+    """Weights β that make each term's gradient as long as the equation's, before training."""
     lengths = np.array([np.linalg.norm(term(theta, block)[1]) for block in blocks])
     return lengths[0] / lengths
 
@@ -172,7 +173,7 @@ def train(theta: Array, blocks: list[Block], lr: float, steps: int) -> tuple[Arr
     return theta, losses
 
 
-# 7. The experiment: the same network and training, from two starts.
+# 7. The experiment: the same network and training, from two initialisations.
 
 
 def relative_error(theta: Array) -> float:
@@ -182,16 +183,16 @@ def relative_error(theta: Array) -> float:
 
 
 def experiment(m: int = 150, n: int = 30, steps: int = 500) -> dict[str, float]:
-    starts = {
+    frequencies = {
         "Gaussian": np.random.default_rng(0).normal(0, 3, (m, 2)),
         "informed": informed(TRANSPORT, m, sigma=0.1, bound=10, seed=0),
     }
     return {
         name: relative_error(train(network(w, seed=1), transport(n), 2e-3, steps)[0])
-        for name, w in starts.items()
+        for name, w in frequencies.items()
     }
 
 
 if __name__ == "__main__":
     for name, error in experiment().items():
-        print(f"{name} start: relative error {error:.1e}")
+        print(f"{name}: relative error {error:.1e}")

@@ -8,11 +8,24 @@ of Python. The check must say "Not filled in" as the cell stands, and "Right." a
 """
 
 import argparse
+import base64
+import io
 import re
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
+
+
+def shrink(output):
+    """Keep a picture in 256 colours, which takes about a third of the space."""
+    if png := output.get("data", {}).get("image/png"):
+        picture, small = Image.open(io.BytesIO(base64.b64decode(png))), io.BytesIO()
+        picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=100).save(
+            small, "png", optimize=True
+        )
+        output.data["image/png"] = base64.b64encode(small.getvalue()).decode()
 
 
 def run(path, save):
@@ -26,7 +39,8 @@ def run(path, save):
             notebook.cells.insert(index + 1, filled)
             trials.insert(0, (cell, filled))
     folder = {"metadata": {"path": path.parent}}
-    NotebookClient(notebook, timeout=600, record_timing=False, resources=folder).execute()
+    options = {"timeout": 600, "record_timing": False, "coalesce_streams": True}
+    NotebookClient(notebook, resources=folder, **options).execute()
 
     failures = 0
     for number, trial in enumerate(trials, start=1):
@@ -37,6 +51,9 @@ def run(path, save):
         trial[0].outputs, trial[0].execution_count = [], None
     if save:
         notebook.cells = lesson
+        for cell in lesson:
+            for output in cell.get("outputs", []):
+                shrink(output)
         nbformat.write(notebook, path)
     return failures
 
