@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def pages():
-    """The HTML of each page, by its path. An earlier build is only brought up to date."""
+    """The HTML of each page, by its path."""
     pytest.importorskip("myst_nb", reason="needs the extra book")
     subprocess.run([sys.executable, ROOT / "docs" / "book" / "build.py"], check=True)
     return {path: path.read_text(encoding="utf-8") for path in SITE.rglob("*.html")}

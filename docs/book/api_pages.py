@@ -7,6 +7,7 @@ an indented formula, an example after >>>, and a list of "name: meaning". Code i
 import inspect
 import pkgutil
 import re
+import shutil
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -132,15 +133,12 @@ def pages() -> dict[str, str]:
 
 
 def write_pages(app: Sphinx) -> None:
-    """Write docs/api, which git ignores. A page that has not changed is not built again."""
+    """Write docs/api, which git ignores."""
     folder = app.srcdir / "docs" / "api"
-    folder.mkdir(exist_ok=True)
-    wanted = {folder / f"{name}.rst": text for name, text in pages().items()}
-    for stale in set(folder.glob("*.rst")) - wanted.keys():
-        stale.unlink()
-    for path, text in wanted.items():
-        if not path.exists() or path.read_text(encoding="utf-8") != text:
-            path.write_text(text, encoding="utf-8")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, text in pages().items():
+        (folder / f"{name}.rst").write_text(text, encoding="utf-8")
 
 
 def link_names(app: Sphinx, tree: nodes.document) -> None:

@@ -43,17 +43,9 @@ def sidebar(root: Path, pages: set[str]) -> dict[str, list[str]]:
 
 def add_to_front_page(app: Sphinx, page: str, source: list[str]) -> None:
     if page == app.config.root_doc:
-        for contents in (BOOK, COURSE):
-            app.env.note_dependency(f"{contents}.md")
         for caption, members in sidebar(Path(app.srcdir), app.env.found_docs).items():
             lines = ["```{toctree}", ":hidden:", f":caption: {caption}", "", *members, "```"]
             source[0] += "\n" + "\n".join(lines) + "\n"
-
-
-def front_page_if_outdated(
-    app: Sphinx, env: object, added: set[str], changed: set[str], removed: set[str]
-) -> list[str]:
-    return [app.config.root_doc] if added or removed else []
 
 
 def write_index(app: Sphinx, failure: Exception | None) -> None:
@@ -64,5 +56,4 @@ def write_index(app: Sphinx, failure: Exception | None) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_to_front_page)
-    app.connect("env-get-outdated", front_page_if_outdated)
     app.connect("build-finished", write_index)

@@ -33,7 +33,6 @@ def link_files(app: Sphinx, tree: nodes.document) -> None:
 
     def link(path: Path, line: int | None = None) -> nodes.reference:
         file = path.resolve().relative_to(root).as_posix()
-        app.env.note_dependency(file)
         return nodes.reference(refuri=up + address(file, line), internal=True)
 
     for download in list(tree.findall(addnodes.download_reference)):
