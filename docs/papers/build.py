@@ -106,7 +106,9 @@ def cell(row: Row, measure: str) -> str:
         text += f" <sub>{rounded(row['best'], 2)} to {rounded(row['worst'], 2)}</sub>"
     if measure == "error" and float(row.get("diverged", 0)):
         text += f" ({float(row['diverged']):.0f} diverged)"
-    return f"{text} [{rounded(theirs, 2)}]" if (theirs := published(row, measure)) else text
+    if theirs := published(row, measure):
+        text += f" [{rounded(theirs, 2)}]"
+    return text.strip()
 
 
 def table(entry: Entry, rows: list[Row], keys: list[str]) -> str:

@@ -36,7 +36,7 @@ QUICK = QUICK.replace(soap=["allen-cahn", CHAOTIC], until={CHAOTIC: 0.1})
 FIRST_PERIOD = 1.0  # JAX-PI's guess at the period in time
 
 # The paper bounds the frequencies by its grid, but these runs have none: they draw random batches.
-# A `bound` keeps the few frequencies of the quick size within the solution's spectrum.
+# Each `bound` is ours. Allen-Cahn's symbol vanishes at 36 cycles, and without one its error is 10×.
 INITS = {
     "advection": {"Gaussian": Gaussian(1), "informed": Informed(0.01, bound=30)},
     "allen-cahn": {"Gaussian": Gaussian(0.5), "informed": Informed(0.3, k=6.67, bound=4)},
