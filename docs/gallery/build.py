@@ -58,7 +58,9 @@ def measure(path: Path, draw: bool) -> dict[str, Any]:
     if draw and "animation" in found:
         found["animation"].save(picture, writer="pillow", dpi=48)
     elif draw:
-        plt.gcf().set_size_inches(5, 4)
+        width, height = plt.gcf().get_size_inches()
+        if width < 3 * height:  # a channel keeps its own shape
+            plt.gcf().set_size_inches(5, 4)
         plt.savefig(picture, dpi=64)
     plt.close("all")
     figures = f"{figure}, {float(f'{max(seconds, 0.1):.2g}'):g} s"

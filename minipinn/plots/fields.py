@@ -210,11 +210,12 @@ def dot_area(count: int) -> float:
 def streamlines(ax: "Axes", piece: Slice, u: np.ndarray, v: np.ndarray, style: Mapping) -> None:
     """Over a map of the speed. They stop where u and v are NaN."""
     x, y = piece.axes.values()
+    proportion = plots.true_shape(piece.axes) or 1  # fewer lines fit across a narrow side
     defaults: dict[str, Any] = {
         "color": "white",
         "linewidth": 0.7,
         "arrowsize": 0.8,
-        "density": 1.2,
+        "density": 1.2 * np.minimum([proportion, 1 / proportion], 1) ** 0.5,
     }
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     ax.streamplot(x, y, u.T, v.T, **defaults | only("flow", style))
