@@ -227,7 +227,7 @@ def test_patches_follow_a_front_and_merge_behind_it():
         parameters={"g": "(1 - tanh((x - 0.2 - t/2)/0.008))/2"},
         exact="g",
     )
-    s = solve(problem, tol=1e-3)
+    s = solve(problem, tol=1e-3, guess=0.5)  # with no guess it would go on a lattice
     assert s.error() < 3e-3
 
     def width(t, x):
