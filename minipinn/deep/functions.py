@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.polynomial.chebyshev import chebder
 
 
 def sin_cos(xp: Any, z: Any) -> tuple[Any, Any]:
@@ -47,15 +46,6 @@ def silu(xp: Any, z: Any, K: int) -> list[Any]:
     """z·s(z), with the sigmoid s = (1 + tanh(z/2))/2. By Leibniz, (z·s)⁽ᵏ⁾ = z·s⁽ᵏ⁾ + k·s⁽ᵏ⁻¹⁾."""
     s = [((k == 0) + t) / 2 ** (k + 1) for k, t in enumerate(tanh(xp, z / 2, K))]
     return [z * s[k] + k * s[k - 1] for k in range(K + 1)]
-
-
-def chebyshev(xp: Any, z: Any, K: int, degree: int) -> list[Any]:
-    """T₀, …, T_degree, with T_{j+1} = 2z·T_j − T_{j−1}. Their derivatives are sums of them."""
-    T = [xp.ones_like(z), z]
-    while len(T) <= degree:
-        T.append(2 * z * T[-1] - T[-2])
-    tables = (xp.asarray(chebder(np.eye(degree + 1), k), dtype=z.dtype) for k in range(K + 1))
-    return [sum(t * row for t, row in zip(T, table, strict=False)) for table in tables]
 
 
 def gaussians(xp: Any, z: Any, K: int, count: int) -> list[Any]:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from minipinn.checks import whole_number
-from minipinn.deep.functions import b_splines, chebyshev, gaussians, silu, tanh
+from minipinn.deep.functions import b_splines, gaussians, silu, tanh
 from minipinn.deep.model import Arrays, DeepNet
-from minipinn.deep.taylor import Function, Taylor
+from minipinn.deep.taylor import Function, Taylor, side_by_side
 from minipinn.fourier.network import FourierNet
 
 
@@ -76,15 +76,23 @@ class KAN(DeepNet):
         last = len(self.widths)
         if self.basis == "tanh-chebyshev":
             for layer in range(last):
-                y = self._edges(h.through(tanh), arrays[f"C{layer}"])
+                y = self._chebyshev(h.through(tanh), arrays[f"C{layer}"])
                 h = (y + arrays[f"b{layer}"]).through(tanh)
             return h @ arrays["W"] + arrays[f"b{last}"]
         for layer in range(last + 1):
             if self.basis == "chebyshev":
-                h = self._edges(h.through(tanh), arrays[f"C{layer}"])
+                h = self._chebyshev(h.through(tanh), arrays[f"C{layer}"])
             else:
                 h = self._edges(h, arrays[f"C{layer}"]) + h.through(silu) @ arrays[f"W{layer}"]
         return h
+
+    def _chebyshev(self, z: Taylor, C: Any) -> Taylor:
+        """Σ_ij C_ijo T_j(z_i), with T₀ = 1, T₁ = z and T_{j+1} = 2z·T_j − T_{j−1}."""
+        T: list[Any] = [1, z]
+        while len(T) <= self.degree:
+            T.append(z * T[-1] * 2 + T[-2] * -1)
+        by_degree = C[:, 1:].swapaxes(0, 1).reshape(-1, C.shape[2])  # (degree·inputs, outputs)
+        return side_by_side(*T[1:]) @ by_degree + C[:, 0].sum(axis=0)
 
     def _edges(self, h: Taylor, C: Any) -> Taylor:
         """Σ_ij C_ijo φ_j(h_i), for h (n, inputs) and C (inputs, basis, outputs)."""
@@ -92,8 +100,7 @@ class KAN(DeepNet):
             "rbf": partial(gaussians, count=self.grid),
             "b-spline": partial(b_splines, degree=self.degree, intervals=self.grid),
         }
-        basis = bases.get(self.basis, partial(chebyshev, degree=self.degree))
-        phi = h.linear(lambda u: u[:, :, None]).through(basis)
+        phi = h.linear(lambda u: u[:, :, None]).through(bases[self.basis])
         return phi.linear(lambda u: h.xp.tensordot(u, C, axes=2))
 
     def _check_order(self, order: int) -> None:
