@@ -79,12 +79,13 @@ def fields(results: Results) -> np.ndarray:
 
 
 def predictions(*labels: str) -> Callable[[OperatorResults], np.ndarray]:
-    """The figure with a row for each of these operators: its first run, on the test set."""
+    """The figure with a row for each of these operators, or of all: its first run, on test data."""
 
     def draw(results: OperatorResults) -> np.ndarray:
         (comparison,) = results.values()
         inputs, true = comparison.test
-        return operators.plot({label: comparison.runs[label][0](inputs) for label in labels}, true)
+        shown = [label for label in labels if label in comparison.runs] or comparison.runs
+        return operators.plot({label: comparison.runs[label][0](inputs) for label in shown}, true)
 
     return draw
 

@@ -12,7 +12,7 @@ from minipinn.fourier.network import Ansatz
 from minipinn.operators import layers
 from minipinn.optim.base import Optimizer
 from minipinn.problem.blocks.points import PointCount
-from minipinn.training.techniques import Weighting
+from minipinn.training.techniques import Batch, Weighting
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Setup:
     weighting: Weighting = None
     transform: str | Mapping[str, str] | None = None
     causal: float = 0.0
-    batch: int | None = None
+    batch: Batch = None
     windows: int = 1
     dtype: str = "float64"
 

@@ -173,7 +173,7 @@ def refuse_jumps(problem: Problem) -> None:
 def check_size(problem: Problem, options: Options) -> None:
     """Refuse a network that is too large for the memory, on n points."""
     network: Any = options.network
-    n, backend, batch = options.sampling.count, options.backend, options.techniques.batch
+    n, backend, batch = options.sampling.count, options.backend, options.techniques.batch_sizes[0]
     d, m = problem.equations.region.d, width(network)
     terms = sum(len(formula.free_symbols) for formula in problem.equations.formulas)
     floats = (16 + 4 * d + 4 * terms) * n

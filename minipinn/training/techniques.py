@@ -16,6 +16,7 @@ from minipinn.core.loss import gradient_norms
 from minipinn.kernels import Array
 
 Weighting = str | Mapping[str, float] | None
+Batch = int | tuple[int, int] | None  # a pair is for the equation, and for each condition
 ADAPTIVE = ("grad-norm", "ntk")
 ADAPT_EVERY = 100  # steps between changes of the weights
 CONDITION_SHARE = 1 / 4  # of a mini-batch: a condition holds on a thinner set than the equation
@@ -27,7 +28,7 @@ class Techniques:
 
     weighting: Weighting = None
     causal: float = 0.0
-    batch: int | None = None
+    batch: Batch = None
     dtype: str = "float64"
     seed: int = 0
     resample: int | None = None
@@ -41,9 +42,12 @@ class Techniques:
                 'such as {"initial": 100} sets fixed weights.'
             )
         positive_number("causal", self.causal, zero=True)
-        for name in ("batch", "resample"):
-            if getattr(self, name) is not None:
-                whole_number(name, getattr(self, name))
+        if self.resample is not None:
+            whole_number("resample", self.resample)
+        if self.batch is not None:
+            is_pair = isinstance(self.batch, tuple | list) and len(self.batch) == 2
+            for count in self.batch if is_pair else [self.batch]:  # type: ignore[union-attr]
+                whole_number("batch", count)
         dtype = np.dtype(self.dtype).name if isinstance(self.dtype, type) else str(self.dtype)
         if dtype not in ("float64", "float32"):
             raise ValueError(f'dtype must be "float64" or "float32"; got {self.dtype!r}.')
@@ -54,6 +58,13 @@ class Techniques:
         """The arguments that make the loss another function at each step."""
         used = {"batch": self.batch, "causal": self.causal, "weighting": self.weighting in ADAPTIVE}
         return [f"{name}={getattr(self, name)!r}" for name, value in used.items() if value]
+
+    @property
+    def batch_sizes(self) -> Sequence[int]:
+        """The points of a mini-batch: for the equation and for data, and for each condition."""
+        given: Any = self.batch or 0
+        is_pair = isinstance(given, tuple | list)
+        return given if is_pair else (given, math.ceil(CONDITION_SHARE * given))
 
     def acts_at(self, step: int) -> bool:
         """Are the weights or the points changed at this step? No compiled loop may pass over it."""
@@ -74,8 +85,8 @@ class Techniques:
         if self.batch is None:
             return [None] * len(groups)
         rng = np.random.default_rng([self.seed, 2, step])
-        few = math.ceil(CONDITION_SHARE * self.batch)
-        counts = [(n, self.batch if kind in ("equation", "data") else few) for kind, n in groups]
+        many, few = self.batch_sizes
+        counts = [(n, many if kind in ("equation", "data") else few) for kind, n in groups]
         return [rng.choice(n, count, replace=False) if count < n else None for n, count in counts]
 
 

@@ -28,7 +28,7 @@ from minipinn.training.preparing import Options, width
 from minipinn.training.resample import Resampled
 from minipinn.training.result import Results, advice_if_far
 from minipinn.training.supervise import supervised
-from minipinn.training.techniques import Weighting
+from minipinn.training.techniques import Batch, Weighting
 
 # JAX's loop takes 2 to 4 s to compile, which on a CPU it saves in about this many steps.
 FEWEST_FOR_LOOP = 3000
@@ -51,7 +51,7 @@ def train(
     weighting: Weighting = None,
     transform: str | Mapping[str, str] | None = None,
     causal: float = 0.0,
-    batch: int | None = None,
+    batch: Batch = None,
     windows: int = 1,
     dtype: str = "float64",
 ) -> Solution:
@@ -81,7 +81,8 @@ def train(
     transform: a hard constraint, such as `"x*(1 - x)*u"`: the field is this formula, in which its
                name stands for the network's output. For a system, a dict by field.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt
-    batch:     draw this many of the points afresh at each step
+    batch:     draw this many of the points afresh at each step, and a quarter as many of each
+               condition's; a pair sets both numbers
     windows:   cut time into this many, each with a new network and `steps` steps of its own
     dtype:     "float64", or with JAX "float32"
 

@@ -86,18 +86,22 @@ def tiny(name):
 
 
 def assert_reproduces(name, size, rows, monkeypatch):
-    monkeypatch.setitem(RECIPES, name, replace(RECIPES[name], rows=lambda *_: rows, quick=size))
+    small = replace(RECIPES[name], rows=lambda *_: rows, quick=size, problems=size.problems)
+    monkeypatch.setitem(RECIPES, name, small)
     assert main(["reproduce", name, "--seeds", "1", "--workers", "1"]) == 0
     assert [row["runs"] for row in read(f"{name}.csv")] == ["1"] * len(rows)
     assert Path(f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", PINNS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * ("b-figure" in n)) for n in PINNS]
+)
 def test_every_recipe_gives_a_table_and_a_figure(name, monkeypatch):
     monkeypatch.setattr(a_basic, "WIDTH", 6)
     size, rows = tiny(name)
     if name in DEEP:  # a stand-in needs no compiling; the next test runs the real set-ups
         stand_in = Setup(mp.FourierNet(6, mp.Gaussian(1)), mp.Adam(1e-3), 3, points=50)
+        stand_in = stand_in.replace(record=2)
         rows = [replace(rows[-1], setup=stand_in, tune=None)]
         size = size.replace(problems=["heat-single"])
     if any(row.tune for row in rows):
@@ -106,7 +110,7 @@ def test_every_recipe_gives_a_table_and_a_figure(name, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", DEEP)
+@pytest.mark.parametrize("name", [n for n in DEEP if n == "b-figure-b1" or "b-figure" not in n])
 @pytest.mark.jax
 def test_the_first_and_last_rows_of_a_deep_recipe_run(name, monkeypatch):
     size, rows = tiny(name)
@@ -117,9 +121,29 @@ def test_the_first_and_last_rows_of_a_deep_recipe_run(name, monkeypatch):
 @pytest.mark.jax
 def test_ss_broyden_learns_the_first_driven_wave_as_its_recipe_sets_it_up():
     recipe = RECIPES["b-table-c1"]
-    rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=1000))
+    rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=4000))
     (setup,) = (row.setup for row in rows if row.label == "SS-Broyden, tanh")
     assert mp.train(mp.catalog.get("driven-wave-1"), **vars(setup), progress=False).error() < 2e-3
+
+
+@pytest.mark.parametrize("size", ["quick", "paper"])
+@pytest.mark.parametrize(
+    ("figure", "table"),
+    [("1", "table-1"), ("5", "table-2"), ("6", "figure-3"), ("7", "table-c1"), ("8", "table-4")],
+)
+def test_a_figure_of_paper_b_reuses_the_runs_of_a_table(figure, table, size):
+    recipes = RECIPES[f"b-figure-{figure}"], RECIPES[f"b-{table}"]
+    problem = recipes[0].problems[0]
+    drawn, kept = ([row.setup for row in r.rows(problem, getattr(r, size))] for r in recipes)
+    assert len(drawn) >= 4 and all(setup in kept for setup in drawn)
+
+
+def test_kdv_balances_gradients_except_under_a_line_search():
+    recipe = RECIPES["b-table-2"]
+    setups = {row.label: row.setup for row in recipe.rows("kdv", recipe.paper)}
+    assert setups["SOAP, SIREN"].weighting == setups["Adam, tanh"].weighting == "grad-norm"
+    assert setups["SS-Broyden, SIREN"].weighting == {"initial": 25}
+    assert setups["SS-Broyden, SIREN"].network == mp.deep.MLP([50] * 6, "sine")
 
 
 def test_a_size_can_end_a_problem_early():

@@ -12,6 +12,7 @@ import minipinn as mp
 from minipinn.deep import KAN, MLP
 from minipinn.deep.functions import sin_cos
 from minipinn.training import backend
+from minipinn.training.techniques import Techniques
 
 jax = pytest.importorskip("jax")
 pytestmark = pytest.mark.jax
@@ -147,6 +148,12 @@ def test_a_run_with_every_technique_continues_from_a_file(weighting, tmp_path):
     assert whole.error() < 0.15 and whole._run["weights"]["initial"] != 1
     assert list(resumed.diagnose().by_step) == [0, 150]
     assert (resumed.frequencies == whole.frequencies).all()
+
+
+@pytest.mark.parametrize(("batch", "sizes"), [(20, [20, 5, 20]), ((20, 30), [20, 30, 20])])
+def test_a_batch_has_its_own_size_for_conditions(batch, sizes):
+    rows = Techniques(batch=batch).draw([("equation", 99), ("initial", 99), ("data", 99)], 0)
+    assert [len(set(each)) for each in rows] == sizes
 
 
 def test_each_step_gets_a_new_batch():

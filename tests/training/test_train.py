@@ -208,6 +208,7 @@ def test_the_memory_limit_comes_from_the_environment(monkeypatch, setting):
         ({"seed": -1}, "seed must"),
         ({"record": np.array(3)}, "record must"),
         ({"batch": np.array([3, 4])}, "batch must"),
+        ({"batch": (3, 0)}, "batch must"),
         ({"weighting": np.ones(2)}, "Unknown weighting"),
         ({"points": 0}, "points must"),
         ({"points": (10,)}, "one count for each of t, x"),

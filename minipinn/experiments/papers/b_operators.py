@@ -62,10 +62,17 @@ def b_table_5(problem: str, size: Size) -> Iterator[Row]:
         yield from both_losses(label, setup, l2, bsp)
 
 
-@operator_recipe(
-    ["building"],
-    figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN", "FNO", "FNO, BSP", "CNO"),
-)
+@operator_recipe(["turbulence"], quick=b_table_5.quick, figure=figures.predictions())
+def b_figure_d2(problem: str, size: Size) -> Iterator[Row]:
+    """Adam and SOAP, on the super-resolution of turbulence"""
+    for row in b_table_5.rows(problem, size):
+        if row.label in ("DeepONet", "CNO"):
+            adam = fit(row.setup.model, size.replace(steps=row.setup.epochs), Adam)
+            yield Row(f"{row.label}, Adam", adam)
+            yield Row(f"{row.label}, SOAP", row.setup)
+
+
+@operator_recipe(["building"], figure=figures.predictions())
 def b_table_6(problem: str, size: Size) -> Iterator[Row]:
     """Four operators predict a building's response, with SOAP"""
     for label, l2, bsp in [

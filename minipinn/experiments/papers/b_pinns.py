@@ -1,18 +1,21 @@
-"""Paper B's PINNs and PIKANs. They need the extra `jax`.
+"""The tables of Paper B's PINNs and PIKANs. They need the extra `jax`.
 
-The paper's size follows its text and its published job files. Those lower the weights of the
-conditions during training; here they keep their first values. Each table of equations gains a row
+The paper's size follows its text and its published job files. Each table of equations gains a row
 for Gauss-Newton, whose theory the paper gives but which it does not run.
 
-The quick size has a small network, so that every optimiser can take thousands of steps. Its few
-points are redrawn, or the network would learn to satisfy the equation only at them.
+The quick size has a small network, so that every optimiser can take thousands of steps. Its rates
+and weights come from experiment. Its few points are redrawn, or the network would learn to satisfy
+the equation only at them.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from minipinn.analysis.accuracy import rms
 from minipinn.deep import KAN, MLP
 from minipinn.experiments import Setup
 from minipinn.experiments.recipes import Row, Size, fraction, recipe
@@ -25,50 +28,57 @@ from minipinn.optim.quasi_newton import LBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
 from minipinn.solution.solution import Solution
 
-# `mlp` and `kan` are hidden widths. SS-Broyden stores a matrix, so it gets the small ones, if any.
-# `every` is the optimiser's; None is a 20th of the steps. `only` names the networks to run; None is
-# all. `steps` are those of each of the `windows`.
-QUICK = Size(seeds=1, steps=4000, lr=3e-3, every=None, points=600, batch=256, resample=100)
-QUICK = QUICK.replace(mlp=[16] * 3, kan=[8] * 2, small_mlp=None, small_kan=None, harmonics=[1])
-QUICK = QUICK.replace(windows=1, weighting=None, only=["tanh", "SIREN", "C3"])
-PAPER = QUICK.replace(steps=100_000, lr=1e-3, every=2000, mlp=[100] * 5, small_mlp=[50] * 6)
-PAPER = PAPER.replace(resample=None, only=None)
-WARM_UP = 200  # Adam's steps before SS-Broyden
-
-# Gauss-Newton stores a matrix of points by parameters, so at the paper's size it has fewer of both.
-# Its steps are dear, so it takes those of the others divided by `shorter`.
-QUICK.newton = {"shorter": 10, "resample": 5}
-PAPER.newton = {"shorter": 100, "resample": 5, "points": 10_000, "mlp": [32] * 4}
-
-# The job files weight each condition by 25. Their wave equation is on [−1, 1]², where its squared
-# residual is a 16th of ours.
-KDV_WEIGHTS = {"initial": 25}
-WAVE_WEIGHTS = {"initial": 25 * 16, "boundary": 25 * 16}
+# `mlp` and `kan` are hidden widths, and `steps` are those of each of the `windows`. The rate is
+# multiplied by `decay` 20 times. `rows` holds what differs for an optimiser, a network or any KAN;
+# there `shorter` divides the steps.
+QUICK = Size(seeds=1, steps=30_000, windows=1, mlp=[16] * 4, kan=[8] * 2, harmonics=[1], record=0)
+QUICK = QUICK.replace(lr=2e-2, decay=0.88, betas={"beta1": 0.99, "beta2": 0.99}, dtype="float32")
+QUICK = QUICK.replace(points=None, condition_points=512, batch=256, resample=None)
+QUICK = QUICK.replace(weights=None, balance=False, siren="sine", omega=30)
+QUICK.rows = {
+    "Adam": {"lr": 5e-3},
+    "Adam + L-BFGS": {"lr": 5e-3, "shorter": 8, "points": 1000, "resample": 200},
+    "SS-Broyden": {"shorter": 10, "points": 1000, "resample": 200},
+    "Gauss-Newton": {"shorter": 150, "points": 1000, "resample": 5},
+    "KAN": {"shorter": 2, "lr": 5e-3},
+}
+# SS-Broyden stores a matrix of parameters by parameters, and Gauss-Newton one of points by them.
+PAPER = QUICK.replace(steps=100_000, mlp=[100] * 5, lr=1e-3, decay=0.8, betas={}, dtype="float64")
+PAPER.rows = {
+    "SS-Broyden": {"mlp": [50] * 6},
+    "Gauss-Newton": {"shorter": 100, "points": 10_000, "resample": 5, "mlp": [32] * 4},
+}
+WARM_UP = 200  # Adam's steps before SS-Broyden, at a rate of 1e-3
 
 Published = Mapping[str, Mapping[str, float | None]]  # relative errors, by optimiser and network
 GAUSS_NEWTON = {"Gauss-Newton": {"tanh": None}}  # the row that each table of equations gains
 
 
+def with_rows(size: Size, rows: Mapping[str, dict[str, Any]]) -> Size:
+    """The size, with further changes for some of its rows."""
+    return size.replace(rows=size.rows | {k: size.rows.get(k, {}) | rows[k] for k in rows})
+
+
 def optimizers(size: Size) -> dict[str, Optimizer]:
-    every = size.every or fraction(size.steps, 20)
-    adam = Adam(size.lr, decay=0.9, every=every)
+    schedule = size.lr, size.decay, fraction(size.steps, 20)
+    adam = Adam(*schedule, **size.betas)
     return {
         "Adam": adam,
         "Adam + L-BFGS": Chain(adam, LBFGS(), after=fraction(size.steps, 2)),
-        "SOAP": SOAP(size.lr, decay=0.9, every=every),
-        "SS-Broyden": Chain(Adam(size.lr), SSBroyden(), after=WARM_UP),
+        "SOAP": SOAP(*schedule, **size.betas),
+        "SS-Broyden": Chain(Adam(1e-3), SSBroyden(), after=WARM_UP),
         "Gauss-Newton": GaussNewton(),
     }
 
 
-def networks(size: Size, small: bool) -> dict[str, Ansatz]:
+def networks(size: Size) -> dict[str, Ansatz]:
     """Cn is a Chebyshev KAN of degree n."""
-    mlp = partial(MLP, (small and size.small_mlp) or size.mlp, harmonics=size.harmonics)
-    kan = partial(KAN, (small and size.small_kan) or size.kan, harmonics=size.harmonics)
+    mlp = partial(MLP, size.mlp, harmonics=size.harmonics)
+    kan = partial(KAN, size.kan, harmonics=size.harmonics)
     return {
         "tanh": mlp("tanh"),
-        "SIREN": mlp("siren"),
-        "SIREN, ω = 5": mlp("siren", omega=5),
+        "SIREN": mlp(size.siren, omega=size.omega),
+        "SIREN, ω = 5": mlp(size.siren, omega=5),
         "B-spline": kan("b-spline", 4),
         "RBF": kan("rbf"),
         "tanh-C7": kan("tanh-chebyshev", 7),
@@ -76,29 +86,37 @@ def networks(size: Size, small: bool) -> dict[str, Ansatz]:
 
 
 def setup(size: Size, rule: str, network: str) -> Setup:
-    """One of the `optimizers` with one of the `networks`."""
-    if rule == "Gauss-Newton":
-        size = size.replace(steps=fraction(size.steps, size.newton["shorter"]), **size.newton)
+    """One of the `optimizers` with one of the `networks`.
+
+    A line search needs one loss throughout: all the points, fixed `weights`, and every digit. Adam
+    and SOAP take batches, and with `balance` their weights follow the norms of the gradients.
+    """
+    family = "KAN" if isinstance(networks(size)[network], KAN) else network
+    for key in (rule, family):
+        changes = size.rows.get(key, {})
+        size = size.replace(steps=fraction(size.steps, changes.get("shorter", 1)), **changes)
+    searches = rule not in ("Adam", "SOAP")
     return Setup(
-        networks(size, small=rule == "SS-Broyden")[network],
+        networks(size)[network],
         optimizers(size)[rule],
         size.steps,
         points=size.points,
+        condition_points=size.condition_points,
         resample=size.resample,
-        weighting=size.weighting,
-        batch=size.batch if rule in ("Adam", "SOAP") else None,  # a line search needs all points
+        record=size.record,
+        weighting="grad-norm" if size.balance and not searches else size.weights,
+        batch=None if searches else size.batch,
         windows=size.windows,
+        dtype="float64" if searches else size.dtype,
     )
 
 
 def table(size: Size, groups: Mapping[str, Published]) -> Iterator[Row]:
     """A row for each entry of one of the paper's tables."""
     for group, published in groups.items():
-        entries = [(rule, name) for rule in published for name in published[rule]]
-        for rule, name in entries:
-            if size.only is None or name in size.only:
-                label, error = f"{rule}, {name}", published[rule][name]
-                yield Row(label, setup(size, rule, name), group=group, published=error)
+        for rule, errors in published.items():
+            for name, error in errors.items():
+                yield Row(f"{rule}, {name}", setup(size, rule, name), group=group, published=error)
 
 
 def spectral_errors(runs: list[Solution]) -> dict[str, float]:
@@ -108,11 +126,17 @@ def spectral_errors(runs: list[Solution]) -> dict[str, float]:
     return dict(zip(["Barron", "p=0", "p=2", "p=4"], medians, strict=True))
 
 
+def fit_errors(runs: list[Solution]) -> dict[str, float]:
+    """The paper measures a fit at its samples. `error` looks between them, where a jump hides."""
+    misfit = np.median([run.history.terms["equation"][-1] for run in runs]) ** 0.5
+    return {"at samples": misfit / rms(runs[0].diagnose().true.values)} | spectral_errors(runs)
+
+
 @recipe(
     ["fit-jump", "fit-multiscale"],
-    quick=QUICK.replace(seeds=3, steps=10_000, mlp=[32] * 3, kan=[12] * 3),
-    paper=PAPER.replace(seeds=3, every=5000, mlp=[64] * 4, kan=[64] * 4),
-    measures=spectral_errors,
+    quick=Size(seeds=3, steps=10_000, lr=3e-3, decay=0.9, betas={}, mlp=[32] * 3, kan=[12] * 3),
+    paper=PAPER.replace(seeds=3, decay=0.9, mlp=[64] * 4, kan=[64] * 4),
+    measures=fit_errors,
 )
 def b_table_1(problem: str, size: Size) -> Iterator[Row]:
     """Four networks fit two functions
@@ -129,21 +153,29 @@ def b_table_1(problem: str, size: Size) -> Iterator[Row]:
         "cKAN": KAN(size.kan),
         "tanh-cKAN": KAN(size.kan, "tanh-chebyshev"),
     }
+    adam, record = optimizers(size)["Adam"], tuple(size.steps // n for n in (100, 30, 10, 3, 1))
     for (label, network), error in zip(named.items(), errors, strict=True):
-        setup = Setup(network, optimizers(size)["Adam"], size.steps, points=(points,))
-        yield Row(label, setup, published=error)
+        setup = Setup(network, adam, size.steps, points=(points,), record=record)
+        yield Row(label, setup, published={"at samples": error})
 
 
-@recipe(
-    ["kdv"],
-    quick=QUICK.replace(
-        steps=3000, lr=1e-2, windows=4, harmonics=[1, 2, 3], weighting=KDV_WEIGHTS, only=["tanh"]
-    ),
-    paper=PAPER.replace(
-        points=(201, 512), batch=10_000, kan=[48] * 4, small_kan=[23] * 5, weighting=KDV_WEIGHTS
-    ),
-    measures=spectral_errors,
+# The job files weight a condition by 25, and for Adam and SOAP they balance the gradients.
+KDV = {"weights": {"initial": 25}, "balance": True}
+QUICK_KDV = QUICK.replace(**KDV, steps=8000, windows=4, lr=1e-2, mlp=[16] * 3, condition_points=256)
+QUICK_KDV = with_rows(
+    QUICK_KDV.replace(harmonics=[1, 2, 3], omega=3),  # with 30, no unit of 16 starts smooth enough
+    {
+        "SS-Broyden": {"shorter": 4, "points": 600},
+        "Gauss-Newton": {"shorter": 80, "points": 600},
+        "Adam + L-BFGS": {"shorter": 4, "points": 600},
+        "KAN": {"balance": False},  # it starts so near u = 0 that balancing would keep it there
+    },
 )
+PAPER_KDV = PAPER.replace(**KDV, points=(201, 512), batch=10_000, kan=[48] * 4)
+PAPER_KDV = with_rows(PAPER_KDV, {"SS-Broyden": {"kan": [23] * 5}})
+
+
+@recipe(["kdv"], QUICK_KDV, PAPER_KDV, measures=spectral_errors)
 def b_table_2(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on KdV"""
     pinns = {
@@ -159,16 +191,34 @@ def b_table_2(problem: str, size: Size) -> Iterator[Row]:
     yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
 
 
-QUICK_WAVE = QUICK.replace(weighting=WAVE_WEIGHTS)
-PAPER_WAVE = PAPER.replace(weighting=WAVE_WEIGHTS, points=(640, 640), batch=100_000)
-
-
-@recipe(
-    ["driven-wave-4"],
-    quick=QUICK_WAVE.replace(only=["tanh", "SIREN"]),
-    paper=PAPER_WAVE.replace(kan=[19] * 5, small_kan=[13] * 6),
-    measures=spectral_errors,
+# The authors' JAX script for the waves has fixed weights. It works on [−1, 1]², where the squared
+# residual is a 16th of ours, so its 25 is our 400. In a short run, Adam and SOAP need weights that
+# rise with the frequency, or they settle on u = 0, which solves the equation. Balanced gradients
+# make that worse: near u = 0 the equation's gradient vanishes, so its weight soars.
+WAVE = {"weights": {"initial": 400, "boundary": 400}}
+RAISED = {"driven-wave-1": 4e2, "driven-wave-2": 1e4, "driven-wave-3": 1e5, "driven-wave-4": 1e6}
+QUICK_WAVE = with_rows(
+    QUICK.replace(steps=10_000, lr=1e-2, condition_points=256, batch=(256, 256), kan=[8] * 3),
+    {
+        "SS-Broyden": WAVE | {"shorter": 4, "condition_points": 512},
+        "Gauss-Newton": WAVE | {"shorter": 65, "condition_points": 512},
+        "KAN": {"shorter": 1, "lr": 2e-2, "condition_points": 512},
+        "SIREN": {"mlp": [16] * 3},
+        "SIREN, ω = 5": {"mlp": [16] * 3},
+    },
 )
+PAPER_WAVE = PAPER.replace(**WAVE, kan=[19] * 5, batch=100_000)
+PAPER_WAVE = PAPER_WAVE.replace(points=(640, 640), condition_points=640)
+PAPER_WAVE = with_rows(PAPER_WAVE, {"SS-Broyden": {"kan": [13] * 6}})
+
+
+def for_wave(problem: str, size: Size) -> Size:
+    """The size, with this wave's weights if it has none."""
+    weights = dict.fromkeys(["initial", "boundary"], RAISED[problem])
+    return size.replace(weights=size.weights or weights)
+
+
+@recipe(["driven-wave-4"], QUICK_WAVE, PAPER_WAVE, measures=spectral_errors)
 def b_table_3(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on the hardest driven wave"""
     pinns = {
@@ -180,7 +230,7 @@ def b_table_3(problem: str, size: Size) -> Iterator[Row]:
         "SOAP": {"C3": 3.36e-2, "C5": 3.22e-2, "C7": 3.12e-2},
         "SS-Broyden": {"C3": 3.80e-5, "C5": 1.18e-5, "C7": 1.75e-5},
     }
-    yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
+    yield from table(for_wave(problem, size), {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
 
 
 TABLE_C1: dict[str, Published] = {
@@ -191,12 +241,12 @@ TABLE_C1: dict[str, Published] = {
     },
     "driven-wave-2": {
         "Adam": {"tanh": 8.71e-2, "SIREN": 1.72e-2},
-        "SOAP": {"tanh": 1.32e-3, "SIREN": 6.19e-4, "SIREN, ω = 5": None},
+        "SOAP": {"tanh": 1.32e-3, "SIREN": 6.19e-4},
         "SS-Broyden": {"tanh": 1.16e-6, "SIREN": 2.81e-7},
     },
     "driven-wave-3": {
         "Adam": {"tanh": 0.84, "SIREN": 0.18},
-        "SOAP": {"tanh": 1.38e-3, "SIREN": 1.23e-3, "SIREN, ω = 5": None},
+        "SOAP": {"tanh": 1.38e-3, "SIREN": 1.23e-3},
         "SS-Broyden": {"tanh": 4.01e-6, "SIREN": 8.37e-7},
     },
 }
@@ -205,17 +255,27 @@ TABLE_C1: dict[str, Published] = {
 @recipe([*TABLE_C1], quick=QUICK_WAVE, paper=PAPER_WAVE, measures=spectral_errors)
 def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and activations on the three easier driven waves"""
-    yield from table(size, {"": {**TABLE_C1[problem], **GAUSS_NEWTON}})
+    yield from table(for_wave(problem, size), {"": {**TABLE_C1[problem], **GAUSS_NEWTON}})
 
 
-@recipe(
-    ["diffusion-reaction"],
-    quick=QUICK,
-    paper=PAPER.replace(
-        steps=150_000, points=30_000, lr=5e-4, mlp=[44] * 8, small_mlp=None, kan=[32] * 3
-    ),
-    measures=spectral_errors,
+# On twelve inputs, Xavier's weights times ω = 30 start far beyond the solution's frequencies.
+REACTION = {"harmonics": [1, 3, 6], "siren": "siren"}
+QUICK_REACTION = with_rows(
+    QUICK.replace(**REACTION, lr=1e-2, decay=0.78, mlp=[32] * 3, omega=10),
+    {
+        "SS-Broyden": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
+        "Gauss-Newton": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
+        "SIREN": {"lr": 3e-3},
+    },
 )
+PAPER_REACTION = PAPER.replace(**REACTION, steps=150_000, lr=5e-4, points=30_000, batch=None)
+PAPER_REACTION = with_rows(
+    PAPER_REACTION.replace(mlp=[44] * 8, kan=[32] * 3),
+    {"SS-Broyden": {"shorter": 5, "mlp": [44] * 8}},
+)
+
+
+@recipe(["diffusion-reaction"], QUICK_REACTION, PAPER_REACTION, measures=spectral_errors)
 def b_table_4(problem: str, size: Size) -> Iterator[Row]:
     """Optimisers and networks on steady diffusion and reaction"""
     pinns = {
@@ -228,5 +288,33 @@ def b_table_4(problem: str, size: Size) -> Iterator[Row]:
         "SOAP": {"C3": 1.00e-1, "C5": 9.29e-2, "C7": 9.10e-2},
         "SS-Broyden": {"C3": 1.09e-3, "C5": 1.15e-4, "C7": 9.41e-4, "tanh-C7": 1.94e-5},
     }
-    size = size.replace(harmonics=[1, 3, 6])
     yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
+
+
+@recipe(
+    ["driven-wave-1", "diffusion-reaction", "kdv"],
+    quick=Size(seeds=1, steps=10_000, mlp=None, points=None, windows=4),
+    paper=Size(seeds=1, steps=12_000, mlp=[50] * 6, points=4096, windows=1),
+    measures=spectral_errors,
+)
+def b_best(problem: str, size: Size) -> Iterator[Row]:
+    """How near do SS-Broyden and Gauss-Newton come to the paper's best errors?
+
+    The quick size takes minutes a run. The other has the paper's network, and takes up to an hour.
+    """
+    wave = PAPER_WAVE.replace(condition_points=1024)
+    kdv = QUICK_KDV.replace(windows=size.windows)
+    base, mlp, points, error = {
+        "driven-wave-1": (wave, [20] * 4, 1000, 4.33e-8),
+        "diffusion-reaction": (PAPER_REACTION, [16] * 2, (40, 40), 1.27e-6),
+        "kdv": (kdv, [20] * 3, 1500, 8.69e-7),
+    }[problem]
+    rows = {"SS-Broyden": {"resample": 200}, "Gauss-Newton": {"resample": 5, "shorter": 20}}
+    if isinstance(points, tuple):  # only a uniform grid averages Δu to zero, and so sees mean(u)
+        rows = {"Gauss-Newton": {"shorter": 20}}
+        points = (math.isqrt(size.points),) * 2 if size.points else points
+    else:
+        points = size.points or points
+    base = base.replace(steps=size.steps, mlp=size.mlp or mlp, points=points, rows=rows)
+    yield Row("SS-Broyden", setup(base, "SS-Broyden", "tanh"), published=error)
+    yield Row("Gauss-Newton", setup(base, "Gauss-Newton", "tanh"))
