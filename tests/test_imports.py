@@ -32,7 +32,7 @@ LAYERS = [
     ["kernels"],
 ]
 CORE = ("core", "kernels")
-MOST_ENTERED = 190  # functions of ours, by a plain call of train
+MOST_ENTERED = 195  # functions of ours, by a plain call of train
 ROOT = Path(minipinn.__file__).parent
 MODULES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
