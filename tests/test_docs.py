@@ -114,6 +114,10 @@ def test_the_small_examples_print_what_they_say(run, capsys):
         assert printed in capsys.readouterr().out
 
 
+def test_the_example_of_the_results_has_its_digits(run):
+    assert run("results.md")["u"].error() < 1e-11
+
+
 def test_the_manual_has_every_status():
     listed = re.findall(r'`"([\w-]+)"`', text_of("solve.md") + text_of("train.md"))
     assert set(listed) >= set(Status)
