@@ -29,8 +29,8 @@ from minipinn.optim.soap import SOAP
 from minipinn.solution.solution import Solution
 
 # `mlp` and `kan` are hidden widths, and `steps` are those of each of the `windows`. The rate is
-# multiplied by `decay` 20 times. `rows` holds what differs for an optimiser, a network or any KAN;
-# there `shorter` divides the steps.
+# multiplied by `decay` 20 times. `rows` holds what differs for an optimiser, a network, any KAN,
+# or a pair. There `shorter` divides the steps.
 QUICK = Size(seeds=1, steps=30_000, windows=1, mlp=[16] * 4, kan=[8] * 2, harmonics=[1], record=0)
 QUICK = QUICK.replace(lr=2e-2, decay=0.88, betas={"beta1": 0.99, "beta2": 0.99}, dtype="float32")
 QUICK = QUICK.replace(points=None, condition_points=512, batch=256, resample=None)
@@ -92,7 +92,7 @@ def setup(size: Size, rule: str, network: str) -> Setup:
     and SOAP take batches, and with `balance` their weights follow the norms of the gradients.
     """
     family = "KAN" if isinstance(networks(size)[network], KAN) else network
-    for key in (rule, family):
+    for key in (rule, family, f"{rule}, {family}"):
         changes = size.rows.get(key, {})
         size = size.replace(steps=fraction(size.steps, changes.get("shorter", 1)), **changes)
     searches = rule not in ("Adam", "SOAP")
@@ -163,12 +163,12 @@ def b_table_1(problem: str, size: Size) -> Iterator[Row]:
 KDV = {"weights": {"initial": 25}, "balance": True}
 QUICK_KDV = QUICK.replace(**KDV, steps=8000, windows=4, lr=1e-2, mlp=[16] * 3, condition_points=256)
 QUICK_KDV = with_rows(
-    QUICK_KDV.replace(harmonics=[1, 2, 3], omega=3),  # with 30, no unit of 16 starts smooth enough
+    QUICK_KDV.replace(harmonics=[1, 2, 3], omega=3),  # with 30, so narrow a SIREN does not learn
     {
         "SS-Broyden": {"shorter": 4, "points": 600},
         "Gauss-Newton": {"shorter": 80, "points": 600},
         "Adam + L-BFGS": {"shorter": 4, "points": 600},
-        "KAN": {"balance": False},  # it starts so near u = 0 that balancing would keep it there
+        "KAN": {"balance": False},
     },
 )
 PAPER_KDV = PAPER.replace(**KDV, points=(201, 512), batch=10_000, kan=[48] * 4)
@@ -265,6 +265,7 @@ QUICK_REACTION = with_rows(
     {
         "SS-Broyden": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
         "Gauss-Newton": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
+        "SS-Broyden, KAN": {"points": 600, "resample": 100},  # its high harmonics alias on the grid
         "SIREN": {"lr": 3e-3},
     },
 )
