@@ -42,7 +42,7 @@ def needs_jax():
     if importlib.util.find_spec("jax") is None:
         raise LessonStopped(
             "This lesson needs JAX, which is not installed, so it stops here. Nothing is broken.\n"
-            'To get it, run  %pip install "jax>=0.8"  in a new cell, and restart the kernel.\n'
+            'To get it, run  %pip install "jax>=0.7.2"  in a new cell, and restart the kernel.\n'
             "Some computers, such as Intel Macs, cannot have it. You can still read the lesson's\n"
             "saved results, and only lessons 2, 13 and 14 need it."
         )

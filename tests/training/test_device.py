@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import signal
 import subprocess
 import sys
 import warnings
@@ -114,7 +113,7 @@ def test_ctrl_c_in_the_loop_keeps_the_steps_before_it(calls, monkeypatch):
 
     def interrupted(*key):
         if steps_in(calls) > 10:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt  # a real signal would be ignored in a background job
         return guarded(*key)
 
     monkeypatch.setattr(LOSS, "compile_loop", interrupted)
