@@ -121,7 +121,7 @@ def _on_patches(
     def report(fit: Result) -> None:
         figures.append(fit.figures)
         inferred.append(fit.constants)
-        show(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}")
+        show_patches(show, fit)
 
     try:
         method = inverse.locate if inverse.narrow_parts(problem.equations) else search
@@ -179,6 +179,10 @@ def running(name: str, progress: bool) -> Iterator[Show]:
 
     with bar, np.errstate(all="ignore"), few_threads():
         yield show
+
+
+def show_patches(show: Show, fit: Result) -> None:
+    show(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}")
 
 
 def history_of(figures: Sequence[dict[str, float]], parameters: dict[str, Any]) -> History:

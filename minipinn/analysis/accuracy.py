@@ -42,9 +42,9 @@ def rms(values: Any) -> float:
     return float(largest * np.sqrt(np.mean(np.square(values / largest))))
 
 
-def unseen_axes(domain: Domain) -> list[Array]:
+def unseen_axes(domain: Domain, n: int | None = None) -> list[Array]:
     """A fine uniform grid, shifted by an irrational part of a step to miss every training grid."""
-    n = CHECK_AXIS[domain.d]
+    n = n or CHECK_AXIS[domain.d]
     return list(domain.low[:, None] + np.outer(domain.lengths, (np.arange(n) + 0.618034) / n))
 
 

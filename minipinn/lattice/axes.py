@@ -41,7 +41,7 @@ class Axis(ABC):
 
     @property
     def points(self) -> int:
-        return self.fixed_points or _fast(-3 * (self.size + 1) // -2)
+        return self.fixed_points or _fast(3 * (self.size + 1) // 2)
 
     @property
     def filled(self) -> int:

@@ -143,14 +143,18 @@ class March:
     def until(self, end: float) -> Equations:
         """The equations of the window from now to `end`."""
         t, region = self.time.axis, self.equations.region
-        box = region.box
-        box[:, t] = sorted([self.now, end])
         residuals = self.equations.residuals
         if not self.at_origin:
             residuals = (*(r for r in residuals if t not in dict(r.at)), *self._handover())
-        window = replace(region, low=box[0], high=box[1])
+        window = self.region_of((self.now, end))
         past = Patches.joined(self.done, region, None) if self.remembers and self.done else None
         return replace(self.equations, region=window, residuals=residuals, past=past)
+
+    def region_of(self, span: tuple[float, float]) -> Domain:
+        """The part of the region between two times."""
+        box = self.equations.region.box
+        box[:, self.time.axis] = sorted(span)
+        return replace(self.equations.region, low=box[0], high=box[1])
 
     def age(self, window: Domain) -> float:
         """The time from the last switch, or the start, to a window's end, as a share of all."""

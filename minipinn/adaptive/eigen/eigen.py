@@ -1,5 +1,6 @@
 """eigen: the modes nearest to a guess. Adapt a mesh to them, then confirm them on a richer one."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -8,8 +9,7 @@ from minipinn.adaptive.constants import ALLOWED, promised
 from minipinn.adaptive.eigen.modes import Mode, modes_of
 from minipinn.adaptive.eigen.pencil import Pencil
 from minipinn.adaptive.eigen.spectrum import Search, Spectrum
-from minipinn.adaptive.estimate.estimate import Result
-from minipinn.adaptive.solve import history_of, options, running
+from minipinn.adaptive.solve import history_of, options, running, show_patches
 from minipinn.adaptive.verdict import verdict
 from minipinn.analysis.accuracy import TOLERANCE
 from minipinn.checks import (
@@ -61,11 +61,7 @@ def eigen(
     pencil = Pencil(problem.equations)
 
     with running("eigen", progress) as show:
-
-        def report(fit: Result) -> None:
-            show(patches=len(fit.mesh.patches), error=f"{fit.error:.0e}")
-
-        run = Search(pencil, count, policy, rng, report)
+        run = Search(pencil, count, policy, rng, functools.partial(show_patches, show))
         try:
             found, modes = _search(run)
             _require_real(pencil, modes)

@@ -5,7 +5,6 @@ A fit's tails in time set the length of its window, and those in space the size 
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +25,6 @@ from minipinn.lattice.terms import Terms
 from minipinn.lattice.window import Window
 from minipinn.piecewise.marching import March, Time
 from minipinn.piecewise.patches import Patches
-from minipinn.problem.domain import Domain
 from minipinn.solution.status import Status
 
 ITERATED = (0.01, 0.1)  # the iteration ends at a step within these shares of the aim
@@ -173,7 +171,7 @@ class OnLattice(Loop[Shape, Trial]):
         may_have_a_layer = self.rough or self.terms.lattices[0].has_polynomials
         if self.survey.oscillates or not may_have_a_layer:
             return 1.0
-        return math.sqrt(self.march.age(self._region(now.series)))
+        return math.sqrt(self.march.age(self.march.region_of(now.series.span)))
 
     def _enough(self, length: float) -> float:
         """What the iteration leaves adds up from window to window, so short ones leave less."""
@@ -211,7 +209,7 @@ class OnLattice(Loop[Shape, Trial]):
         self.state, self.peaks = window.end(now.iterated.u), np.maximum(self.peaks, sizes)
         age, work = abs(series.span[1] - self.march.origin), estimate.work + checking
         self.done.append(Done(estimate.length, age, work, series.c.nbytes, sizes, errors, made))
-        self.march.accept(Patches.single(series, self._region(series)))
+        self.march.accept(Patches.single(series, self.march.region_of(series.span)))
 
     def after(self, now: Trial) -> Shape:
         """Modes are dropped by the aim itself, since no brief layer excuses their loss."""
@@ -232,7 +230,9 @@ class OnLattice(Loop[Shape, Trial]):
         return Shape(sizes, length * stretch, wanted)
 
     def _survey(self, series: LatticeSeries) -> stability.Survey:
-        survey = stability.Survey(self.equations, series, self._region(series), self.time)
+        survey = stability.Survey(
+            self.equations, series, self.march.region_of(series.span), self.time
+        )
         if survey.ill_posed:
             raise Unsuited("Ever shorter waves grow ever faster.")
         return survey
@@ -241,11 +241,6 @@ class OnLattice(Loop[Shape, Trial]):
         self.terms = self.terms.sized(shape.sizes)
         span = float(self.march.now), float(self.march.end_after(shape.length))
         return Window(self.terms, radau(shape.nodes), span, self.state)
-
-    def _region(self, series: LatticeSeries) -> Domain:
-        box = self.equations.region.box
-        box[:, self.time.axis] = sorted(series.span)
-        return replace(self.equations.region, low=box[0], high=box[1])
 
     @property
     def lacks_memory(self) -> bool:

@@ -28,7 +28,7 @@ from minipinn.solution.status import Status
 SECOND_TRY = 25.0  # no march is repeated if it took more work than this
 MORE = "Shorten the interval, raise tol, or raise the environment variable MINIPINN_MEMORY_GB."
 ROUNDED = 1e-9  # a residual that rounding can leave, after many derivatives
-UNSEEN_TIMES, UNSEEN_POINTS = 5, 2000  # at which the residual is reported
+UNSEEN_TIMES, UNSEEN_POINTS, UNSEEN_AXIS = 5, 2000, 100  # at which the residual is reported
 
 
 class Outcome(NamedTuple):
@@ -47,14 +47,17 @@ def attempt(
     time, formulas = time_of(equations), [residual.formula for residual in equations.residuals]
     if time is None or equations.objections or python.unsolved(formulas):
         return None
+    # On a line the patches are quick, unless the problem is nonlinear. They also cope better with
+    # tables, and with highest derivatives whose coefficients vary.
+    on_a_line = len(equations.region.space) == 1
+    if on_a_line and (all_linear(equations) or inputs.inexact_sources(equations)):
+        return None
     runs: list[OnLattice] = []
     try:
         evolution = Evolution(equations, time.axis)
-        on_a_line, moved = len(evolution.space) == 1, inputs.all_moved(equations)
-        # On a line the patches are quick, unless the problem is nonlinear. They also cope better
-        # with tables, and with highest derivatives whose coefficients vary.
-        is_plain = evolution.is_semilinear and moved is equations
-        if moved is None or (on_a_line and (all_linear(equations) or not is_plain)):
+        if on_a_line and not evolution.is_semilinear:
+            return None
+        if (moved := inputs.all_moved(equations)) is None:
             return None
         perturbed = evolution if moved is equations else Evolution(moved, time.axis)
         loosest: float | None = np.inf
@@ -131,10 +134,7 @@ def _residual(run: OnLattice, model: Patches) -> float:
     """The largest relative residual, by the code that judges any other result."""
     equations, (t, _) = run.equations, run.time
     region, count = equations.region, round(UNSEEN_POINTS ** (1 / len(run.evolution.space)))
-    axes = [
-        low + length * (np.arange(n := min(count, 100)) + 0.618034) / n
-        for low, length in zip(region.low, region.lengths, strict=True)
-    ]
+    axes = accuracy.unseen_axes(region, min(count, UNSEEN_AXIS))
     axes[t] = (
         np.linspace(run.march.origin, run.march.now, UNSEEN_TIMES + 2)[1:-1] + region.rounding[t]
     )
