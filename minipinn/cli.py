@@ -160,7 +160,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("steps", "seeds", "trials")}
     changes = {name: whole_number(name, n) for name, n in given.items() if n is not None}
     size = getattr(recipe, arguments.size).replace(**changes)
-    recipe = recipe.part(arguments.problems or size.problems, arguments.rows)
+    recipe = recipe.part(size, arguments.problems or size.problems, arguments.rows)
     size = size.replace(problems=())
     print(f"{recipe.title}\nSteps: {size.steps}. Seeds: {size.seeds}.")
     print(f"Finished runs are kept in {arguments.runs}, so the same command resumes.", flush=True)

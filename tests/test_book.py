@@ -12,20 +12,26 @@ import pytest
 import minipinn as mp
 
 ROOT = Path(__file__).parents[1]
-SITE = ROOT / "docs" / "_build" / "html"
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
-def pages():
-    """The HTML of each page, by its path."""
+def site(tmp_path_factory):
+    """Each worker builds its own."""
     pytest.importorskip("myst_nb", reason="needs the extra book")
-    subprocess.run([sys.executable, ROOT / "docs" / "book" / "build.py"], check=True)
-    return {path: path.read_text(encoding="utf-8") for path in SITE.rglob("*.html")}
+    folder = tmp_path_factory.mktemp("book").resolve()
+    subprocess.run([sys.executable, ROOT / "docs" / "book" / "build.py", folder], check=True)
+    return folder / "html"
 
 
-def test_every_link_and_asset_is_in_the_folder(pages):
-    assert SITE / "index.html" in pages
+@pytest.fixture(scope="module")
+def pages(site):
+    """The HTML of each page, by its path."""
+    return {path: path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
+
+
+def test_every_link_and_asset_is_in_the_folder(site, pages):
+    assert site / "index.html" in pages
     first_seen = {}  # the sidebar's links are on every page
     for path, html in pages.items():
         for tag, address in re.findall(r'<(\w+) [^<>]*?\b(?:href|src)="([^"#][^"]*)"', html):
@@ -36,16 +42,16 @@ def test_every_link_and_asset_is_in_the_folder(pages):
             assert tag == "a" or url.scheme == "data", f"{path} loads {address}"
             continue
         target = (path.parent / unquote(url.path)).resolve()
-        assert target.is_file() and target.is_relative_to(SITE), f"{path}: {address}"
+        assert target.is_file() and target.is_relative_to(site), f"{path}: {address}"
         assert not url.fragment or f'id="{url.fragment}"' in pages[target], f"{path}: {address}"
 
 
-def test_each_lesson_has_its_pictures_and_folded_answers(pages):
+def test_each_lesson_has_its_pictures_and_folded_answers(site, pages):
     lessons = list(ROOT.glob("tutorials/*.ipynb"))
     assert len(lessons) > 10
     for lesson in lessons:
         html, cells = (
-            pages[SITE / "tutorials" / f"{lesson.stem}.html"],
+            pages[site / "tutorials" / f"{lesson.stem}.html"],
             json.loads(lesson.read_bytes()),
         )
         outputs = [output for cell in cells["cells"] for output in cell.get("outputs", [])]
@@ -55,15 +61,15 @@ def test_each_lesson_has_its_pictures_and_folded_answers(pages):
         assert html.count("<details>") == html.count("</details>") == answers
 
 
-def test_the_gallery_links_to_each_of_its_files(pages):
+def test_the_gallery_links_to_each_of_its_files(site, pages):
     files = [path for path in ROOT.glob("docs/gallery/[0-9]*") if path.suffix in (".py", ".toml")]
-    gallery = pages[SITE / "docs" / "gallery.html"]
+    gallery = pages[site / "docs" / "gallery.html"]
     assert files and all(f"source/docs/gallery/{path.name}.html" in gallery for path in files)
 
 
-def test_each_public_name_has_a_page_that_links_to_its_source(pages):
+def test_each_public_name_has_a_page_that_links_to_its_source(site, pages):
     for name in ("Problem", "solve", "deep.MLP", "operators.tasks.building"):
-        assert "source/minipinn/" in pages[SITE / "docs" / "api" / f"minipinn.{name}.html"]
+        assert "source/minipinn/" in pages[site / "docs" / "api" / f"minipinn.{name}.html"]
     described = "".join(html for path, html in pages.items() if path.parent.name == "api")
     for name in mp.__all__:
         assert re.search(rf'id="(module-)?minipinn\.{name}"', described), name

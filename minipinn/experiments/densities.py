@@ -1,4 +1,4 @@
-"""Two starts that Paper A tries only to reject them."""
+"""Two initialisations that Paper A tries only to reject them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from minipinn.problem.problem import Problem
 
 @dataclass(frozen=True)
 class Mistaken(Initialiser):
-    """The informed start of the problem with one parameter set to a wrong value (appendix B)."""
+    """The informed initialisation, with one parameter of the problem set wrong (appendix B)."""
 
     sigma: float
     parameter: str

@@ -64,6 +64,10 @@ class Row:
     published: float | Mapping[str, float] | None = None
 
     @property
+    def name(self) -> str:
+        return f"{self.group}, {self.label}" if self.group else self.label
+
+    @property
     def published_cells(self) -> dict[str, float]:
         if isinstance(self.published, Mapping):
             return {f"published {name}": value for name, value in self.published.items()}
@@ -95,20 +99,21 @@ class Recipe:
     def title(self) -> str:
         return (self.rows.__doc__ or "").partition("\n")[0]
 
-    def part(self, problems: Sequence[str], texts: Sequence[str]) -> "Recipe":
+    def part(self, size: Size, problems: Sequence[str], texts: Sequence[str]) -> "Recipe":
         """Only these problems, and the rows whose "group, label" contains a text. Empty is all."""
         for name in set(problems) - set(self.problems):
             raise ValueError(f"This recipe has no {name!r}. {suggestion(name, self.problems)}")
 
         @functools.wraps(self.rows)
         def chosen(problem: str, size: Size) -> list[Row]:
-            named = {f"{r.group}, {r.label}".lstrip(", "): r for r in self.rows(problem, size)}
-            kept = [row for name, row in named.items() if any(t in name for t in texts or [""])]
-            if not kept:
-                raise ValueError(f"No row contains {' or '.join(texts)}. Choose from {[*named]}.")
-            return kept
+            rows = self.rows(problem, size)
+            return [row for row in rows if any(text in row.name for text in texts or [""])]
 
-        return replace(self, rows=chosen, problems=problems or self.problems)
+        problems = problems or self.problems
+        if not (kept := [problem for problem in problems if chosen(problem, size)]):
+            names = dict.fromkeys(row.name for p in problems for row in self.rows(p, size))
+            raise ValueError(f"No row contains {' or '.join(texts)}. Choose from {[*names]}.")
+        return replace(self, rows=chosen, problems=kept)
 
 
 def recipe(

@@ -1,4 +1,4 @@
-"""Paper A's experiment: one network, trained from a Gaussian and from an informed start."""
+"""Paper A's experiment: one network, from a Gaussian and from an informed initialisation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -52,10 +52,10 @@ def paper_setup(
 
 
 def draw(comparison: Comparison) -> np.ndarray:
-    """Above: the symbol and the training curves. Below: the solution and each start's error.
+    """Above: the symbol and the training curves. Below: the solution and each run's error.
 
     The curves cover all seeds, and the rest the first. Without an exact solution, the lower row
-    shows each start's own solution.
+    shows each initialisation's own solution.
     """
     firsts = {label: runs[0] for label, runs in comparison.runs.items() if runs}
     first, last = next(iter(firsts)), list(firsts)[-1]

@@ -103,7 +103,7 @@ class Objective:
         self._loss, self._shape, self.theta = loss, theta.shape, np.array(theta)
 
     def value_and_gradient(self, theta: ArrayLike) -> tuple[float, Array]:
-        """The loss and its gradient. With `batch` or an adaptive weighting, each call is a step."""
+        """The loss and its gradient. With `batch` or changing weights, each call is a step."""
         loss, theta = self._loss, self._flat(theta)
         with self._precision():
             found = loss(theta)

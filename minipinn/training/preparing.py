@@ -9,7 +9,7 @@ import numpy as np
 
 from minipinn import kernels
 from minipinn.analysis.accuracy import derivatives_of, highest_order
-from minipinn.checks import ProblemError, check_memory, positive_number, suggestion, whole_number
+from minipinn.checks import ProblemError, check_memory, suggestion, whole_number
 from minipinn.core.loss import Weights, balanced, gradient_norms
 from minipinn.core.network import Series
 from minipinn.deep.model import Deep, DeepNet
@@ -28,7 +28,7 @@ from minipinn.solution.solution import Solution
 from minipinn.solution.transform import Transform, Transformed, raw
 from minipinn.training import backend as backends
 from minipinn.training.rates import natural_weights
-from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting
+from minipinn.training.techniques import ADAPTIVE, Techniques, Weighting, checked_weight, weight_at
 
 POOL = 100_000  # mini-batches are drawn from this many random points, unless `points` is given
 
@@ -83,11 +83,11 @@ class Options:
 def first_weights(
     equations: Equations, loss: Any, theta: Array, weighting: Weighting, options: Options
 ) -> Weights:
-    """β at the first step. An adaptive weighting changes it from there."""
+    """β at the first step. An adaptive weighting or a schedule changes it from there."""
     if weighting is None and loss.deep and isinstance(options.optimizer, GaussNewton):
         weighting = condition_weights(loss.kernel_traces(theta, None))
     if isinstance(weighting, Mapping):
-        weights = {term: weighting.get(term, 1.0) for term in loss.weights}
+        weights = {k: weight_at(weighting.get(k, 1.0), options.steps_done) for k in loss.weights}
         if not any(weights.values()):
             raise ValueError("Every weight is zero, so there is nothing to train. Raise one.")
         return weights
@@ -125,7 +125,7 @@ def _transform(problem: Problem, network: Ansatz | Solution, given: Any) -> Tran
     return None if old is None else Transform(problem, old)
 
 
-def _spelt_as_typed(weighting: Mapping[str, Any], problem: Problem) -> dict[str, float]:
+def _spelt_as_typed(weighting: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
     """The weights by kind, or by the text of a line. Spaces in that text do not matter."""
     residuals = problem.equations.residuals
     terms = [r.kind for r in residuals] + [r.text for r in residuals if r.kind != "data"]
@@ -133,7 +133,7 @@ def _spelt_as_typed(weighting: Mapping[str, Any], problem: Problem) -> dict[str,
     for key, weight in weighting.items():
         if (term := known.get("".join(str(key).split()))) is None:
             raise ValueError(f"The loss has no term {key!r}. {suggestion(key, known.values())}")
-        weights[term] = positive_number(f"The weight of {key!r}", weight, zero=True)
+        weights[term] = checked_weight(key, weight)
     return weights
 
 

@@ -1,6 +1,6 @@
 """JAX-PI's ways of changing the loss during training (Wang et al., 2023; Paper A, section 6.5).
 
-Adaptive weights and mini-batches are chosen here. Causal weights depend on the residual at each
+Changing weights and mini-batches are chosen here. Causal weights depend on the residual at each
 point, so the loss itself computes them, with deep/causal.py. Resampling is in resample.py.
 """
 
@@ -15,7 +15,8 @@ from minipinn.checks import positive_number, suggestion, whole_number
 from minipinn.core.loss import gradient_norms
 from minipinn.kernels import Array
 
-Weighting = str | Mapping[str, float] | None
+Schedule = Mapping[int, float]  # a weight at some steps
+Weighting = str | Mapping[str, float | Schedule] | None
 Batch = int | tuple[int, int] | None  # a pair is for the equation, and for each condition
 ADAPTIVE = ("grad-norm", "ntk")
 ADAPT_EVERY = 100  # steps between changes of the weights
@@ -54,9 +55,16 @@ class Techniques:
         object.__setattr__(self, "dtype", dtype)
 
     @property
+    def reweights(self) -> bool:
+        """Do the weights change during the run?"""
+        if isinstance(self.weighting, Mapping):
+            return any(isinstance(weight, Mapping) for weight in self.weighting.values())
+        return self.weighting in ADAPTIVE
+
+    @property
     def changing(self) -> list[str]:
         """The arguments that make the loss another function at each step."""
-        used = {"batch": self.batch, "causal": self.causal, "weighting": self.weighting in ADAPTIVE}
+        used = {"batch": self.batch, "causal": self.causal, "weighting": self.reweights}
         return [f"{name}={getattr(self, name)!r}" for name, value in used.items() if value]
 
     @property
@@ -68,17 +76,22 @@ class Techniques:
 
     def acts_at(self, step: int) -> bool:
         """Are the weights or the points changed at this step? No compiled loop may pass over it."""
-        periods = [ADAPT_EVERY if self.weighting in ADAPTIVE else None, self.resample]
+        periods = [ADAPT_EVERY if self.reweights else None, self.resample]
         return any(period and step % period == 0 for period in periods)
 
     def update(self, loss: Any, theta: Array, step: int) -> None:
         """Set the weights and the mini-batch with which the next iterate will be evaluated."""
-        if self.weighting in ADAPTIVE and step % ADAPT_EVERY == 0:
-            by_kernel = self.weighting == "ntk"
-            norms = loss.kernel_traces(theta) if by_kernel else gradient_norms(loss, theta)
-            loss.weights = adapted(loss.weights, norms)
+        if self.reweights and step % ADAPT_EVERY == 0:
+            loss.weights = self._next_weights(loss, theta, step)
         if self.batch:
             loss.draw(step + 1)
+
+    def _next_weights(self, loss: Any, theta: Array, step: int) -> dict[str, float]:
+        if isinstance(self.weighting, Mapping):
+            return {term: weight_at(self.weighting.get(term, 1.0), step) for term in loss.weights}
+        by_kernel = self.weighting == "ntk"
+        norms = loss.kernel_traces(theta) if by_kernel else gradient_norms(loss, theta)
+        return adapted(loss.weights, norms)
 
     def draw(self, groups: Sequence[tuple[str, int]], step: int) -> list[np.ndarray | None]:
         """The rows of a step's mini-batch, for each kind and number of points; None means all."""
@@ -88,6 +101,25 @@ class Techniques:
         many, few = self.batch_sizes
         counts = [(n, many if kind in ("equation", "data") else few) for kind, n in groups]
         return [rng.choice(n, count, replace=False) if count < n else None for n, count in counts]
+
+
+def checked_weight(term: str, weight: Any) -> float | Schedule:
+    """A user's weight: a number, or a schedule, whose steps are put in order."""
+    name = f"The weight of {term!r}"
+    if not isinstance(weight, Mapping):
+        return positive_number(name, weight, zero=True)
+    if not weight:
+        raise ValueError(f"{name} is an empty schedule. Write one such as {{0: 1, 5000: 100}}.")
+    steps = sorted(whole_number(f"A step in the schedule of {term!r}", s, least=0) for s in weight)
+    return {step: positive_number(f"{name} at step {step}", weight[step]) for step in steps}
+
+
+def weight_at(weight: float | Schedule, step: int) -> float:
+    """log β is linear between the steps of a schedule, and constant before and after them."""
+    if not isinstance(weight, Mapping):
+        return weight
+    last_change = step - step % ADAPT_EVERY
+    return math.exp(np.interp(last_change, list(weight), np.log(list(weight.values()))))
 
 
 def adapted(weights: Mapping[str, float], norms: Mapping[str, float]) -> dict[str, float]:

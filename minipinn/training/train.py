@@ -77,7 +77,7 @@ def train(
                GaussNewton on a deep network, which weights the conditions more.
                "grad-norm" and "ntk" adapt them during training. A dict such as `{"initial": 100}`
                fixes them, and gives 1 to any that it leaves out. A key may also be the text of one
-               equation or condition.
+               equation or condition, and a value may be a schedule, as `{0: 1, 5000: 100}`.
     transform: a hard constraint, such as `"x*(1 - x)*u"`: the field is this formula, in which its
                name stands for the network's output. For a system, a dict by field.
     causal:    True or a tolerance: weight each time down until the earlier ones are learnt

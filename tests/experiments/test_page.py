@@ -72,3 +72,13 @@ def test_part_of_a_recipe_runs_and_joins_the_page(build, tmp_path, monkeypatch, 
     assert main([*command, "heat-singel"]) == main([*command, "cubic", "--rows", "SOAP"]) == 2
     errors = capsys.readouterr().err
     assert "heat-single" in errors and "Choose from ['Gaussian', 'informed']" in errors
+
+
+def test_a_problem_without_the_chosen_rows_is_left_out():
+    claim = RECIPES["a-claim"]
+    part = claim.part(claim.paper, ["laplace", "cubic"], ["Adam"])  # Table 3 has no laplace
+    assert part.problems == ["cubic"]
+    assert [row.name for row in part.rows("cubic", claim.paper)] == [
+        "Adam, Gaussian",
+        "Adam, informed",
+    ]

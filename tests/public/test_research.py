@@ -98,6 +98,37 @@ def test_a_line_has_its_own_weight(backend, tmp_path):
         train(rod, WAVES, mp.Adam(1e-3), 2, weighting={"u(x=1) = 2.": 1})
 
 
+def test_a_weight_follows_its_schedule_also_in_a_continued_run(tmp_path):
+    pytest.importorskip("jax")
+    weighting = {"boundary": {300: 100, 100: 1}, "initial": 7}
+    whole = train(HEAT, WAVES, mp.Adam(1e-4), 410, weighting=weighting)
+    weights = whole.history.weights
+    assert weights["boundary"][[0, 150, 250, 350, 410]] == pytest.approx([1, 1, 10, 100, 100])
+    assert set(weights["initial"]) == {7}
+    assert whole.history.loss == pytest.approx(
+        sum(w * whole.history.terms[k] for k, w in weights.items())
+    )
+
+    train(HEAT, WAVES, mp.Adam(1e-4), 250, weighting=weighting).save(tmp_path / "s.npz")
+    rest = train(HEAT, mp.load(tmp_path / "s.npz"), mp.Adam(1e-4), 160, weighting=weighting)
+    assert rest.history.weights["boundary"] == pytest.approx(weights["boundary"])
+    assert rest.history.loss == pytest.approx(whole.history.loss)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "optimizer", "message"),
+    [
+        ({}, mp.Adam(1e-3), "empty schedule"),
+        ({-1: 2}, mp.Adam(1e-3), "A step in the schedule of 'boundary'"),
+        ({0: 0, 10: 1}, mp.Adam(1e-3), "'boundary' at step 0"),
+        ({0: 1, 10: 2}, mp.LBFGS(), "compares the loss between steps"),
+    ],
+)
+def test_a_bad_schedule_is_refused(schedule, optimizer, message):
+    with pytest.raises(ValueError, match=message):
+        train(HEAT, WAVES, optimizer, 1, weighting={"boundary": schedule})
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_transform_holds_exactly_and_is_kept(backend, tmp_path):
     hard = "sin(pi*x)*(1 + t*u)"

@@ -80,7 +80,7 @@ def a_figure_4(problem: str, size: Size) -> Iterator[Row]:
 
 @recipe(TABLE_1, quick=Size(seeds=3, steps=400), paper=Size(seeds=10, steps=5000))
 def a_figure_5(problem: str, size: Size) -> Iterator[Row]:
-    """Gaussian and informed starts under GD, with the settings of Table 2"""
+    """Gaussian and informed initialisations under GD, with the settings of Table 2"""
     for start in STARTS:
         yield Row(start, as_printed(problem, start, "GD", size.steps))
 
@@ -110,14 +110,14 @@ def a_figure_6(problem: str, size: Size) -> Iterator[Row]:
     paper=Size(seeds=10, steps=2000),
 )
 def a_figure_7(problem: str, size: Size) -> Iterator[Row]:
-    """Gaussian and informed starts under Adam, with the settings of Table 3"""
+    """Gaussian and informed initialisations under Adam, with the settings of Table 3"""
     for start in STARTS:
         yield Row(start, as_printed(problem, start, "Adam", size.steps))
 
 
 @recipe(["transport-gaussian"], quick=Size(seeds=5, steps=1500), paper=Size(seeds=10, steps=5000))
 def a_figure_12(problem: str, size: Size) -> Iterator[Row]:
-    """An informed start from the wrong symbol"""
+    """An informed initialisation from the wrong symbol"""
     for start in STARTS:
         yield Row(start, stable_gd(printed_start(problem, start), size.steps))
     sigma = printed(problem, "informed")["sigma"]
@@ -144,7 +144,7 @@ def a_inverse_symbol(problem: str, size: Size) -> Iterator[Row]:
     paper=Size(seeds=10, steps=2000, trials=100),
 )
 def a_claim(problem: str, size: Size) -> Iterator[Row]:
-    """Is the informed start ahead? Tables 2 and 3, with sigma tuned afresh
+    """Is the informed initialisation ahead? Tables 2 and 3, with sigma tuned afresh
 
     As in section 6.3, sigma alone is tuned, within the printed range and at the printed rate. The
     paper does not name its score. We take the training loss, since section 6.2 narrows the ranges

@@ -1,9 +1,9 @@
 """Paper A's deep networks. They need the extra `jax`.
 
 The paper runs JAX-PI's own code. Here a periodic axis keeps its frequencies on the lattice, in
-place of JAX-PI's embedding, so the sigmas are ours: of two or three tried for each start, the one
-with the least residual at the quick size. As in catalog.toml, k gives the mixture's Gaussian part
-the width of the Gaussian start.
+place of JAX-PI's embedding, so the sigmas are ours: of two or three tried for each initialisation,
+the one with the least residual at the quick size. As in catalog.toml, k gives the mixture's
+Gaussian part the width of the Gaussian initialisation.
 """
 
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ def with_all(problem: str, size: Size, start: str) -> Row:
     ),
 )
 def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
-    """Gaussian and informed starts, with a hidden layer after the features
+    """Gaussian and informed initialisations, with a hidden layer after the features
 
     The paper prints neither rates nor ranges. Sigma is tuned within those of Tables 2 and 3.
     """
@@ -91,14 +91,14 @@ def a_figure_8(problem: str, size: Size) -> Iterator[Row]:
 
 @recipe([*INITS], quick=QUICK, paper=PAPER)
 def a_figure_9(problem: str, size: Size) -> Iterator[Row]:
-    """Both starts, with all of JAX-PI's techniques"""
+    """Both initialisations, with all of JAX-PI's techniques"""
     for start in STARTS:
         yield with_all(problem, size, start)
 
 
 @recipe([*INITS], quick=QUICK, paper=PAPER)
 def a_figure_10(problem: str, size: Size) -> Iterator[Row]:
-    """The informed start with loss weighting alone, beside the Gaussian one with all techniques"""
+    """The informed initialisation with loss weighting alone, and the Gaussian with everything"""
     yield with_all(problem, size, "Gaussian")
     yield Row("informed, baseline", jax_pi(problem, size))
 
@@ -118,7 +118,7 @@ TECHNIQUES: dict[str, dict[str, Any]] = {
 
 
 def ablation(problem: str, size: Size, label: str, published: float | None) -> Row:
-    """The informed start with only the techniques that its label lists."""
+    """The informed initialisation with only the techniques that its label lists."""
     settings: dict[str, Any] = {"weighting": {}}
     for technique in label.split(", "):
         settings |= TECHNIQUES[technique]
@@ -127,7 +127,7 @@ def ablation(problem: str, size: Size, label: str, published: float | None) -> R
 
 @recipe(["advection"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_4(problem: str, size: Size) -> Iterator[Row]:
-    """Which techniques help the informed start on advection?"""
+    """Which techniques help the informed initialisation on advection?"""
     yield ablation(problem, size, "period, grad-norm, RWF, causal", 3.91e-4)
     yield ablation(problem, size, "grad-norm, RWF", 4.89e-5)
     yield ablation(problem, size, "grad-norm, causal", 6.39e-5)
@@ -140,7 +140,7 @@ def a_table_4(problem: str, size: Size) -> Iterator[Row]:
 
 @recipe(["allen-cahn"], quick=QUICK, paper=PAPER.replace(seeds=1))
 def a_table_5(problem: str, size: Size) -> Iterator[Row]:
-    """Which techniques help the informed start on Allen-Cahn?"""
+    """Which techniques help the informed initialisation on Allen-Cahn?"""
     yield ablation(problem, size, "grad-norm, RWF, causal", 2.782e-4)
     yield ablation(problem, size, "grad-norm", 7.924e-5)
     yield ablation(problem, size, "grad-norm, RWF", 1.475e-4)

@@ -117,6 +117,7 @@ def b_figure_5(problem: str, size: Size) -> Iterable[Row]:
 
 # A history needs one network for the whole run. The quick one stops as the solitons form.
 ONE_WINDOW = b_pinns.QUICK_KDV.replace(windows=1, steps=10_000, until={"kdv": 0.5}, record=21)
+ONE_WINDOW = b_pinns.with_rows(ONE_WINDOW, {"SS-Broyden": {"points": 2000}})
 
 
 @recipe(["kdv"], ONE_WINDOW, b_pinns.PAPER_KDV.replace(record=51))

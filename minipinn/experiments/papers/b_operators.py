@@ -85,6 +85,14 @@ def b_table_6(problem: str, size: Size) -> Iterator[Row]:
         yield from both_losses(label, fit(building_models(size)[label], size), l2, bsp)
 
 
+@operator_recipe(["building"], quick=QUICK.replace(seeds=1), figure=figures.predictions())
+def b_figure_d3(problem: str, size: Size) -> Iterator[Row]:
+    """Adam and SOAP, on the building's response"""
+    for label in ("DeepONet (SIREN)", "DeepOKAN"):
+        for rule in (Adam, SOAP):
+            yield Row(f"{label}, {rule.__name__}", fit(building_models(size)[label], size, rule))
+
+
 @operator_recipe(
     ["building"], figure=figures.predictions("DeepONet (SIREN)", "DeepOKAN", "FNO", "CNO")
 )

@@ -8,7 +8,6 @@ and weights come from experiment. Its few points are redrawn, or the network wou
 the equation only at them.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -27,26 +26,27 @@ from minipinn.optim.gauss_newton import GaussNewton
 from minipinn.optim.quasi_newton import LBFGS, SSBroyden
 from minipinn.optim.soap import SOAP
 from minipinn.solution.solution import Solution
+from minipinn.training.techniques import Weighting
 
 # `mlp` and `kan` are hidden widths, and `steps` are those of each of the `windows`. The rate is
 # multiplied by `decay` 20 times. `rows` holds what differs for an optimiser, a network, any KAN,
-# or a pair. There `shorter` divides the steps.
+# or a pair. There `length` multiplies the steps. `weights` may be a function of the steps.
 QUICK = Size(seeds=1, steps=30_000, windows=1, mlp=[16] * 4, kan=[8] * 2, harmonics=[1], record=0)
 QUICK = QUICK.replace(lr=2e-2, decay=0.88, betas={"beta1": 0.99, "beta2": 0.99}, dtype="float32")
 QUICK = QUICK.replace(points=None, condition_points=512, batch=256, resample=None)
 QUICK = QUICK.replace(weights=None, balance=False, siren="sine", omega=30)
 QUICK.rows = {
     "Adam": {"lr": 5e-3},
-    "Adam + L-BFGS": {"lr": 5e-3, "shorter": 8, "points": 1000, "resample": 200},
-    "SS-Broyden": {"shorter": 10, "points": 1000, "resample": 200},
-    "Gauss-Newton": {"shorter": 150, "points": 1000, "resample": 5},
-    "KAN": {"shorter": 2, "lr": 5e-3},
+    "Adam + L-BFGS": {"lr": 5e-3, "length": 1 / 8, "points": 1000, "resample": 200},
+    "SS-Broyden": {"length": 1 / 10, "points": 1000, "resample": 200},
+    "Gauss-Newton": {"length": 1 / 150, "points": 1000, "resample": 5},
+    "KAN": {"lr": 5e-3},
 }
 # SS-Broyden stores a matrix of parameters by parameters, and Gauss-Newton one of points by them.
 PAPER = QUICK.replace(steps=100_000, mlp=[100] * 5, lr=1e-3, decay=0.8, betas={}, dtype="float64")
 PAPER.rows = {
     "SS-Broyden": {"mlp": [50] * 6},
-    "Gauss-Newton": {"shorter": 100, "points": 10_000, "resample": 5, "mlp": [32] * 4},
+    "Gauss-Newton": {"length": 1 / 100, "points": 10_000, "resample": 5, "mlp": [32] * 4},
 }
 WARM_UP = 200  # Adam's steps before SS-Broyden, at a rate of 1e-3
 
@@ -92,10 +92,11 @@ def setup(size: Size, rule: str, network: str) -> Setup:
     and SOAP take batches, and with `balance` their weights follow the norms of the gradients.
     """
     family = "KAN" if isinstance(networks(size)[network], KAN) else network
-    for key in (rule, family, f"{rule}, {family}"):
+    for key in dict.fromkeys([rule, family, f"{rule}, {family}", f"{rule}, {network}"]):
         changes = size.rows.get(key, {})
-        size = size.replace(steps=fraction(size.steps, changes.get("shorter", 1)), **changes)
+        size = size.replace(steps=max(1, round(size.steps * changes.get("length", 1))), **changes)
     searches = rule not in ("Adam", "SOAP")
+    weights = size.weights(size.steps) if callable(size.weights) else size.weights
     return Setup(
         networks(size)[network],
         optimizers(size)[rule],
@@ -104,7 +105,7 @@ def setup(size: Size, rule: str, network: str) -> Setup:
         condition_points=size.condition_points,
         resample=size.resample,
         record=size.record,
-        weighting="grad-norm" if size.balance and not searches else size.weights,
+        weighting="grad-norm" if size.balance and not searches else weights,
         batch=None if searches else size.batch,
         windows=size.windows,
         dtype="float64" if searches else size.dtype,
@@ -165,10 +166,11 @@ QUICK_KDV = QUICK.replace(**KDV, steps=8000, windows=4, lr=1e-2, mlp=[16] * 3, c
 QUICK_KDV = with_rows(
     QUICK_KDV.replace(harmonics=[1, 2, 3], omega=3),  # with 30, so narrow a SIREN does not learn
     {
-        "SS-Broyden": {"shorter": 4, "points": 600},
-        "Gauss-Newton": {"shorter": 80, "points": 600},
-        "Adam + L-BFGS": {"shorter": 4, "points": 600},
-        "KAN": {"balance": False},
+        "SS-Broyden": {"length": 1 / 4, "points": 600},
+        "Gauss-Newton": {"length": 1 / 80, "points": 600},
+        "Adam + L-BFGS": {"length": 1 / 4, "points": 600},
+        "KAN": {"kan": [12] * 3, "harmonics": [1]},
+        "SS-Broyden, KAN": {"kan": [8] * 3, "points": 1000},
     },
 )
 PAPER_KDV = PAPER.replace(**KDV, points=(201, 512), batch=10_000, kan=[48] * 4)
@@ -191,18 +193,18 @@ def b_table_2(problem: str, size: Size) -> Iterator[Row]:
     yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
 
 
-# The authors' JAX script for the waves has fixed weights. It works on [−1, 1]², where the squared
-# residual is a 16th of ours, so its 25 is our 400. In a short run, Adam and SOAP need weights that
-# rise with the frequency, or they settle on u = 0, which solves the equation. Balanced gradients
-# make that worse: near u = 0 the equation's gradient vanishes, so its weight soars.
+# The authors' JAX script for the waves works on [−1, 1]², where the squared residual is a 16th of
+# ours, so its weight of 25 is our 400. Balanced gradients would trap a short run: near u = 0 the
+# equation's gradient vanishes, so its weight soars.
 WAVE = {"weights": {"initial": 400, "boundary": 400}}
-RAISED = {"driven-wave-1": 4e2, "driven-wave-2": 1e4, "driven-wave-3": 1e5, "driven-wave-4": 1e6}
 QUICK_WAVE = with_rows(
-    QUICK.replace(steps=10_000, lr=1e-2, condition_points=256, batch=(256, 256), kan=[8] * 3),
+    QUICK.replace(steps=60_000, lr=1e-2, batch=(256, 256), kan=[8] * 4),
     {
-        "SS-Broyden": WAVE | {"shorter": 4, "condition_points": 512},
-        "Gauss-Newton": WAVE | {"shorter": 65, "condition_points": 512},
-        "KAN": {"shorter": 1, "lr": 2e-2, "condition_points": 512},
+        "SOAP": {"length": 1 / 2},
+        "SS-Broyden": WAVE | {"length": 1 / 20},
+        "Gauss-Newton": WAVE | {"length": 1 / 300},
+        "KAN": {"lr": 4e-3, "decay": 0.92},
+        "SOAP, C3": {"length": 2, "lr": 6e-3, "kan": [12] * 4},  # its low degree needs more units
         "SIREN": {"mlp": [16] * 3},
         "SIREN, ω = 5": {"mlp": [16] * 3},
     },
@@ -212,10 +214,21 @@ PAPER_WAVE = PAPER_WAVE.replace(points=(640, 640), condition_points=640)
 PAPER_WAVE = with_rows(PAPER_WAVE, {"SS-Broyden": {"kan": [13] * 6}})
 
 
+def rising(last: float, steps: int) -> Weighting:
+    """Weights for the conditions of a wave, which rise to `last` during the run.
+
+    Under a small weight, a short run leaves the high frequencies of the drive unfitted. But under a
+    large one from the start, it may fit them with a wave that runs the wrong way, f(t + x), and
+    fades before t = 0. So the slow waves come first, and settle the direction.
+    """
+    schedule = {steps // 8: min(last, 3e3), 3 * steps // 4: last}
+    return {"initial": schedule, "boundary": schedule}
+
+
 def for_wave(problem: str, size: Size) -> Size:
-    """The size, with this wave's weights if it has none."""
-    weights = dict.fromkeys(["initial", "boundary"], RAISED[problem])
-    return size.replace(weights=size.weights or weights)
+    """The size, with rising weights if it has none. The faster the wave, the higher they end."""
+    last = {"driven-wave-1": 4e2, "driven-wave-2": 1e4, "driven-wave-3": 1e5, "driven-wave-4": 1e6}
+    return size.replace(weights=size.weights or partial(rising, last[problem]))
 
 
 @recipe(["driven-wave-4"], QUICK_WAVE, PAPER_WAVE, measures=spectral_errors)
@@ -258,21 +271,26 @@ def b_table_c1(problem: str, size: Size) -> Iterator[Row]:
     yield from table(for_wave(problem, size), {"": {**TABLE_C1[problem], **GAUSS_NEWTON}})
 
 
-# On twelve inputs, Xavier's weights times ω = 30 start far beyond the solution's frequencies.
-REACTION = {"harmonics": [1, 3, 6], "siren": "siren"}
+# On the paper's twelve inputs, Xavier's weights times ω = 30 start far beyond the solution's
+# frequencies. The quick size has four: a small KAN turns the other harmonics into noise.
 QUICK_REACTION = with_rows(
-    QUICK.replace(**REACTION, lr=1e-2, decay=0.78, mlp=[32] * 3, omega=10),
+    QUICK.replace(harmonics=[3], siren="siren", omega=3, lr=1e-2, decay=0.82),
     {
+        "Adam": {"mlp": [32] * 3, "length": 2},
+        "SOAP": {"mlp": [32] * 3},
         "SS-Broyden": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
         "Gauss-Newton": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
-        "SS-Broyden, KAN": {"points": 600, "resample": 100},  # its high harmonics alias on the grid
-        "SIREN": {"lr": 3e-3},
+        "Adam, SIREN": {"length": 4, "lr": 1e-2},
+        "KAN": {"kan": [12] * 2},
+        "SOAP, KAN": {"length": 2},
+        "SOAP, C7": {"length": 2},
+        "SS-Broyden, KAN": {"points": 1000, "resample": 100},  # its high harmonics alias on a grid
     },
 )
-PAPER_REACTION = PAPER.replace(**REACTION, steps=150_000, lr=5e-4, points=30_000, batch=None)
+PAPER_REACTION = PAPER.replace(harmonics=[1, 3, 6], siren="siren", steps=150_000, lr=5e-4)
 PAPER_REACTION = with_rows(
-    PAPER_REACTION.replace(mlp=[44] * 8, kan=[32] * 3),
-    {"SS-Broyden": {"shorter": 5, "mlp": [44] * 8}},
+    PAPER_REACTION.replace(mlp=[44] * 8, kan=[32] * 3, points=30_000, batch=None),
+    {"SS-Broyden": {"length": 1 / 5, "mlp": [44] * 8}},
 )
 
 
@@ -290,32 +308,3 @@ def b_table_4(problem: str, size: Size) -> Iterator[Row]:
         "SS-Broyden": {"C3": 1.09e-3, "C5": 1.15e-4, "C7": 9.41e-4, "tanh-C7": 1.94e-5},
     }
     yield from table(size, {"PINN": pinns | GAUSS_NEWTON, "PIKAN": pikans})
-
-
-@recipe(
-    ["driven-wave-1", "diffusion-reaction", "kdv"],
-    quick=Size(seeds=1, steps=10_000, mlp=None, points=None, windows=4),
-    paper=Size(seeds=1, steps=12_000, mlp=[50] * 6, points=4096, windows=1),
-    measures=spectral_errors,
-)
-def b_best(problem: str, size: Size) -> Iterator[Row]:
-    """How near do SS-Broyden and Gauss-Newton come to the paper's best errors?
-
-    The quick size takes minutes a run. The other has the paper's network, and takes up to an hour.
-    """
-    wave = PAPER_WAVE.replace(condition_points=1024)
-    kdv = QUICK_KDV.replace(windows=size.windows)
-    base, mlp, points, error = {
-        "driven-wave-1": (wave, [20] * 4, 1000, 4.33e-8),
-        "diffusion-reaction": (PAPER_REACTION, [16] * 2, (40, 40), 1.27e-6),
-        "kdv": (kdv, [20] * 3, 1500, 8.69e-7),
-    }[problem]
-    rows = {"SS-Broyden": {"resample": 200}, "Gauss-Newton": {"resample": 5, "shorter": 20}}
-    if isinstance(points, tuple):  # only a uniform grid averages Δu to zero, and so sees mean(u)
-        rows = {"Gauss-Newton": {"shorter": 20}}
-        points = (math.isqrt(size.points),) * 2 if size.points else points
-    else:
-        points = size.points or points
-    base = base.replace(steps=size.steps, mlp=size.mlp or mlp, points=points, rows=rows)
-    yield Row("SS-Broyden", setup(base, "SS-Broyden", "tanh"), published=error)
-    yield Row("Gauss-Newton", setup(base, "Gauss-Newton", "tanh"))
