@@ -204,7 +204,7 @@ QUICK_WAVE = with_rows(
         "SS-Broyden": WAVE | {"length": 1 / 20},
         "Gauss-Newton": WAVE | {"length": 1 / 300},
         "KAN": {"lr": 4e-3, "decay": 0.92},
-        "SOAP, C3": {"length": 2, "lr": 6e-3, "kan": [12] * 4},  # its low degree needs more units
+        "SOAP, C3": {"kan": [8] * 7},  # a low degree needs more layers to reach 40 cycles
         "SIREN": {"mlp": [16] * 3},
         "SIREN, ω = 5": {"mlp": [16] * 3},
     },
@@ -214,21 +214,26 @@ PAPER_WAVE = PAPER_WAVE.replace(points=(640, 640), condition_points=640)
 PAPER_WAVE = with_rows(PAPER_WAVE, {"SS-Broyden": {"kan": [13] * 6}})
 
 
-def rising(last: float, steps: int) -> Weighting:
-    """Weights for the conditions of a wave, which rise to `last` during the run.
+def rising(first: float, last: float, steps: int) -> Weighting:
+    """Weights for the conditions of a wave, which rise from `first` to `last` during the run.
 
     Under a small weight, a short run leaves the high frequencies of the drive unfitted. But under a
     large one from the start, it may fit them with a wave that runs the wrong way, f(t + x), and
     fades before t = 0. So the slow waves come first, and settle the direction.
     """
-    schedule = {steps // 8: min(last, 3e3), 3 * steps // 4: last}
+    schedule = {steps // 8: first, 3 * steps // 4: last}
     return {"initial": schedule, "boundary": schedule}
 
 
 def for_wave(problem: str, size: Size) -> Size:
     """The size, with rising weights if it has none. The faster the wave, the higher they end."""
-    last = {"driven-wave-1": 4e2, "driven-wave-2": 1e4, "driven-wave-3": 1e5, "driven-wave-4": 1e6}
-    return size.replace(weights=size.weights or partial(rising, last[problem]))
+    first, last = {
+        "driven-wave-1": (4e2, 4e2),
+        "driven-wave-2": (1e2, 1e4),  # only the start of its drive holds slow waves
+        "driven-wave-3": (3e3, 1e5),
+        "driven-wave-4": (3e3, 1e6),
+    }[problem]
+    return size.replace(weights=size.weights or partial(rising, first, last))
 
 
 @recipe(["driven-wave-4"], QUICK_WAVE, PAPER_WAVE, measures=spectral_errors)
@@ -280,10 +285,10 @@ QUICK_REACTION = with_rows(
         "SOAP": {"mlp": [32] * 3},
         "SS-Broyden": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
         "Gauss-Newton": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
-        "Adam, SIREN": {"length": 4, "lr": 1e-2},
+        "Adam, SIREN": {"length": 7, "lr": 1e-2},
         "KAN": {"kan": [12] * 2},
         "SOAP, KAN": {"length": 2},
-        "SOAP, C7": {"length": 2},
+        "SOAP, C7": {"lr": 2e-3},
         "SS-Broyden, KAN": {"points": 1000, "resample": 100},  # its high harmonics alias on a grid
     },
 )
