@@ -1,6 +1,7 @@
 """The least errors of Paper B, which SS-Broyden reached, and Gauss-Newton's beside them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from minipinn.experiments.papers import b_pinns
 from minipinn.experiments.recipes import Row, Size, recipe
@@ -12,18 +13,20 @@ PROBLEMS = {
     "kdv": (b_pinns.PAPER_KDV, 8.69e-7),
 }
 
+Changes = dict[str, dict[str, Any]]  # to those sizes, by problem
+
 # Diffusion-reaction keeps to a uniform grid, which alone averages Δu to zero, and so sees mean(u).
-SMALL = {
+SMALL: Changes = {
     "driven-wave-1": {"mlp": [20] * 4, "points": 1000, "resample": 200},
     "diffusion-reaction": {"mlp": [16] * 2, "points": (40, 40), "harmonics": [3]},
     "kdv": {"mlp": [20] * 4, "points": 1500, "resample": 200, "windows": 4},
 }
-PUBLISHED = {  # the paper's networks, on as many points as an hour allows
+PUBLISHED: Changes = {  # the paper's networks, on as many points as an hour allows
     "driven-wave-1": {"mlp": [50] * 6, "points": 4096, "resample": 200},
     "diffusion-reaction": {"mlp": [44] * 8, "points": (56, 56), "length": 1 / 2},
     "kdv": {"mlp": [50] * 6, "points": 4096, "resample": 200},
 }
-GAUSS_NEWTON = {  # what differs from SMALL. `length` is its share of the steps.
+GAUSS_NEWTON: Changes = {  # what differs from SMALL. `length` is its share of the steps.
     "driven-wave-1": {"length": 1 / 5, "resample": 5, "mlp": [14] * 4},
     "diffusion-reaction": {"length": 1 / 20},
     "kdv": {"length": 1 / 12, "resample": 5, "weights": {"initial": 400}},

@@ -200,11 +200,14 @@ WAVE = {"weights": {"initial": 400, "boundary": 400}}
 QUICK_WAVE = with_rows(
     QUICK.replace(steps=60_000, lr=1e-2, batch=(256, 256), kan=[8] * 4),
     {
-        "SOAP": {"length": 1 / 2},
+        "SOAP": {"length": 3 / 2},
         "SS-Broyden": WAVE | {"length": 1 / 20},
-        "Gauss-Newton": WAVE | {"length": 1 / 300},
+        "Gauss-Newton": WAVE | {"length": 1 / 75},
         "KAN": {"lr": 4e-3, "decay": 0.92},
-        "SOAP, C3": {"kan": [8] * 7},  # a low degree needs more layers to reach 40 cycles
+        # A low degree needs more layers to reach 40 cycles, and a high one saturates sooner.
+        "SOAP, C3": {"kan": [8] * 7},
+        "SOAP, C5": {"kan": [8] * 6, "lr": 3e-3, "decay": 0.9},
+        "SOAP, C7": {"kan": [8] * 5, "lr": 2e-3, "decay": 0.9},
         "SIREN": {"mlp": [16] * 3},
         "SIREN, ω = 5": {"mlp": [16] * 3},
     },
