@@ -200,6 +200,7 @@ WAVE = {"weights": {"initial": 400, "boundary": 400}}
 QUICK_WAVE = with_rows(
     QUICK.replace(steps=60_000, lr=1e-2, batch=(256, 256), kan=[8] * 4),
     {
+        "Adam, tanh": {"length": 3, "lr": 3e-3, "mlp": [32] * 4},
         "SOAP": {"length": 3 / 2},
         "SS-Broyden": WAVE | {"length": 1 / 20},
         "Gauss-Newton": WAVE | {"length": 1 / 75},
@@ -232,7 +233,7 @@ def for_wave(problem: str, size: Size) -> Size:
     """The size, with rising weights if it has none. The faster the wave, the higher they end."""
     first, last = {
         "driven-wave-1": (4e2, 4e2),
-        "driven-wave-2": (1e2, 1e4),  # only the start of its drive holds slow waves
+        "driven-wave-2": (1e3, 1e4),  # only the start of its drive holds slow waves
         "driven-wave-3": (3e3, 1e5),
         "driven-wave-4": (3e3, 1e6),
     }[problem]
@@ -288,7 +289,7 @@ QUICK_REACTION = with_rows(
         "SOAP": {"mlp": [32] * 3},
         "SS-Broyden": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
         "Gauss-Newton": {"points": (40, 40), "resample": None, "mlp": [16] * 2},
-        "Adam, SIREN": {"length": 7, "lr": 1e-2},
+        "Adam, SIREN": {"length": 12, "lr": 3e-3, "omega": 10},
         "KAN": {"kan": [12] * 2},
         "SOAP, KAN": {"length": 2},
         "SOAP, C7": {"lr": 2e-3},
