@@ -73,16 +73,16 @@ def by_case(results: Results) -> np.ndarray:
     for comparison in results.values():
         for label, (run, *_) in comparison.runs.items():
             d = run.diagnose()
-            moving = (
-                d.true.moments[1] > 1e-3 * d.true.moments[1].max()
-            )  # at rest it has no kurtosis
+            variance = d.true.moments[1]
+            moving = variance > 1e-3 * variance.max()  # at rest, a string has no kurtosis
             miss = np.abs(d.moments - d.true.moments)[3, moving].mean()
             errors.setdefault(label, []).append([run.error(), miss])
     panels, cases = plots.panels(1, 2)[0], np.arange(len(results))
     for i, name in enumerate(["relative L² error", "error of the kurtosis"]):
         lines = {label: (cases, np.array(each)[:, i]) for label, each in errors.items()}
         plots.curves(lines, "", name, panels[i]).set_xticks(cases, [p for _, p in results])
-        panels[i].get_legend().set_visible(i == 0)
+    panels[0].get_legend().remove()
+    panels[1].legend(loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2, fontsize="small")
     return panels
 
 
