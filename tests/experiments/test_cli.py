@@ -199,7 +199,8 @@ def test_every_operator_recipe_gives_a_table_with_its_baseline(name, fits, tmp_p
 def test_reproduce_lists_its_recipes_and_corrects_a_name(capsys):
     assert main(["reproduce"]) == 0
     assert (
-        "a-figure-12         An informed start from the wrong symbol\n" in capsys.readouterr().out
+        "a-figure-12         An informed initialisation from the wrong symbol\n"
+        in capsys.readouterr().out
     )
     assert main(["reproduce", "a-clam"]) == 2
     assert "Did you mean 'a-claim'" in capsys.readouterr().err

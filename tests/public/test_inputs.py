@@ -93,6 +93,9 @@ def test_the_noise_in_a_loose_earlier_result_is_not_chased():
     bump = mp.Problem(f"u' = -2*{b}*(t - 1)*u^2", {"t": (0, end)}, f"u(0) = 1/(1 + {b})")
     first = mp.solve(bump, tol=0.01, progress=False)
     area = mp.Problem("u' = f", {"t": (0, end)}, "u(0) = 0", parameters={"f": first})
-    s = mp.solve(area, progress=False)
+    with warnings.catch_warnings():  # the error of `first` is near tol, on either side of it
+        warnings.simplefilter("ignore", mp.ConvergenceWarning)
+        s = mp.solve(area, progress=False)
     right = (np.arctan((end - 1) * b**0.5) + np.arctan(b**0.5)) / b**0.5
+    assert s.status == ("converged" if s.estimate <= 1e-6 else "sensitive")
     assert len(s.history.loss) < 60 and s(end) == pytest.approx(right, rel=1e-6)

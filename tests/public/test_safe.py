@@ -123,8 +123,10 @@ def test_a_field_that_is_zero_gets_an_absolute_error():
 # Several answers
 
 
-def test_a_tank_empties_and_stays_empty():
-    s, t = solve("h' = -sqrt(max(h, 0))", {"t": (0, 3)}, "h(0) = 1", fields=["h"]), np.arange(4)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tank_empties_and_stays_empty(seed):
+    tank = mp.Problem("h' = -sqrt(max(h, 0))", {"t": (0, 3)}, "h(0) = 1", fields=["h"])
+    s, t = mp.solve(tank, seed=seed, progress=False), np.arange(4)
     assert s.converged and s(t) == pytest.approx([1, 0.25, 0, 0], abs=1e-9)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minipinn.adaptive.actions import Action, Estimate
+from minipinn.adaptive.actions import Action, Estimate, Refine, Stop
 from minipinn.adaptive.estimate.estimate import Result, examine
 from minipinn.adaptive.evolution import next_window, uniqueness
 from minipinn.adaptive.fitting import LeastSquares
@@ -123,7 +123,15 @@ class Marching(LeastSquares):
         if self.policy.magnifies_a_faded_field(now.estimate):
             self.policy = replace(self.policy, faded=0.0)
             del history[:-1]
-        return super().mark(now, history)
+        action = super().mark(now, history)
+        # Across a kink of the equation, Gauss-Newton may meet the aim and yet hop to and fro.
+        # That would end the march, so try a shorter window.
+        meets_aim = isinstance(action, Stop) and action.status == Status.CONVERGED
+        can_halve = now.mesh.region.lengths[self.t] > 2 * self.situation.shortest[self.t]
+        if meets_aim and can_halve and not now.estimate.settled:
+            history.clear()
+            return Refine({}, shorten=0.5)
+        return action
 
     def remeshed(self, mesh: Mesh, cells: Sequence[Cell], shorten: float) -> Mesh:
         if shorten == 1:
