@@ -121,7 +121,7 @@ def test_the_first_and_last_rows_of_a_deep_recipe_run(name, monkeypatch):
 @pytest.mark.jax
 def test_ss_broyden_learns_the_first_driven_wave_as_its_recipe_sets_it_up():
     recipe = RECIPES["b-table-c1"]
-    rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=4000))
+    rows = recipe.rows("driven-wave-1", recipe.quick.replace(steps=20_000))  # it takes a 20th
     (setup,) = (row.setup for row in rows if row.label == "SS-Broyden, tanh")
     assert mp.train(mp.catalog.get("driven-wave-1"), **vars(setup), progress=False).error() < 2e-3
 
