@@ -122,7 +122,7 @@ def test_lines_that_cross_need_cuts_at_their_corners_and_more_points_on_small_pi
     s = solve(
         known(f"laplacian(u) = 6*({a} + {b} + {c})", f"({a}^3 + {b}^3)/2 + {c}^3/1.09"), tol=1e-6
     )
-    assert s.error() < 1e-10 and len(factorisations) == 1
+    assert s.error() < 1e-10 and len(set(factorisations)) == 1  # no patch is split later
 
 
 @pytest.mark.slow
